@@ -1,0 +1,1 @@
+"""Measurements of speed. Run one as `python -m benchmarks.NAME`."""

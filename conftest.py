@@ -1,0 +1,18 @@
+import itertools
+import os
+
+# gRPC's core logs every refused handshake, and many tests are about those.
+os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Start the tests that mostly wait first, spread over the workers, so that they overlap with the rest."""
+    workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
+    waiting = [item for item in items if item.get_closest_marker("waits")]
+    others = iter([item for item in items if not item.get_closest_marker("waits")])
+    # The scheduler deals each worker one equal run of consecutive tests.
+    share, ordered = len(items) // workers, []
+    for worker in range(workers):
+        own = waiting[worker::workers]
+        ordered += [*own, *itertools.islice(others, max(0, share - len(own)))]
+    items[:] = [*ordered, *others]

@@ -1,0 +1,104 @@
+import pytest
+from pydantic import BaseModel, ConfigDict
+
+from wireproof_protos.documents import read_document, read_documents
+from wireproof_protos.errors import InputError
+
+
+class Rack(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    machines: int
+
+
+class Site(BaseModel):
+    racks: list[Rack]
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(content):
+        path = tmp_path / "site.yaml"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "name: é😀\n",
+        "\ufeffname: é😀\r\n",
+        "name: é😀\r\n".encode("utf-16"),
+        "---\n# nothing\n---\nname: é😀\n---\n",
+        '{\n\t"name": "\\u00e9\\ud83d\\ude00"\n}',
+    ],
+    ids=["plain", "bom-crlf", "utf-16", "empty-documents", "json"],
+)
+def test_files_as_people_save_them(file, content):
+    assert read_document(file(content)).data == {"name": "é😀"}
+
+
+def test_scalars_stay_within_json(file):
+    text = "day: 2024-01-02\nports: 80:22\nbig: 1e3\n8080: yes\nsign: =\nbase: &b {a: 1}\nboth: {<<: *b, c: 2}"
+
+    assert read_document(file(text)).data == {
+        "day": "2024-01-02",
+        "ports": "80:22",
+        "big": 1000,
+        "8080": True,
+        "sign": "=",
+        "base": {"a": 1},
+        "both": {"a": 1, "c": 2},
+    }
+
+
+BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))
+TOWER = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in range(1, 200))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a: 1\nb: [\n", r"site.yaml:3: not valid YAML"),
+        ("a: 1\na: 2\n", r"site.yaml:2: .*the key a is given twice"),
+        (b"a: \xe9\n", "Save it as UTF-8"),
+        ("a: !!python/object/apply:os.getcwd []", "could not determine a constructor"),
+        ("a: !!int many", "does not fit its YAML type"),
+        ("[" * 500 + "]" * 500, "nested deeper than the limit of 100"),
+        (TOWER, "nested deeper than the limit of 100"),
+        (BOMB, "limit of 1,000,000 values"),
+        ("&a [*a]", "contains itself"),
+        ("", "found none"),
+        ("a: 1\n---\na: 2", "found 2"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_bad_files_name_the_cause(file, content, message):
+    with pytest.raises(InputError, match=message):
+        read_document(file(content))
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"absent\.yaml: cannot read it: No such file"):
+        read_documents(tmp_path / "absent.yaml")
+
+
+def test_the_last_repeated_key_can_win(file):
+    assert read_document(file("a: 1\na: 2\n"), repeated_keys=True).data == {"a": 2}
+
+
+@pytest.mark.parametrize(
+    ("rack", "message"),
+    [
+        ("machnes: 2", "site.yaml:3: racks[1].machnes: unknown key. Did you mean machines?"),
+        ("machines: few", "site.yaml:3: racks[1].machines: should be a valid integer"),
+        ("{}", "site.yaml:3: racks[1].machines: this key is required."),
+        ("[]", "site.yaml:3: racks[1]: expected a mapping of keys to values, found an empty list."),
+    ],
+)
+def test_model_errors_give_file_line_and_key(file, rack, message):
+    with pytest.raises(InputError) as error:
+        read_document(file(f"racks:\n- machines: 1\n- {rack}\n")).parse(Site)
+
+    assert message in str(error.value)

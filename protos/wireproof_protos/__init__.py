@@ -1,0 +1,1 @@
+"""Messages, framing, codecs and plain clients for every protocol."""

@@ -1,0 +1,172 @@
+"""Reads the YAML and JSON files that users write, with errors that name the file, line and key."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from wireproof_protos.errors import InputError
+from wireproof_protos.validation import explain, key_path
+
+MAX_FILE_BYTES = 32 * 1024 * 1024
+MAX_DEPTH = 100
+MAX_VALUES = 1_000_000
+"""In one file, counting an alias as all that it stands for."""
+
+Model = TypeVar("Model", bound=BaseModel)
+
+_TAG = "tag:yaml.org,2002:"
+
+
+@dataclass(frozen=True)
+class Document:
+    path: Path
+    data: Any
+    node: yaml.Node | None = None
+
+    def error(self, keys: Sequence[str | int], problem: str) -> InputError:
+        """An error about the value at `keys`, placed at the nearest line that exists."""
+        line = self._line(keys)
+        place = f"{self.path}:{line}" if line else str(self.path)
+        return InputError(": ".join(part for part in (place, key_path(keys), problem) if part))
+
+    def parse(self, model: type[Model]) -> Model:
+        try:
+            return model.model_validate(self.data)
+        except ValidationError as error:
+            raise self.error(*explain(model, self.data, error)) from None
+
+    def _line(self, keys: Sequence[str | int]) -> int | None:
+        node = self.node
+        if node is None:
+            return None
+        line: int = node.start_mark.line
+        for key in keys:
+            if isinstance(node, yaml.MappingNode):
+                found = next((pair for pair in reversed(node.value) if pair[0].value == str(key)), None)
+            elif isinstance(node, yaml.SequenceNode) and isinstance(key, int) and key < len(node.value):
+                found = (node.value[key], node.value[key])
+            else:
+                found = None
+            if found is None:
+                break
+            line, node = found[0].start_mark.line, found[1]
+        return line + 1
+
+
+def read_documents(path: Path, *, repeated_keys: bool = False) -> list[Document]:
+    """Every non-empty document of a file. With `repeated_keys` the last one wins, as in Kubernetes."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it: {error.strerror}. Check the path.") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES >> 20} MiB.")
+    return parse_documents(content, path, repeated_keys=repeated_keys)
+
+
+def read_document(path: Path, *, repeated_keys: bool = False) -> Document:
+    documents = read_documents(path, repeated_keys=repeated_keys)
+    if len(documents) != 1:
+        raise InputError(f"{path}: expected one YAML or JSON document, found {len(documents) or 'none'}.")
+    return documents[0]
+
+
+def parse_documents(content: bytes, path: Path, *, repeated_keys: bool = False) -> list[Document]:
+    try:
+        _check_limits(content, path)
+        return [document for document in _load(content, path, repeated_keys) if document.data is not None]
+    except yaml.YAMLError as error:
+        # JSON has forms that YAML 1.1 lacks, such as escaped surrogate pairs.
+        try:
+            data = json.loads(content)
+            json.dumps(data, ensure_ascii=False).encode()
+        except (ValueError, RecursionError):
+            raise _syntax_error(path, error) from None
+        return [Document(path, data)]
+
+
+def _syntax_error(path: Path, error: yaml.YAMLError) -> InputError:
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        problem = ", ".join(part for part in (error.context, error.problem) if part)
+        return InputError(f"{path}:{error.problem_mark.line + 1}: not valid YAML or JSON: {problem}.")
+    return InputError(f"{path}: not text in UTF-8 or UTF-16: {str(error).splitlines()[0]}. Save it as UTF-8.")
+
+
+def _check_limits(content: bytes, path: Path) -> None:
+    """Walk the event stream, which takes no recursion and expands no alias."""
+    total = 0
+    open_nodes: list[tuple[str | None, int, int]] = []
+    anchored: dict[str | None, tuple[int, int]] = {}
+    deepest = 0
+    for event in yaml.parse(content, Loader=_Loader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            open_nodes.append((event.anchor, total, deepest))
+            total, deepest = total + 1, len(open_nodes)
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, total_before, deepest_before = open_nodes.pop()
+            anchored[anchor] = (total - total_before, deepest - len(open_nodes))
+            deepest = max(deepest, deepest_before)
+        elif isinstance(event, yaml.AliasEvent):
+            if any(anchor == event.anchor for anchor, _, _ in open_nodes):
+                raise InputError(f"{path}: the alias *{event.anchor} contains itself.")
+            size, height = anchored.get(event.anchor, (1, 0))
+            total, deepest = total + size, max(deepest, len(open_nodes) + height)
+        elif isinstance(event, yaml.ScalarEvent):
+            total += 1
+        if deepest > MAX_DEPTH:
+            raise InputError(f"{path}: nested deeper than the limit of {MAX_DEPTH} levels.")
+        if total > MAX_VALUES:
+            raise InputError(f"{path}: more than the limit of {MAX_VALUES:,} values, aliases included.")
+
+
+def _load(content: bytes, path: Path, repeated_keys: bool) -> Iterator[Document]:
+    loader = _Loader(content)
+    loader.repeated_keys = repeated_keys
+    while loader.check_node():
+        node = loader.get_node()
+        try:
+            yield Document(path, loader.construct_document(node), node)
+        except (ValueError, KeyError) as error:
+            raise InputError(f"{path}: a value does not fit its YAML type: {error}.") from None
+
+
+class _Loader(yaml.CSafeLoader):
+    """Yields only what JSON can hold, and reads scalars as Kubernetes' YAML library does."""
+
+    repeated_keys = False
+
+    def construct_object_with_text_keys(self, node: yaml.Node) -> dict[str, Any]:
+        if not isinstance(node, yaml.MappingNode):
+            raise yaml.MarkedYAMLError(problem="expected a mapping", problem_mark=node.start_mark)
+        seen = set()
+        for key, _ in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise yaml.MarkedYAMLError(problem="a key must be plain text", problem_mark=key.start_mark)
+            if key.value in seen and not self.repeated_keys:
+                problem = f"the key {key.value} is given twice"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(key.value)
+        self.flatten_mapping(node)
+        return {key.value: self.construct_object(value, deep=True) for key, value in node.value}
+
+    def construct_number(self, node: yaml.ScalarNode) -> Any:
+        if ":" in node.value:  # 12:30 is a time or a port mapping, not base 60.
+            return node.value
+        return self.construct_yaml_int(node) if node.tag == f"{_TAG}int" else self.construct_yaml_float(node)
+
+
+_Loader.add_constructor(f"{_TAG}map", _Loader.construct_object_with_text_keys)
+for _name in ("int", "float"):
+    _Loader.add_constructor(_TAG + _name, _Loader.construct_number)
+for _name in ("timestamp", "value", "binary", "merge"):
+    _Loader.add_constructor(_TAG + _name, lambda loader, node: loader.construct_yaml_str(node))
+for _name in ("set", "omap", "pairs"):
+    _Loader.add_constructor(_TAG + _name, lambda loader, node: loader.construct_undefined(node))
+_Loader.add_implicit_resolver(f"{_TAG}float", re.compile(r"^[-+]?\d+(\.\d*)?[eE][-+]?\d+$"), "-+0123456789")

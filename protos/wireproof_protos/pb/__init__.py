@@ -1,0 +1,1 @@
+"""Message classes, one module for each .proto file. protos/generate.py writes them."""
