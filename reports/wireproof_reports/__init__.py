@@ -1,0 +1,1 @@
+"""The report model, its renderers and the gate."""

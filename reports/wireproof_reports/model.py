@@ -1,0 +1,172 @@
+"""What a conformance run found. Every output format is a rendering of this one model."""
+
+from collections import Counter
+from collections.abc import Iterable
+from datetime import datetime
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, computed_field
+
+
+class Level(StrEnum):
+    MUST = "MUST"
+    SHOULD = "SHOULD"
+    MAY = "MAY"
+
+
+class Status(StrEnum):
+    """In the order in which a reader wants to see them."""
+
+    FAILED = "failed"
+    INCONCLUSIVE = "inconclusive"
+    NOT_RUN = "not-run"
+    UNSUPPORTED = "unsupported"
+    PASSED = "passed"
+
+    @property
+    def open(self) -> bool:
+        """Whether the requirement may still apply and be broken."""
+        return self in (Status.NOT_RUN, Status.INCONCLUSIVE)
+
+
+class Verdict(StrEnum):
+    CONFORMANT = "conformant"
+    PARTIAL = "partial"
+    NONCONFORMANT = "nonconformant"
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, populate_by_name=True, use_attribute_docstrings=True)
+
+
+class Step(Record):
+    """One message of an exchange, or something done to the target."""
+
+    direction: Literal["sent", "received", "note"]
+    title: str
+    body: str = ""
+
+
+class Failure(Record):
+    subject: str
+    """What was looked at."""
+    expected: str
+    received: str
+    consequence: str = ""
+    """What the real peer would do about it."""
+    exchange: list[Step] = []
+    counterexample: JsonValue = None
+    """The smallest generated value that fails."""
+    repeat: str = ""
+    """The command that runs this check again."""
+
+
+class Result(Record):
+    id: str
+    level: Level
+    status: Status
+    message: str = ""
+    area: str = ""
+    text: str = ""
+    """The requirement's sentence."""
+    option: str = ""
+    """The option that would get the requirement judged."""
+    blocked_by: str = ""
+    """The requirement whose result kept this check from running."""
+    failure: Failure | None = None
+    seconds: float = 0.0
+
+
+class Problem(Record):
+    """One reason why the gate failed."""
+
+    id: str = ""
+    kind: Literal["failure", "fixed", "unknown-id", "lost-coverage", "incomplete", "interrupted", "nothing-ran"]
+    message: str
+
+
+class Gate(Record):
+    problems: list[Problem] = []
+    excused: dict[str, str] = {}
+    """The reason, by id, for each failure that the baseline knows or waives."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def passed(self) -> bool:
+        return not self.problems
+
+
+class Log(Record):
+    """The output of one process that wireproof started."""
+
+    command: str
+    ending: str
+    output: str
+
+
+class Coverage(Record):
+    musts: int
+    judged: int
+    unsupported: int
+
+    def __str__(self) -> str:
+        rest = f", {self.unsupported} not applicable" if self.unsupported else ""
+        return f"{self.judged} of {self.musts} MUSTs judged{rest}"
+
+
+class Report(Record):
+    """The result of checking one target against one suite."""
+
+    format: Literal["wireproof.report/1"] = Field(default="wireproof.report/1", alias="schema")
+    suite: str
+    target: str
+    seed: int
+    title: str = ""
+    scope: str = ""
+    """What the suite covers, and what it does not."""
+    wireproof_version: str = ""
+    started_at: datetime | None = None
+    seconds: float = 0.0
+    interrupted: bool = False
+    facts: dict[str, str] = {}
+    """What the run learnt about the target."""
+    notes: list[str] = []
+    results: list[Result]
+    gate: Gate = Gate()
+    logs: list[Log] = []
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def verdict(self) -> Verdict:
+        musts = self.count(Level.MUST)
+        if musts[Status.FAILED]:
+            return Verdict.NONCONFORMANT
+        if any(status.open for status in musts) or not self.judged_any:
+            return Verdict.PARTIAL
+        return Verdict.CONFORMANT
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def coverage(self) -> Coverage:
+        musts = self.count(Level.MUST)
+        judged = musts[Status.PASSED] + musts[Status.FAILED]
+        return Coverage(musts=musts.total(), judged=judged, unsupported=musts[Status.UNSUPPORTED])
+
+    @property
+    def judged_any(self) -> bool:
+        return any(result.status in (Status.PASSED, Status.FAILED) for result in self.results)
+
+    def count(self, level: Level | None = None) -> Counter[Status]:
+        return Counter(result.status for result in self.results if level in (None, result.level))
+
+    def having(self, *statuses: Status) -> list[Result]:
+        """Results with these statuses, the gravest first."""
+        return by_gravity(result for result in self.results if result.status in statuses)
+
+    def __getitem__(self, requirement_id: str) -> Result:
+        return {result.id: result for result in self.results}[requirement_id]
+
+
+def by_gravity(results: Iterable[Result]) -> list[Result]:
+    return sorted(results, key=lambda r: (list(Status).index(r.status), list(Level).index(r.level)))
