@@ -1,0 +1,1 @@
+"""Crossplane composition functions: the caller, and a function."""

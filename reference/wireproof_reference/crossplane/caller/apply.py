@@ -1,0 +1,155 @@
+"""What Crossplane observes before a pipeline run, and what it writes after one."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from wireproof_protos.crossplane import COMPOSITE_LABEL, RESERVED_CONDITIONS, RESOURCE_NAME_ANNOTATION
+from wireproof_protos.pb import crossplane as pb
+from wireproof_protos.wellknown import Object, from_struct, to_struct
+from wireproof_reference.crossplane.caller.pipeline import Outcome
+from wireproof_reference.crossplane.objects import conditions, dig, group_and_kind, mapping, merged, text
+
+_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+_SUBDOMAIN = re.compile(rf"{_LABEL}(\.{_LABEL})*")
+_RBAC_KINDS = ("Role", "ClusterRole", "RoleBinding", "ClusterRoleBinding")
+_CLAIM_LABELS = ("crossplane.io/claim-name", "crossplane.io/claim-namespace")
+_STATUS_WORDS = {pb.STATUS_CONDITION_TRUE: "True", pb.STATUS_CONDITION_FALSE: "False"}
+
+
+class ApplyError(Exception):
+    """The run fails before anything is written."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    apply: dict[str, Object]
+    """Whole objects by key. A field that is not here any more is removed."""
+    delete: list[str]
+    status: Object
+    connection_details: dict[str, bytes]
+    unready: list[str]
+    ready: bool
+    warnings: list[str] = field(default_factory=list)
+
+
+def observe(composite: Object, composed: Iterable[Object]) -> pb.State:
+    state = pb.State(composite=pb.Resource(resource=to_struct(composite)))
+    for body in composed:
+        if _controller(body) not in ("", text(composite, "metadata", "uid")):
+            continue
+        if not (key := text(body, "metadata", "annotations", RESOURCE_NAME_ANNOTATION)):
+            raise ApplyError(f"{text(body, 'metadata', 'name')} lacks the annotation {RESOURCE_NAME_ANNOTATION}")
+        state.resources[key].resource.CopyFrom(to_struct(body))
+    return state
+
+
+def valid_name(name: str, body: Object) -> bool:
+    group, kind = group_and_kind(body)
+    if group == "rbac.authorization.k8s.io" and kind in _RBAC_KINDS:
+        name = name.replace(":", "")
+    return len(name) <= 253 and _SUBDOMAIN.fullmatch(name) is not None
+
+
+def plan(composite: Object, observed: Mapping[str, Object], desired: pb.State) -> Plan:
+    """Raises ApplyError."""
+    bodies = {key: from_struct(desired.resources[key].resource) for key in sorted(desired.resources)}
+    namespace = text(composite, "metadata", "namespace")
+    unready = [key for key in bodies if desired.resources[key].ready != pb.READY_TRUE]
+    override = desired.composite.ready
+    return Plan(
+        apply={key: _prepared(key, body, composite, observed.get(key)) for key, body in bodies.items()},
+        delete=sorted(observed.keys() - bodies.keys()),
+        status=mapping(from_struct(desired.composite.resource), "status"),
+        # Modern composites, which have spec.crossplane, compose a Secret instead.
+        connection_details={}
+        if dig(composite, "spec", "crossplane") is not None
+        else dict(desired.composite.connection_details),
+        unready=unready,
+        ready=override == pb.READY_TRUE or (override != pb.READY_FALSE and not unready),
+        warnings=[
+            f"{key} is moved to the composite's namespace {namespace}"
+            for key, body in bodies.items()
+            if namespace and text(body, "metadata", "namespace") not in ("", namespace)
+        ],
+    )
+
+
+def plan_operation(desired: pb.State) -> dict[str, Object]:
+    """An Operation applies its resources exactly as given. Raises ApplyError."""
+    bodies = {key: from_struct(desired.resources[key].resource) for key in sorted(desired.resources)}
+    for key, body in bodies.items():
+        if not (text(body, "apiVersion") and text(body, "kind") and text(body, "metadata", "name")):
+            raise ApplyError(f"resource {key} lacks an apiVersion, a kind or a name")
+    return bodies
+
+
+def composite_conditions(composite: Object, outcome: Outcome, result: Plan | str) -> list[Object]:
+    """The composite's conditions after a run that gave a plan, or that failed with a message."""
+    by_type = {text(condition, "type"): condition for condition in conditions(composite)}
+
+    def put(kind: str, status: str, reason: str, message: str = "") -> None:
+        by_type[kind] = {"type": kind, "status": status, "reason": reason} | ({"message": message} if message else {})
+
+    if isinstance(result, str):
+        for kind in by_type.keys() - RESERVED_CONDITIONS:
+            put(kind, "Unknown", "FatalError")
+    for reported in outcome.conditions:
+        if reported.type not in RESERVED_CONDITIONS:
+            put(
+                reported.type,
+                _STATUS_WORDS.get(reported.status, "Unknown"),
+                reported.reason,
+                reported.message,
+            )
+    if isinstance(result, str):
+        put("Synced", "False", "ReconcileError", result)
+    else:
+        put("Synced", "True", "ReconcileSuccess")
+        put("Ready", *(("True", "Available") if result.ready else ("False", "Creating")))
+    return list(by_type.values())
+
+
+def _controller(body: Object) -> str:
+    owners = dig(body, "metadata", "ownerReferences")
+    return next((text(o, "uid") for o in owners if dig(o, "controller")), "") if isinstance(owners, list) else ""
+
+
+def _prepared(key: str, body: Object, composite: Object, existing: Object | None) -> Object:
+    if not (key and text(body, "apiVersion") and text(body, "kind")):
+        raise ApplyError(f"resource {key!r} lacks a key, an apiVersion or a kind")
+    owner = mapping(composite, "metadata")
+    if _controller(body) not in ("", text(owner, "uid")):
+        raise ApplyError(f"resource {key} is controlled by another object")
+
+    metadata = dict(mapping(body, "metadata"))
+    if existing is not None:
+        for name in ("name", "namespace", "generateName"):
+            metadata.pop(name, None)
+            if kept := text(existing, "metadata", name):
+                metadata[name] = kept
+    if namespace := text(owner, "namespace"):
+        metadata["namespace"] = namespace
+    root = text(owner, "labels", COMPOSITE_LABEL) or text(owner, "name")
+    if not text(metadata, "name"):
+        prefix = metadata["generateName"] = text(metadata, "generateName") or f"{root}-"
+        metadata["name"] = prefix[:51] + hashlib.sha256(f"{text(owner, 'uid')}{key}".encode()).hexdigest()[:12]
+    if not valid_name(metadata["name"], body):
+        raise ApplyError(f"resource {key} has the invalid name {metadata['name']!r}")
+
+    claim = {label: value for label in _CLAIM_LABELS if (value := text(owner, "labels", label))}
+    reference = {name: composite.get(name) for name in ("apiVersion", "kind")}
+    reference |= {
+        "name": owner.get("name"),
+        "uid": owner.get("uid"),
+        "controller": True,
+        "blockOwnerDeletion": True,
+    }
+    others = metadata.get("ownerReferences") if isinstance(metadata.get("ownerReferences"), list) else None
+    added = {
+        "annotations": {RESOURCE_NAME_ANNOTATION: key},
+        "labels": {COMPOSITE_LABEL: root, **claim},
+        "ownerReferences": [*(o for o in others or [] if dig(o, "uid") != owner.get("uid")), reference],
+    }
+    return {name: value for name, value in body.items() if name != "status"} | {"metadata": merged(metadata, added)}

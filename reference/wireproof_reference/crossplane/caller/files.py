@@ -1,0 +1,218 @@
+"""Reads the files that `crossplane render` takes."""
+
+import math
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from wireproof_protos.crossplane import COMPOSITE_LABEL, DEFAULT_PORT, RESOURCE_NAME_ANNOTATION
+from wireproof_protos.documents import Document, parse_documents, read_document, read_documents
+from wireproof_protos.errors import InputError, suggestion
+from wireproof_protos.pb import crossplane as pb
+from wireproof_protos.wellknown import Object
+from wireproof_reference.crossplane.caller import manifests
+from wireproof_reference.crossplane.caller.cluster import Cluster
+from wireproof_reference.crossplane.caller.openapi import Schemas, with_defaults
+from wireproof_reference.crossplane.caller.pipeline import Step
+from wireproof_reference.crossplane.objects import dig, mapping, merged, text
+
+MAX_LEVELS = 30
+"""Protobuf decoders stop at about 32 levels of JSON."""
+
+_RUNTIME = "render.crossplane.io/runtime"
+
+
+def read_composite(path: Path, xrd: Path | None = None) -> Object:
+    """The XR as it would stand in a cluster: with its defaults, a uid and the composite label."""
+    documents = _stream(path)
+    if len(documents) != 1:
+        raise InputError(f"{path}: expected one composite resource, found {len(documents) or 'none'}.")
+    document = documents[0]
+    if text(document.data, "kind") in ("Composition", "CompositeResourceDefinition", "Function"):
+        raise document.error(["kind"], f"expected a composite resource, found a {document.data['kind']}.")
+    identity = document.parse(manifests.Named)
+    composite: Object = _sendable(document, document.data)
+    if xrd:
+        composite = with_defaults(composite, _schema_in_xrd(xrd, identity))
+    name = identity.metadata.name
+    assigned = {"uid": str(uuid.uuid5(uuid.NAMESPACE_DNS, name)), "labels": {COMPOSITE_LABEL: name}}
+    given = {key: value for key, value in composite["metadata"].items() if value is not None}
+    return composite | {"metadata": merged(assigned, given)}
+
+
+def read_composition(path: Path, composite: Object, cluster: Cluster) -> list[Step]:
+    document = _one_of_kind(path, ("Composition",))
+    spec = document.parse(manifests.Composition).spec
+    wanted = f"{spec.composite_type_ref.api_version} {spec.composite_type_ref.kind}"
+    if wanted != (given := f"{composite['apiVersion']} {composite['kind']}"):
+        raise document.error(["spec", "compositeTypeRef"], f"it composes {wanted}, but the XR is {given}.")
+    return _steps(document, ["spec"], spec, cluster)
+
+
+def read_operation(path: Path, cluster: Cluster) -> list[Step]:
+    document = _one_of_kind(path, ("Operation", "CronOperation", "WatchOperation"))
+    if document.data["kind"] == "Operation":
+        return _steps(document, ["spec"], document.parse(manifests.Operation).spec, cluster)
+    spec = document.parse(manifests.TemplatedOperation).spec.operation_template.spec
+    return _steps(document, ["spec", "operationTemplate", "spec"], spec, cluster)
+
+
+def read_functions(path: Path) -> dict[str, str | None]:
+    """The address of each function that is already running, and None for one that would need a container."""
+    addresses: dict[str, str | None] = {}
+    for document in _stream(path):
+        function = document.parse(manifests.Named)
+        if function.kind != "Function":
+            raise document.error(["kind"], f"expected a Function, found a {function.kind}.")
+        notes = function.metadata.annotations
+        address = text(notes, f"{_RUNTIME}-development-target") or f"localhost:{DEFAULT_PORT}"
+        addresses[function.metadata.name] = address if notes.get(_RUNTIME) == "Development" else None
+    return addresses
+
+
+def read_observed(paths: Iterable[Path]) -> dict[str, Object]:
+    observed: dict[str, Object] = {}
+    for document in _streams(paths):
+        document.parse(manifests.Typed)
+        place = ["metadata", "annotations"]
+        if not (key := text(document.data, *place, RESOURCE_NAME_ANNOTATION)):
+            raise document.error(place, f"an observed resource needs the annotation {RESOURCE_NAME_ANNOTATION}.")
+        if key in observed:
+            raise document.error(place, f"two observed resources have the resource name {key}.")
+        observed[key] = _sendable(document, document.data)
+    return observed
+
+
+def read_cluster(resources: Iterable[Path], schemas: Path | None, credentials: Iterable[Path]) -> Cluster:
+    objects = []
+    for document in _streams(resources):
+        document.parse(manifests.Typed)
+        objects.append(_sendable(document, document.data))
+    secrets = {}
+    for document in _streams(credentials):
+        secret = document.parse(manifests.Secret)
+        if secret.string_data and not secret.data:
+            raise document.error(["stringData"], "crossplane render does not read this. Put base64 under data.")
+        secrets[secret.metadata.namespace, secret.metadata.name] = secret.data
+    return Cluster(objects, _schemas(schemas) if schemas else {}, secrets)
+
+
+def read_context(values: Iterable[str], files: Iterable[str]) -> Object:
+    """From KEY=VALUE and KEY=FILE pairs. Values win."""
+    context = {}
+    for key, name in _pairs("--context-files", "FILE", files):
+        document = read_document(Path(name), repeated_keys=True)
+        context[key] = _sendable(document, document.data)
+    for key, value in _pairs("--context-values", "VALUE", values):
+        documents = parse_documents(value.encode(errors="replace"), Path(f"--context-values {key}"))
+        context[key] = _sendable(documents[0], documents[0].data) if documents else None
+    return context
+
+
+def _pairs(flag: str, word: str, pairs: Iterable[str]) -> Iterator[tuple[str, str]]:
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not (key and equals):
+            raise InputError(f"{flag} takes KEY={word}, not {pair!r}.")
+        yield key, value
+
+
+def _stream(path: Path) -> list[Document]:
+    """A file's documents, or those of a folder's YAML files. A List, as kubectl prints it, is unpacked."""
+    files = [path]
+    if path.is_dir():
+        files = sorted(file for file in path.iterdir() if file.suffix.lower() in (".yaml", ".yml"))
+        if not files:
+            raise InputError(f"{path}: this folder has no .yaml or .yml file.")
+    documents = []
+    for document in (d for file in files for d in read_documents(file, repeated_keys=True)):
+        listed = text(document.data, "kind") == "List" and isinstance(document.data.get("items"), list)
+        documents += [Document(document.path, item) for item in document.data["items"]] if listed else [document]
+    return documents
+
+
+def _streams(paths: Iterable[Path]) -> list[Document]:
+    return [document for path in paths for document in _stream(path)]
+
+
+def _one_of_kind(path: Path, kinds: Sequence[str]) -> Document:
+    documents = _stream(path)
+    matching = [document for document in documents if text(document.data, "kind") in kinds]
+    if len(matching) != 1:
+        found = ", ".join(text(document.data, "kind") or "a document with no kind" for document in documents)
+        raise InputError(f"{path}: expected one {kinds[0]}, found {found or 'nothing'}.")
+    return matching[0]
+
+
+def _sendable(document: Document, value: Any, keys: Sequence[str | int] = (), levels: int = 0) -> Any:
+    if levels > MAX_LEVELS:
+        raise document.error(keys, f"nested deeper than the {MAX_LEVELS} levels that fit in a request.")
+    if isinstance(value, int | float) and (abs(value) > 1e308 or math.isnan(value)):
+        raise document.error(keys, "JSON has no such number. Put it in quotes.")
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            _sendable(document, item, (*keys, key), levels + 1)
+    return value
+
+
+def _steps(document: Document, keys: list[str], spec: manifests.PipelineSpec, cluster: Cluster) -> list[Step]:
+    steps = []
+    for position, step in enumerate(spec.pipeline):
+        place: list[str | int] = [*keys, "pipeline", position]
+        secrets = {
+            credential.name: (credential.secret_ref.namespace, credential.secret_ref.name)
+            for credential in step.credentials
+            if credential.source == "Secret" and credential.secret_ref
+        }
+        _require_secrets(document, place, secrets, cluster)
+        given = _sendable(document, step.input, [*place, "input"])
+        steps.append(Step(step.step, step.function_ref.name, given, secrets, _declared(step.requirements)))
+    return steps
+
+
+def _require_secrets(
+    document: Document, place: list[str | int], secrets: Mapping[str, tuple[str, str]], cluster: Cluster
+) -> None:
+    for secret in secrets.values():
+        if secret not in cluster.secrets:
+            name, known = "/".join(secret), map("/".join, cluster.secrets)
+            problem = f"the Secret {name} is missing.{suggestion(name, known)} Give it with --function-credentials."
+            raise document.error([*place, "credentials"], problem)
+
+
+def _declared(requirements: manifests.StepRequirements) -> pb.Requirements:
+    declared = pb.Requirements()
+    for wanted in requirements.required_resources:
+        selector = pb.ResourceSelector(api_version=wanted.api_version, kind=wanted.kind, namespace=wanted.namespace)
+        if wanted.name:
+            selector.match_name = wanted.name
+        elif wanted.match_labels is not None:
+            selector.match_labels.CopyFrom(pb.MatchLabels(labels=wanted.match_labels))
+        declared.resources[wanted.requirement_name].CopyFrom(selector)
+    for schema in requirements.required_schemas:
+        declared.schemas[schema.requirement_name].CopyFrom(
+            pb.SchemaSelector(api_version=schema.api_version, kind=schema.kind)
+        )
+    return declared
+
+
+def _schemas(folder: Path) -> Schemas:
+    schemas = Schemas()
+    for file in sorted(folder.rglob("*.json")) if folder.is_dir() else [folder]:
+        schemas.add(read_document(file, repeated_keys=True).data)
+    if not schemas:
+        raise InputError(f"{folder}: no OpenAPI v3 schema here has an x-kubernetes-group-version-kind.")
+    return schemas
+
+
+def _schema_in_xrd(path: Path, composite: manifests.Typed) -> Object:
+    document = _one_of_kind(path, ("CompositeResourceDefinition",))
+    spec = mapping(document.data, "spec")
+    kinds = (dig(spec, "names", "kind"), dig(spec, "claimNames", "kind"))
+    versions = spec.get("versions")
+    for version in versions if isinstance(versions, list) and composite.kind in kinds else []:
+        if f"{spec.get('group')}/{text(version, 'name')}" == composite.api_version:
+            schema: Object = _sendable(document, mapping(version, "schema", "openAPIV3Schema"), levels=-MAX_LEVELS)
+            return schema
+    raise document.error(["spec"], f"it does not define {composite.api_version} {composite.kind}.")

@@ -1,0 +1,1 @@
+"""The reference function: patch-and-transform resources, and automatic readiness."""
