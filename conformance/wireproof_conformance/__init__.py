@@ -1,0 +1,1 @@
+"""The conformance engine, and one suite for each service."""

@@ -1,0 +1,172 @@
+"""Survival. One server stands behind every XR that uses the function, so its death stalls them all."""
+
+import contextlib
+import copy
+import time
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from wireproof_conformance.crossplane import made_up
+from wireproof_conformance.crossplane.checks.transport import SERVED
+from wireproof_conformance.crossplane.compare import Path, path_text
+from wireproof_conformance.crossplane.session import FunctionSession
+from wireproof_conformance.crossplane.turns import Change, Turn
+from wireproof_conformance.engine import MUST, SHOULD, Failed, Impact, requirement
+from wireproof_protos.crossplane import MAX_MESSAGE_BYTES
+from wireproof_protos.pb import crossplane as pb
+from wireproof_protos.wellknown import Object, Struct, from_struct, to_struct
+from wireproof_reference.crossplane.caller.requirements import attach_meta, copy_of
+
+MOST_MUTATIONS = 1000
+
+
+def _expect_survival(session: FunctionSession, label: str, payload: bytes) -> None:
+    """Any answer will do, or none."""
+    client, transcript = session.client, session.run.transcript
+    transcript.start_exchange()
+    transcript.sent(label, payload[:64] or None)
+    status = client.connection.call(client.method.path, payload, session.run.deadline(10.0))
+    transcript.received(str(status))
+    client.require_alive()
+
+
+@requirement(
+    "XFN-ROB-004",
+    MUST,
+    "Absent desired, desired.composite or context is handled like an empty one.",
+    needs=SERVED,
+    consequence="The first step gets no desired.composite, and a step gets whatever the one before it left out.",
+)
+def test_absent_is_like_empty(session: FunctionSession) -> None:
+    cases: dict[str, tuple[Change, Change]] = {
+        "desired": (lambda r: r.desired.CopyFrom(pb.State()), lambda r: r.ClearField("desired")),
+        "desired.composite": (
+            lambda r: r.desired.composite.CopyFrom(pb.Resource(resource=Struct())),
+            lambda r: r.desired.ClearField("composite"),
+        ),
+        "context": (lambda r: r.context.CopyFrom(Struct()), lambda r: r.ClearField("context")),
+    }
+    for turn in session.evidence.envelopes:
+        for member, (empty, absent) in cases.items():
+            baseline = session.take(turn.changing(empty), f"{turn.name}, with an empty {member}")
+            session.expect_alike(
+                baseline, partial(session.take, turn.changing(absent), f"the request with no {member}")
+            )
+
+
+@requirement("XFN-ROB-002", MUST, "The server still answers after absent, foreign or mistyped input.", needs=SERVED)
+def test_survives_unusable_input(session: FunctionSession) -> None:
+    session.run.remark = f"It answered after {len(session.evidence.unusable)} kinds of input."
+    session.client.require_alive()
+
+
+@requirement(
+    "XFN-ROB-003",
+    SHOULD,
+    "Unusable input is reported as a FATAL result and not as a gRPC error.",
+    needs=(*SERVED, "XFN-ROB-002"),
+    consequence="A gRPC error also loses the events and conditions of earlier steps.",
+)
+def test_unusable_input_is_fatal(session: FunctionSession) -> None:
+    for turn in session.evidence.unusable:
+        if turn.final.rejected:
+            subject = f"The answer to a request with {turn.name}"
+            raise Failed(subject, expected="a FATAL result", received=str(turn), exchange=turn.entries)
+
+
+@requirement("XFN-OPS-001", MUST, "The server still answers after a request without observed.", needs=SERVED)
+def test_survives_an_operation(session: FunctionSession) -> None:
+    for turn in session.evidence.starting_points:
+        session.run.transcript.start_exchange()
+        request = turn.changing(lambda request: request.ClearField("observed"))
+        session.client.call(request, f"{turn.name}, without observed as in an Operation")
+        session.client.require_alive()
+
+
+@requirement(
+    "XFN-ROB-001",
+    MUST,
+    "The server still answers after an empty, undecodable or oversized request.",
+    needs=SERVED,
+)
+def test_survives_malformed_requests(session: FunctionSession) -> None:
+    oversized = made_up.request({"padding": "x" * (MAX_MESSAGE_BYTES + 1024 * 1024)}).SerializeToString()
+    _expect_survival(session, "a request of zero bytes", b"")
+    _expect_survival(session, "bytes that are not protobuf", b"\xff" * 16)
+    _expect_survival(session, "a request cut off in the middle", made_up.request(None).SerializeToString()[:100])
+    _expect_survival(session, f"a request of {len(oversized):,} bytes", oversized)
+
+
+@requirement("XFN-ROB-005", MUST, "The server still answers after a cancelled or timed-out call.", needs=SERVED)
+def test_survives_abandoned_calls(session: FunctionSession) -> None:
+    client, transcript = session.client, session.run.transcript
+    request = session.evidence.envelopes[0].final.request
+    payload, path = request.SerializeToString(), client.method.path
+    usual = client.call(request, "a call to its end, to time it").status.seconds
+    for share in (0.0, 0.25, 0.5, 0.75):
+        delay = share * usual
+        transcript.start_exchange()
+        transcript.note(f"cancelled one call after {delay * 1000:.1f} ms, and gave another that long a deadline")
+        pending = client.connection.begin(path, payload, session.run.timeout)
+        time.sleep(delay)
+        pending.cancel()
+        client.connection.call(path, payload, delay + 0.001)
+        client.require_alive()
+    transcript.start_exchange()
+    transcript.note("closed a connection in the middle of a call")
+    with contextlib.closing(client.endpoint.connect()) as connection:
+        connection.knock(session.run.timeout)
+        pending = connection.begin(path, payload, session.run.timeout)
+        time.sleep(usual / 2)
+    # The abandoned work may outlast the call, and fail only when it tries to answer.
+    time.sleep(usual)
+    client.require_alive()
+
+
+def _members(value: Any, path: Path = ()) -> Iterator[Path]:
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield (*path, key)
+            yield from _members(item, (*path, key))
+
+
+def _mutated(body: Object, path: Path, how: str) -> Struct:
+    body = copy.deepcopy(body)
+    parent: Any = body
+    for key in path[:-1]:
+        parent = parent[key]
+    if how == "removed":
+        del parent[path[-1]]
+    else:
+        parent[path[-1]] = made_up.retyped(parent[path[-1]])
+    return to_struct(body)
+
+
+def _mutable(request: pb.RunFunctionRequest, part: str) -> Struct:
+    return request.input if part == "input" else request.observed.composite.resource
+
+
+@requirement(
+    "XFN-ROB-006",
+    MUST,
+    "Removing or retyping any single member of a working input or XR does not kill the server.",
+    needs=SERVED,
+    impact=Impact.STATEFUL,
+)
+def test_survives_every_single_mutation(session: FunctionSession) -> None:
+    cases: list[tuple[Turn, str, Object, Path, str]] = []
+    for turn in session.evidence.real_baselines:
+        for part in ("input", "XR"):
+            body = from_struct(_mutable(turn.request, part))
+            cases += [(turn, part, body, path, how) for path in _members(body) for how in ("removed", "retyped")]
+    chosen = sorted(session.run.random().sample(range(len(cases)), min(len(cases), MOST_MUTATIONS)))
+    for turn, part, body, path, how in (cases[index] for index in chosen):
+        request = copy_of(turn.final.request)
+        _mutable(request, part).CopyFrom(_mutated(body, path, how))
+        attach_meta(request)
+        session.run.transcript.start_exchange()
+        if session.client.call(request, f"{turn.name}, with {path_text(path)} of the {part} {how}").rejected:
+            session.client.require_alive()
+    session.client.require_alive()
+    session.run.remark = f"Of {len(cases)} possible changes, {len(chosen)} were sent."

@@ -1,0 +1,97 @@
+"""The options of `wireproof check crossplane`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from wireproof_conformance.engine import CheckOptions, option
+from wireproof_protos.errors import InputError
+
+_FILES, _PIPELINE, _SERVING = "Files, as for crossplane render", "Pipeline", "Serving"
+
+FILES_OPTION = "--xr and --composition"
+
+
+@dataclass(frozen=True, kw_only=True)
+class FunctionOptions(CheckOptions):
+    xr: Annotated[Path | None, option("--xr", "FILE", "A composite resource.", _FILES)] = None
+    composition: Annotated[Path | None, option("--composition", "FILE", "Its Composition.", _FILES)] = None
+    operation: Annotated[Path | None, option("--operation", "FILE", "An Operation.", _FILES)] = None
+    xrd: Annotated[Path | None, option("--xrd", "FILE", "An XRD whose defaults apply to the XR.", _FILES)] = None
+    observed_resources: Annotated[
+        list[Path] | None,
+        option("--observed-resources", "PATH", "Composed resources that exist.", _FILES, "-o"),
+    ] = None
+    required_resources: Annotated[
+        list[Path] | None,
+        option(
+            "--required-resources",
+            "PATH",
+            "Objects that selectors can find.",
+            _FILES,
+            "--extra-resources",
+            "-e",
+        ),
+    ] = None
+    required_schemas: Annotated[
+        Path | None, option("--required-schemas", "DIR", "OpenAPI v3 documents in JSON.", _FILES, "-s")
+    ] = None
+    function_credentials: Annotated[
+        list[Path] | None, option("--function-credentials", "PATH", "The Secrets that steps name.", _FILES)
+    ] = None
+    context_values: Annotated[
+        list[str] | None, option("--context-values", "KEY=VALUE", "A context value, in JSON or YAML.", _FILES)
+    ] = None
+    context_files: Annotated[
+        list[str] | None, option("--context-files", "KEY=FILE", "A context value from a file.", _FILES)
+    ] = None
+    name: Annotated[
+        str | None, option("--name", "FUNCTION", "Which function of the pipeline is the target.", _PIPELINE)
+    ] = None
+    function: Annotated[
+        list[str] | None,
+        option("--function", "NAME=ADDRESS", "Another function, serving plaintext.", _PIPELINE),
+    ] = None
+    functions: Annotated[
+        Path | None,
+        option("--functions", "FILE", "Functions; those in Development mode are called.", _PIPELINE),
+    ] = None
+    ignore_path: Annotated[
+        list[str] | None, option("--ignore-path", "GLOB", "Output that is random on purpose.", _PIPELINE)
+    ] = None
+    expect_fatal: Annotated[
+        bool, option("--expect-fatal", None, "The files are meant to get a FATAL result.", _PIPELINE)
+    ] = False
+    tls_certs_dir: Annotated[
+        Path | None,
+        option(
+            "--tls-certs-dir",
+            "DIR",
+            "For an ADDRESS: the client's tls.crt and tls.key, and ca.crt.",
+            _SERVING,
+        ),
+    ] = None
+    tls_flag: Annotated[
+        str | None,
+        option("--tls-flag", "FLAG", "How the program spells --tls-certs-dir, if otherwise.", _SERVING),
+    ] = None
+    default_port: Annotated[
+        bool,
+        option(
+            "--default-port",
+            None,
+            "Start it once with no address: it may listen on all interfaces.",
+            _SERVING,
+        ),
+    ] = False
+
+    def validate(self) -> None:
+        super().validate()
+        if bool(self.xr) != bool(self.composition):
+            raise InputError("--xr and --composition go together. Give both.")
+        if not self.xr and (self.xrd or self.observed_resources):
+            raise InputError(f"--xrd and --observed-resources describe an XR. Add {FILES_OPTION}.")
+        if not (self.xr or self.operation or self.reference) and (self.name or self.function or self.functions):
+            raise InputError(f"--name, --function and --functions describe a pipeline. Add {FILES_OPTION}.")
+        if self.tls_certs_dir and not self.address:
+            raise InputError("--tls-certs-dir is for an ADDRESS. For --exec, wireproof makes its own certificates.")

@@ -1,0 +1,36 @@
+"""The conformance engine. It knows no protocol; these are the names that a suite is written with."""
+
+from wireproof_conformance.engine.expect import expect, show
+from wireproof_conformance.engine.generate import for_all, run_machine
+from wireproof_conformance.engine.once import once
+from wireproof_conformance.engine.options import CheckOptions, option
+from wireproof_conformance.engine.outcomes import Failed, Inconclusive, NotRun, TargetLost, Unsupported
+from wireproof_conformance.engine.requirements import MAY, MUST, SHOULD, Impact, requirement
+from wireproof_conformance.engine.run import Run
+from wireproof_conformance.engine.suite import Session, Suite, reference_command
+from wireproof_conformance.engine.transcript import Entry
+
+__all__ = [
+    "MAY",
+    "MUST",
+    "SHOULD",
+    "CheckOptions",
+    "Entry",
+    "Failed",
+    "Impact",
+    "Inconclusive",
+    "NotRun",
+    "Run",
+    "Session",
+    "Suite",
+    "TargetLost",
+    "Unsupported",
+    "expect",
+    "for_all",
+    "once",
+    "option",
+    "reference_command",
+    "requirement",
+    "run_machine",
+    "show",
+]

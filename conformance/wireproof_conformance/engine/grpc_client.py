@@ -1,0 +1,122 @@
+"""A gRPC connection for checks. Every call has a deadline, and a status is a value, not an exception."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import grpc
+
+from wireproof_conformance.engine.sockets import connect
+from wireproof_protos.address import Address
+
+MAX_RESPONSE_BYTES = 64 * 1024 * 1024
+"""Beyond what any protocol here expects by default, so that an oversized reply can be measured."""
+
+NO_SUCH_METHOD = "/wireproof.Probe/NoSuchMethod"
+
+
+@dataclass(frozen=True)
+class Response:
+    code: str
+    """The name of the gRPC status."""
+    detail: str
+    payload: bytes
+    seconds: float
+
+    @property
+    def ok(self) -> bool:
+        return self.code == "OK"
+
+    def __str__(self) -> str:
+        return f"gRPC status {self.code}" + (f": {self.detail}" if self.detail else "")
+
+
+class PendingCall:
+    def __init__(self, future: Any) -> None:
+        self._future = future
+        self._began = time.monotonic()
+
+    def cancel(self) -> None:
+        self._future.cancel()
+
+    def response(self) -> Response:
+        try:
+            payload = self._future.result()
+            if payload is None:
+                return Response("INTERNAL", "the call ended with OK and no message", b"", self._seconds())
+        except grpc.FutureCancelledError:
+            return Response("CANCELLED", "by the caller", b"", self._seconds())
+        except grpc.RpcError as error:
+            return Response(error.code().name, error.details() or "", b"", self._seconds())
+        return Response("OK", "", payload, self._seconds())
+
+    def _seconds(self) -> float:
+        return time.monotonic() - self._began
+
+
+class Connection:
+    """One HTTP/2 connection of its own. gRPC would otherwise share it between channels."""
+
+    def __init__(
+        self,
+        address: Address,
+        credentials: grpc.ChannelCredentials | None = None,
+        *,
+        server_name: str | None = None,
+        max_response_bytes: int = MAX_RESPONSE_BYTES,
+    ) -> None:
+        options: list[tuple[str, Any]] = [
+            ("grpc.use_local_subchannel_pool", 1),
+            ("grpc.enable_retries", 0),
+            ("grpc.enable_http_proxy", 0),
+            ("grpc.max_receive_message_length", max_response_bytes),
+            *([("grpc.ssl_target_name_override", server_name)] if server_name else []),
+        ]
+        self.channel: Any
+        if credentials is None:
+            self.channel = grpc.insecure_channel(address.grpc_target, options)
+        else:
+            self.channel = grpc.secure_channel(address.grpc_target, credentials, options)
+
+    def begin(self, path: str, payload: bytes, timeout: float) -> PendingCall:
+        return PendingCall(self.channel.unary_unary(path).future(payload, timeout=timeout))
+
+    def begin_slowly(self, path: str, payload: Callable[[], bytes], timeout: float) -> PendingCall:
+        """Opens the call at once, and sends its message when `payload` returns."""
+
+        def messages() -> Iterator[bytes]:
+            yield payload()
+
+        return PendingCall(self.channel.stream_unary(path).future(messages(), timeout=timeout))
+
+    def call(self, path: str, payload: bytes, timeout: float) -> Response:
+        return self.begin(path, payload, timeout).response()
+
+    def knock(self, timeout: float) -> Response:
+        """Call a method that no server has. UNIMPLEMENTED shows gRPC without running any handler."""
+        return self.call(NO_SUCH_METHOD, b"", timeout)
+
+    def close(self) -> None:
+        self.channel.close()
+
+
+def what_answers(address: Address, seconds: float = 2.0) -> str:
+    """Why a server that accepts connections is not a plaintext gRPC server, in words."""
+    preface = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes.fromhex("000000040000000000")
+    try:
+        with connect(address, seconds) as connection:
+            connection.sendall(preface)
+            greeting = connection.recv(80)
+    except TimeoutError:
+        return "accepts connections and stays silent"
+    except (ConnectionResetError, BrokenPipeError):
+        greeting = b""
+    except OSError as error:
+        return f"no longer accepts connections ({error.strerror})"
+    if not greeting or greeting.startswith(b"\x15\x03"):
+        return "closes the connection, as a server does that wants TLS or another protocol"
+    if greeting[3:4] == b"\x04":
+        return "speaks HTTP/2 but did not answer a gRPC call"
+    line = greeting.decode("latin-1").splitlines()[0]
+    return f"speaks another protocol: it answered {line!a}"

@@ -1,0 +1,201 @@
+"""Decides which checks run, and turns how each one ended into its one result."""
+
+import dataclasses
+import time
+import traceback
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from wireproof_conformance.engine.options import CheckOptions, command_line
+from wireproof_conformance.engine.outcomes import Failed, Inconclusive, NotRun, TargetLost, Unsupported
+from wireproof_conformance.engine.requirements import MAY, Impact, Requirement
+from wireproof_conformance.engine.suite import Session, Suite
+from wireproof_conformance.engine.targets import CommandTarget
+from wireproof_conformance.engine.transcript import Entry
+from wireproof_protos.errors import InputError, suggestion
+from wireproof_reports.model import Failure, Result, Status
+
+
+def selected_ids(suite: Suite, options: CheckOptions) -> frozenset[str]:
+    ids = [requirement.id for requirement in suite.catalogue]
+
+    def matching(flag: str, globs: list[str]) -> set[str]:
+        found: set[str] = set()
+        for glob in globs:
+            if not (matches := {id_ for id_ in ids if fnmatchcase(id_.upper(), glob.upper())}):
+                raise InputError(
+                    f"{flag} {glob} matches no requirement.{suggestion(glob, ids)} "
+                    f"`wireproof list requirements {suite.name}` shows the ids."
+                )
+            found |= matches
+        return found
+
+    selected = matching("--only", options.only or ["*"]) - matching("--skip", options.skip or [])
+    if not selected:
+        raise InputError("--only and --skip leave no requirement to check.")
+    return frozenset(selected)
+
+
+@dataclasses.dataclass
+class Observer:
+    """Told of progress as the run goes."""
+
+    started: Callable[[Requirement], None] = lambda requirement: None
+    finished: Callable[[Result], None] = lambda result: None
+
+
+class Judge:
+    def __init__(self, suite: Suite, session: Session, as_given: CheckOptions, observer: Observer) -> None:
+        self.suite = suite
+        self.session = session
+        self.run = session.run
+        self.selected = selected_ids(suite, as_given)
+        self.on_exchange: Callable[[str, list[Entry]], None] = lambda requirement_id, entries: None
+        self.unfinished = "The run was interrupted."
+        """The reason given for checks that the run did not reach."""
+        self._as_given = as_given
+        self._observer = observer
+        self._results: dict[str, Result] = {}
+        self._gone: NotRun | None = None
+        self._began = 0.0
+        self._running = False
+
+    def begin(self, requirement: Requirement) -> None:
+        """Raises the check's outcome if that is settled without running it."""
+        self._observer.started(requirement)
+        self._began = time.monotonic()
+        self.run.requirement_id, self.run.remark = requirement.id, ""
+        if requirement.id not in self.selected:
+            raise NotRun("Left out by --only or --skip.")
+        if charged := self.run.charges.get(requirement.id):
+            raise charged
+        self._require_switches(requirement)
+        self._require_foundations(requirement)
+        self._require_target()
+        self.run.transcript.start_exchange()
+        self._running = True
+
+    def finish(self, requirement: Requirement, error: BaseException | None) -> Result:
+        if self._running:
+            self._running = False
+            unexplained = not isinstance(error, TargetLost) and not self.run.lost_during
+            if unexplained and (death := self.run.target.died()):
+                error = TargetLost(death)
+            if isinstance(error, TargetLost):
+                self.run.lost_during = requirement.id
+        result = self._result(requirement, error, time.monotonic() - self._began)
+        self._results[requirement.id] = result
+        self.on_exchange(requirement.id, self.run.transcript.drain())
+        self._observer.finished(result)
+        return result
+
+    def results(self) -> list[Result]:
+        """One for every requirement."""
+        results = []
+        for requirement in self.suite.requirements:
+            result = self._results.get(requirement.id) or self._result(requirement, NotRun(self.unfinished))
+            charged = self.run.charges.get(requirement.id)
+            if charged and result.status is not Status.FAILED:
+                if requirement.id in self.selected:
+                    result = self._result(requirement, charged)
+                else:
+                    self.run.note(f"{requirement.id} was left out, but was seen to fail. {charged}")
+            results.append(result)
+        return results
+
+    def _require_switches(self, requirement: Requirement) -> None:
+        if requirement.launches and not isinstance(self.run.target, CommandTarget):
+            raise NotRun("It has to start the target.", option="--exec")
+        missing = []
+        if requirement.impact is not Impact.SAFE and not self.run.disposable:
+            missing.append("--disposable")
+        if requirement.impact is Impact.HAZARDOUS and not self.run.options.hazards:
+            missing.append("--hazards")
+        if missing:
+            raise NotRun(f"This check {requirement.impact.value}.", option=" ".join(missing))
+
+    def _require_foundations(self, requirement: Requirement) -> None:
+        # A requirement that the user left out blocks nothing, or --only could not repeat one check.
+        ran = self.selected & self._results.keys()
+        for needed in (self._results[id_] for id_ in requirement.needs if id_ in ran):
+            if needed.status is Status.UNSUPPORTED:
+                raise Unsupported(f"It builds on {needed.id}, which does not apply. {needed.message}")
+            if needed.status is Status.NOT_RUN:
+                raise NotRun(needed.message, option=needed.option, blocked_by=needed.blocked_by)
+            if needed.status is not Status.PASSED:
+                state = "failed" if needed.status is Status.FAILED else "was inconclusive"
+                raise NotRun(f"It builds on {needed.id}, which {state}.", blocked_by=needed.id)
+
+    def _require_target(self) -> None:
+        if self._gone:
+            raise self._gone
+        culprit, death = self.run.lost_during, self.run.target.died()
+        if not culprit and not death:
+            return
+        if not culprit:
+            self.run.note(f"The target died just before {self.run.requirement_id}: {death}.")
+        self.run.lost_during = None
+        try:
+            self.session.revive()
+        except (InputError, TargetLost) as error:
+            when = f"during {culprit}" if culprit else "between two checks"
+            self._gone = NotRun(f"The target was lost {when} and did not come back.", blocked_by=culprit or "")
+            self.run.note(f"{self._gone} {error}")
+            raise self._gone from None
+
+    def _result(self, requirement: Requirement, error: BaseException | None, seconds: float = 0.0) -> Result:
+        status, message, failure = Status.PASSED, self.run.remark, None
+        if isinstance(error, Failed):
+            message, failure = str(error), self._failure(requirement, error)
+            status = Status.UNSUPPORTED if requirement.level is MAY else Status.FAILED
+        elif isinstance(error, NotRun | Inconclusive | Unsupported):
+            statuses = {
+                NotRun: Status.NOT_RUN,
+                Inconclusive: Status.INCONCLUSIVE,
+                Unsupported: Status.UNSUPPORTED,
+            }
+            status, message = next(s for kind, s in statuses.items() if isinstance(error, kind)), str(error)
+        elif error is not None:
+            status, message = Status.INCONCLUSIVE, _own_fault(error)
+        return Result(
+            id=requirement.id,
+            level=requirement.level,
+            area=self.suite.area_of(requirement),
+            text=requirement.text,
+            status=status,
+            message=self.run.redactor.text(message),
+            option=error.option if isinstance(error, NotRun | Inconclusive) else "",
+            blocked_by=error.blocked_by if isinstance(error, NotRun) else "",
+            failure=failure,
+            seconds=round(seconds, 3),
+        )
+
+    def _failure(self, requirement: Requirement, failed: Failed) -> Failure:
+        redactor = self.run.redactor
+        alone = dataclasses.replace(
+            self._as_given,
+            only=[requirement.id],
+            skip=None,
+            baseline=None,
+            update_baseline=False,
+            require_complete=False,
+            out=CheckOptions.out,
+        )
+        return Failure(
+            subject=redactor.text(failed.subject),
+            expected=redactor.text(failed.expected),
+            received=redactor.text(failed.received),
+            consequence=failed.consequence or ("" if isinstance(failed, TargetLost) else requirement.consequence),
+            exchange=redactor.steps(self.run.transcript.exchange() if failed.exchange is None else failed.exchange),
+            counterexample=failed.counterexample,
+            repeat=redactor.text(command_line(self.suite.name, alone), limit=20_000),
+        )
+
+
+def _own_fault(error: BaseException) -> str:
+    if isinstance(error, InputError):
+        return f"It could not go on: {error}"
+    frames = traceback.extract_tb(error.__traceback__)
+    place = f" in {Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else ""
+    return f"A fault in wireproof, not in the target: {type(error).__name__}{place}: {error}. Please report it."

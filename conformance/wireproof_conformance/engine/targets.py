@@ -1,0 +1,133 @@
+"""What is being checked: a server that is already running, or a command that starts one."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from wireproof_conformance.engine.process import Process
+from wireproof_conformance.engine.sockets import free_address, refusal, wait_for
+from wireproof_conformance.engine.transcript import Transcript
+from wireproof_protos.address import Address
+from wireproof_protos.errors import InputError
+
+Environment = Mapping[str, str | None]
+
+
+class NotListening(InputError):
+    """The target did not come up."""
+
+
+class AddressTarget:
+    def __init__(self, address: Address, wait: float) -> None:
+        self.address = address
+        self.wait = wait
+
+    def start(self) -> None:
+        """Wait until it accepts connections."""
+        if not wait_for(lambda: not refusal(self.address, self.wait), self.wait, interval=0.1):
+            raise NotListening(
+                f"cannot connect to {self.address}: {refusal(self.address) or 'timed out'}. "
+                "Start the server, correct the address, or allow more time with --wait."
+            )
+
+    def restart(self) -> None:
+        """It is not ours to restart, but its supervisor may."""
+        self.start()
+
+    def died(self, within: float = 0.0) -> str | None:
+        return None
+
+    def close(self) -> None:
+        pass
+
+
+class CommandTarget:
+    """One process at a time is *supervised*: its death fails the running check, and it is restarted."""
+
+    def __init__(self, command: str, folder: Path, wait: float, transcript: Transcript) -> None:
+        try:
+            self.words = shlex.split(command)
+        except ValueError as error:
+            raise InputError(f"--exec: {str(error).lower()}. Check the quotes in the command.") from None
+        if not self.words:
+            raise InputError("--exec: the command is empty.")
+        self.address = free_address()
+        self.folder = folder
+        self.wait = wait
+        self.supervised: Process | None = None
+        self.launched: list[Process] = []
+        self._transcript = transcript
+        self._last_start: tuple[Sequence[str], Environment] = ((), {})
+        folder.mkdir()
+
+    @property
+    def takes_address(self) -> bool:
+        return any(map(names_address, self.words))
+
+    def launch(self, words: Sequence[str], environment: Environment | None = None) -> Process:
+        """Start a process that is not supervised or waited for. It ends with the run at the latest."""
+        values = {"{address}": self.address, "{port}": self.address.port, "{dir}": self.folder}
+        argv = list(words)
+        for placeholder, value in values.items():
+            argv = [word.replace(placeholder, str(value)) for word in argv]
+        process = Process(argv, environment)
+        self.launched.append(process)
+        settings = [f"{name}={value}" for name, value in (environment or {}).items() if value is not None]
+        self._transcript.note(f"started {' '.join([*settings, process.command])}", lambda: process.output)
+        return process
+
+    def start(self, flags: Sequence[str] = (), environment: Environment | None = None) -> None:
+        """Replace the supervised process, and wait until the new one accepts connections."""
+        if not self.takes_address:
+            raise InputError("--exec: put {address} or {port} in the command, to tell the server where to listen.")
+        self.stop()
+        self._last_start = (flags, environment or {})
+        process = self.launch([*self.words, *flags], environment)
+        self.await_listener(process, self.address)
+        self.supervised = process
+
+    def await_listener(self, process: Process, address: Address, seconds: float | None = None) -> None:
+        seconds = seconds or self.wait
+        if wait_for(lambda: process.exit_status is not None or not refusal(address), seconds):
+            if process.exit_status is None:
+                return
+            problem = f"{process.ending} before it listened on {address}."
+        else:
+            problem = f"did not listen on {address} within {seconds:g} s (--wait allows more)."
+        process.stop(grace=0)
+        raise NotListening(f"`{process.command}` {problem}{process.last_words()}")
+
+    def restart(self, grace: float = 0.0) -> None:
+        """The same command, address and folder again; by default after SIGKILL."""
+        self.stop(grace)
+        self.start(*self._last_start)
+
+    def stop(self, grace: float = 2.0) -> None:
+        process, self.supervised = self.supervised, None
+        if process:
+            self.end(process, grace)
+
+    def end(self, process: Process, grace: float = 2.0) -> None:
+        process.stop(grace)
+        # Behind a wrapper the listener is a child, which can take a moment longer to go.
+        wait_for(lambda: refusal(self.address), 2.0)
+
+    def died(self, within: float = 0.0) -> str | None:
+        """How the supervised process ended, if it has or does so `within` these seconds."""
+        process = self.supervised
+        if process is None or (process.wait(within) if within else process.exit_status) is None:
+            return None
+        return f"its process {process.ending}.{process.last_words()}".removesuffix(".")
+
+    def close(self) -> None:
+        self.supervised = None
+        try:
+            for process in self.launched:
+                process.stop()
+        finally:
+            for process in self.launched:
+                process.stop(grace=0)
+
+
+def names_address(word: str) -> bool:
+    return "{address}" in word or "{port}" in word
