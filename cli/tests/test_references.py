@@ -1,0 +1,37 @@
+"""Every reference conforms to its suite, and every defect is caught by the checks that it names."""
+
+import pytest
+
+from wireproof.selftest import musts_without_a_defect, try_defect
+from wireproof_conformance.engine.runner import check
+from wireproof_conformance.engine.suite import load_suite
+from wireproof_reference.services import SERVICES, load_service
+from wireproof_reports.model import Status, Verdict
+
+DEFECTS = [(name, defect) for name in SERVICES for defect in load_service(name).defects()]
+
+
+@pytest.mark.parametrize("name", SERVICES)
+def test_the_reference_is_conformant(name, tmp_path):
+    suite = load_suite(name)
+
+    report = check(suite, suite.options(reference=True, out=tmp_path))
+
+    assert [(r.id, r.message) for r in report.having(Status.FAILED, Status.INCONCLUSIVE)] == []
+    assert report.verdict is Verdict.CONFORMANT
+
+
+@pytest.mark.parametrize("name", SERVICES)
+def test_every_must_has_a_defect(name):
+    assert musts_without_a_defect(name) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "defect"),
+    [pytest.param(name, defect.name, marks=[pytest.mark.waits] if defect.slow else []) for name, defect in DEFECTS],
+)
+def test_the_defect_is_caught(name, defect):
+    catch = try_defect(name, defect)
+
+    assert catch.missed_by == {}
+    assert catch.caught_by

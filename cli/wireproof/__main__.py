@@ -1,0 +1,3 @@
+from wireproof.main import main
+
+main()

@@ -1,0 +1,82 @@
+"""`wireproof list`."""
+
+import json
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from wireproof_conformance.engine.suite import load_suite, suite_names
+from wireproof_protos.errors import InputError, suggestion
+from wireproof_reference.services import SERVICES, load_service
+
+Rows = Iterator[dict[str, Any]]
+
+
+def _suites(only: str | None) -> Rows:
+    for suite in map(load_suite, [only] if only else suite_names()):
+        yield {
+            "name": suite.name,
+            "title": suite.title,
+            "requirements": len(suite.catalogue),
+            "scope": suite.scope,
+        }
+
+
+def _requirements(only: str | None) -> Rows:
+    for suite in map(load_suite, [only] if only else suite_names()):
+        for each in suite.requirements:
+            yield {
+                "name": each.id,
+                "id": each.id,
+                "level": each.level,
+                "text": each.text,
+                "suite": suite.name,
+                "area": suite.area_of(each),
+                "impact": each.impact.name.lower(),
+                "launches": each.launches,
+                "needs": each.needs,
+            }
+
+
+def _defects(only: str | None) -> Rows:
+    for name in [only] if only else SERVICES:
+        for defect in load_service(name).defects():
+            yield {"name": defect.name, "suite": name, "breaks": defect.breaks, "summary": defect.summary}
+
+
+_LISTINGS: dict[str, tuple[Callable[[str | None], Rows], tuple[str, ...]]] = {
+    "suites": (_suites, ("name", "requirements", "title")),
+    "requirements": (_requirements, ("id", "level", "text")),
+    "defects": (_defects, ("name", "breaks", "summary")),
+}
+
+
+def print_listing(what: str, suite: str | None, *, as_json: bool) -> None:
+    if what not in _LISTINGS:
+        raise InputError(f"cannot list {what!r}.{suggestion(what, _LISTINGS)} Choose from {', '.join(_LISTINGS)}.")
+    source, columns = _LISTINGS[what]
+    rows = list(source(suite))
+    if as_json:
+        print(json.dumps(rows, indent=2))
+    else:
+        print_table(columns, [[row[column] for column in columns] for row in rows])
+
+
+def print_table(columns: tuple[str, ...], rows: list[list[Any]]) -> None:
+    """In a pipe or a log, each row stays on one line."""
+    table = Table(box=None, pad_edge=False)
+    for position, column in enumerate(columns):
+        table.add_column(column, no_wrap=position == 0, overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(" ".join(cell) if isinstance(cell, tuple | list) else str(cell)) for cell in row))
+    console = Console()
+    if console.is_terminal:
+        console.print(table)
+        return
+    wide = Console(width=10_000)
+    with wide.capture() as captured:
+        wide.print(table)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))

@@ -1,0 +1,135 @@
+"""The command line. Each command imports what it needs only when it runs, so that --help is instant."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wireproof_protos.errors import InputError
+
+COULD_NOT_RUN = 2
+
+app = typer.Typer(
+    help="Conformance suites and a cluster simulator for protobuf protocols. "
+    "Exit status: 0 the gate passed, 1 it failed, 2 it could not run.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+report_app = typer.Typer(help="Work on saved reports.", no_args_is_help=True)
+app.add_typer(report_app, name="report")
+
+# Each suite and service has flags of its own, which a second parser reads.
+_PASS_ON = {"allow_extra_args": True, "ignore_unknown_options": True, "allow_interspersed_args": False}
+
+Out = Annotated[Path, typer.Option(metavar="DIR", help="Where reports go.")]
+SuiteName = Annotated[str, typer.Argument(metavar="SUITE", help="One of `wireproof list suites`.")]
+OptionalSuite = Annotated[str | None, typer.Argument(metavar="[SUITE]", help="By default, all of them.")]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"wireproof {version('wireproof')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def demo(out: Out = Path("wireproof-report")) -> None:
+    """The tour: check every reference and catch a defect, ending in one index page."""
+    from wireproof.demo import run_demo
+
+    raise typer.Exit(run_demo(out))
+
+
+@app.command(context_settings=_PASS_ON, options_metavar="")
+def check(context: typer.Context, suite: SuiteName) -> None:
+    """Check a server against a suite. `wireproof check SUITE --help` lists the options."""
+    from wireproof.check import run_check
+
+    run_check(suite, context.args)
+
+
+@app.command(context_settings=_PASS_ON, options_metavar="")
+def serve(context: typer.Context, suite: SuiteName) -> None:
+    """Run a reference server. `wireproof serve SUITE --help` lists the options."""
+    from wireproof_reference.services import load_service
+
+    command = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+    command.command()(load_service(suite).serve)
+    command(context.args, prog_name=f"wireproof serve {suite}")
+
+
+@app.command()
+def selftest(
+    suite: OptionalSuite = None,
+    defect: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Only these defects. Repeatable.")] = None,
+    full: Annotated[bool, typer.Option("--full", help="Run every check against each defect.")] = False,
+    quick: Annotated[bool, typer.Option("--quick", help="Leave out defects that take a long wait.")] = False,
+    jobs: Annotated[int, typer.Option(metavar="N", min=1, help="How many to run at once.")] = 3,
+) -> None:
+    """Show which check catches which deliberately broken reference."""
+    from wireproof.selftest import run_selftest
+
+    raise typer.Exit(run_selftest(suite, defect or ["*"], full=full, quick=quick, jobs=jobs))
+
+
+@app.command("list")
+def list_(
+    what: Annotated[str, typer.Argument(metavar="suites|requirements|defects")],
+    suite: OptionalSuite = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print an array of objects.")] = False,
+) -> None:
+    """List suites, their requirements, or the defects of their references."""
+    from wireproof.listing import print_listing
+
+    print_listing(what, suite, as_json=as_json)
+
+
+@report_app.command()
+def render(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A report.json, or its folder.")],
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Also write every format here.")] = None,
+) -> None:
+    """Show a saved report again, and write its other formats."""
+    from wireproof.saved import render_saved
+
+    render_saved(file, out)
+
+
+@report_app.command()
+def schema() -> None:
+    """Print the JSON Schema of report.json."""
+    from wireproof.saved import print_schema
+
+    print_schema()
+
+
+def main() -> None:
+    # gRPC's core logs every refused handshake, and many checks are about those.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # Being terminated ends a run as Ctrl-C does: with a report, and no process left behind.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+    try:
+        app(prog_name="wireproof")
+    except InputError as error:
+        from wireproof_reports.summary import one_line
+
+        print(f"wireproof: {one_line(str(error))}", file=sys.stderr)
+        sys.exit(COULD_NOT_RUN)

@@ -1,0 +1,85 @@
+"""`wireproof selftest`: each defect of a reference against the checks that should catch it."""
+
+import multiprocessing
+import tempfile
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from wireproof.listing import print_table
+from wireproof.progress import progress_bar
+from wireproof_conformance.engine.requirements import MUST
+from wireproof_conformance.engine.runner import check
+from wireproof_conformance.engine.suite import load_suite
+from wireproof_protos.errors import InputError
+from wireproof_reference.services import SERVICES, load_service
+from wireproof_reports.model import Level, Status
+
+
+@dataclass(frozen=True)
+class Catch:
+    suite: str
+    defect: str
+    caught_by: list[str]
+    missed_by: dict[str, str]
+    """What each check that should have caught it said instead."""
+
+
+def try_defect(suite_name: str, defect_name: str, *, full: bool = False) -> Catch:
+    suite, defect = load_suite(suite_name), load_service(suite_name).defects()[defect_name]
+    with tempfile.TemporaryDirectory(prefix="wireproof-") as out:
+        only = None if full else list(defect.breaks)
+        report = check(suite, suite.options(reference=True, defect=defect_name, only=only, out=Path(out)))
+    if report.interrupted:
+        raise KeyboardInterrupt
+    # A MAY never fails: its check notices that the feature is gone.
+    noticed = [r for r in report.results if r.level is Level.MAY and r.status is Status.UNSUPPORTED]
+    caught = [r.id for r in (*report.having(Status.FAILED), *(r for r in noticed if r.id in defect.breaks))]
+    missed = {id_: f"{report[id_].status} {report[id_].message}".strip() for id_ in defect.breaks if id_ not in caught}
+    return Catch(suite_name, defect_name, caught, missed)
+
+
+def musts_without_a_defect(suite_name: str) -> list[str]:
+    broken = {id_ for defect in load_service(suite_name).defects() for id_ in defect.breaks}
+    return [each.id for each in load_suite(suite_name).requirements if each.level is MUST and each.id not in broken]
+
+
+def run_selftest(only: str | None, globs: list[str], *, full: bool, quick: bool, jobs: int) -> int:
+    suites = [only] if only else list(SERVICES)
+    named = [(s, d) for s in suites for d in load_service(s).defects() if any(fnmatchcase(d.name, g) for g in globs)]
+    chosen = [(suite, defect) for suite, defect in named if not (quick and defect.slow)]
+    if not chosen:
+        raise InputError("no defect is selected. `wireproof list defects` shows their names.")
+
+    # gRPC does not survive a fork. Long waits start first, so that they overlap with the rest.
+    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"))
+    try:
+        futures = {
+            (suite, defect.name): pool.submit(try_defect, suite, defect.name, full=full)
+            for suite, defect in sorted(chosen, key=lambda pair: not pair[1].slow)
+        }
+        with progress_bar(len(futures), "defects") as progress:
+            for _ in as_completed(futures.values()):
+                progress.advance(progress.task_ids[0])
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+    catches = [futures[suite, defect.name].result() for suite, defect in chosen]
+    rows = [
+        [
+            catch.defect,
+            catch.suite,
+            catch.caught_by,
+            [f"MISSED by {id_}: {said}" for id_, said in catch.missed_by.items()],
+        ]
+        for catch in catches
+    ]
+    print_table(("defect", "suite", "caught by", ""), rows)
+    caught = sum(not catch.missed_by for catch in catches)
+    left_out = f" --quick left out {len(named) - len(chosen)}." if len(named) > len(chosen) else ""
+    print(f"\n{caught} of {len(catches)} defects were caught by every check that they name.{left_out}")
+    for suite in suites:
+        if bare := musts_without_a_defect(suite):
+            print(f"No defect of {suite} breaks {', '.join(bare)}.")
+    return 0 if caught == len(catches) else 1
