@@ -1,0 +1,1 @@
+"""The suites against real outside programs."""
