@@ -10,6 +10,7 @@ from wireproof_reference.defects import Defects
 
 SERVICES = {
     "crossplane": "wireproof_reference.crossplane.function.service:SERVICE",
+    "prophet": "wireproof_reference.prophet.service:SERVICE",
 }
 
 
