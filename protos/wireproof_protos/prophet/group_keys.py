@@ -11,7 +11,7 @@ def encode_group_key(
     group: int, rules: Iterable[metapb.ScheduleGroupRule] = (), labels: Iterable[metapb.Pair] = ()
 ) -> bytes:
     """The shard's group, then its value for the label of each of that group's rules, in the order of their ids."""
-    values = {label.key: label.value for label in reversed(list(labels))}
+    values = {label.key: label.value for label in labels}
     own_rules = sorted((rule for rule in rules if rule.groupID == group), key=lambda rule: rule.id)
     parts = [values.get(rule.groupByLabel, "").encode() for rule in own_rules]
     return b"\0".join([group.to_bytes(GROUP_BYTES, "big"), *parts])

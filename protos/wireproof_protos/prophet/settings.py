@@ -28,7 +28,7 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
-    replicas: int = Field(3, ge=1, le=15)
+    replicas: int = Field(default=3, ge=1, le=15)
     """The count of the default placement rule."""
     location_labels: list[str] = []
     """Those of the default placement rule, widest first."""
@@ -39,7 +39,7 @@ class Settings(BaseModel):
     merge_time: Seconds = 3600.0
     """How long after a split or an election a shard is exempt from merging."""
     balance: bool = True
-    store_limit: float = Field(15.0, gt=0, le=1e9)
+    store_limit: float = Field(default=15.0, gt=0, le=1e9)
     """Full steps a minute for each store."""
     disconnect_time: Seconds = 20.0
     """The silence after which a store is given nothing. The real server has no setting for it."""

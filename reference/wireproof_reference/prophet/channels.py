@@ -1,0 +1,37 @@
+"""Which connection carries each store's commands. Bindings belong to a node, and outlive its leadership."""
+
+from wireproof_protos.pb import prophet_rpcpb as rpcpb
+from wireproof_reference.core import Peer, Send
+from wireproof_reference.prophet.context import Context
+from wireproof_reference.prophet.shards import Shard
+
+
+class Channels:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._peers: dict[int, Peer] = {}
+        self._stores: dict[Peer, set[int]] = {}
+
+    def bind(self, store: int, peer: Peer) -> None:
+        if store in self._peers:
+            self._stores[self._peers[store]].remove(store)
+        self._peers[store] = peer
+        self._stores.setdefault(peer, set()).add(store)
+
+    def forget(self, peer: Peer) -> None:
+        for store in self._stores.pop(peer, ()):
+            del self._peers[store]
+
+    def reaches_leader(self, shard: Shard) -> bool:
+        return shard.leader.store in self._peers
+
+    def push(self, shard: Shard, command: rpcpb.ResourceHeartbeatRsp) -> None:
+        """Address a command to the shard's leader. It is dropped if that store has no connection."""
+        command.resourceID = shard.id
+        command.resourceEpoch.version, command.resourceEpoch.confVer = shard.version, shard.conf_ver
+        command.targetReplica.CopyFrom(shard.leader.message())
+        self.send(shard, rpcpb.Response(type=rpcpb.TypeResourceHeartbeatRsp, resourceHeartbeat=command))
+
+    def send(self, shard: Shard, response: rpcpb.Response) -> None:
+        if self.reaches_leader(shard):
+            self._context.effects.append(Send(self._peers[shard.leader.store], response))

@@ -1,0 +1,5 @@
+"""Mistakes that the author of a placement driver could really make."""
+
+from wireproof_reference.prophet.defects.registry import DEFECTS
+
+__all__ = ["DEFECTS"]

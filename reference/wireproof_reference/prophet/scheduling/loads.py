@@ -1,0 +1,141 @@
+"""How much each store carries for each group key, and the stores in that order."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from pyroaring import BitMap64
+from sortedcontainers import SortedList  # type: ignore[import-untyped]
+
+from wireproof_reference.prophet.context import Context
+from wireproof_reference.prophet.scheduling.health import Health
+from wireproof_reference.prophet.shards import Shard
+
+
+class Load:
+    """One store's share of one group key. `size` and `leader_count` include what operators are about to change."""
+
+    __slots__ = ("leader_count", "leaders", "shards", "size")
+
+    def __init__(self) -> None:
+        self.shards = BitMap64()
+        self.leaders = BitMap64()
+        self.size = 0
+        self.leader_count = 0
+
+
+class Ranking:
+    """The live stores by a score. Only those marked as stale are scored again."""
+
+    def __init__(self, context: Context, score: Callable[[int], float | None], stores: Iterable[int]) -> None:
+        self._random = context.random
+        self._score = score
+        self._sorted: SortedList = SortedList()
+        self._entries: dict[int, tuple[float, float, int]] = {}
+        self.stale = set(stores)
+
+    def __len__(self) -> int:
+        return len(self._fresh())
+
+    def ascending(self) -> Iterator[tuple[float, float, int]]:
+        """Each store's score, the lot that it drew to break ties, and its id."""
+        yield from self._fresh()
+
+    def at(self, position: int) -> tuple[float, int]:
+        score, _, store = self._fresh()[position]
+        return score, store
+
+    def _fresh(self) -> SortedList:
+        for store in sorted(self.stale):
+            if store in self._entries:
+                self._sorted.remove(self._entries.pop(store))
+            if (score := self._score(store)) is not None:
+                self._entries[store] = (score, self._random.random(), store)
+                self._sorted.add(self._entries[store])
+        self.stale.clear()
+        return self._sorted
+
+
+class GroupLoads:
+    def __init__(self, context: Context, health: Health) -> None:
+        self._health = health
+        self.by_store: dict[int, Load] = {}
+        self.shard_count = 0
+        self.total_size = 0
+        self.by_size = Ranking(context, self.size_score, health.conditions)
+        self.by_leaders = Ranking(context, self.leader_score, health.conditions)
+
+    def of(self, store: int) -> Load:
+        if store not in self.by_store:
+            self.by_store[store] = Load()
+        return self.by_store[store]
+
+    def shift(self, store: int, size: int, leaders: int) -> None:
+        load = self.of(store)
+        if size:
+            load.size += size
+            self.by_size.stale.add(store)
+        if leaders:
+            load.leader_count += leaders
+            self.by_leaders.stale.add(store)
+
+    def size_score(self, store: int) -> float | None:
+        condition = self._health.conditions.get(store)
+        return self.of(store).size * condition.crowding if condition and condition.alive else None
+
+    def leader_score(self, store: int) -> float | None:
+        condition = self._health.conditions.get(store)
+        return self.of(store).leader_count if condition and condition.alive else None
+
+
+class Loads:
+    def __init__(self, context: Context, health: Health) -> None:
+        self._context = context
+        self._health = health
+        self.groups: dict[bytes, GroupLoads] = {}
+        self._by_store: dict[int, dict[bytes, Load]] = {}
+
+    def of(self, group_key: bytes) -> GroupLoads:
+        if group_key not in self.groups:
+            self.groups[group_key] = GroupLoads(self._context, self._health)
+        return self.groups[group_key]
+
+    def add(self, shard: Shard) -> None:
+        self._count(shard, 1)
+
+    def remove(self, shard: Shard) -> None:
+        self._count(shard, -1)
+
+    def grow(self, shard: Shard, size: int) -> None:
+        if shard.owns_range:
+            group = self.groups[shard.group_key]
+            group.total_size += size
+            for replica in shard.replicas:
+                group.shift(replica.store, size, 0)
+
+    def shards_on(self, store: int) -> BitMap64:
+        return BitMap64.union(BitMap64(), BitMap64(), *(load.shards for load in self._by_store.get(store, {}).values()))
+
+    def replica_count(self, store: int) -> int:
+        return sum(len(load.shards) for load in self._by_store.get(store, {}).values())
+
+    def rescore(self, store: int) -> None:
+        for group in self.groups.values():
+            group.by_size.stale.add(store)
+            group.by_leaders.stale.add(store)
+
+    def _count(self, shard: Shard, sign: int) -> None:
+        if not shard.owns_range:
+            return
+        group, size, leader = self.of(shard.group_key), sign * shard.size, shard.leader.id
+        group.shard_count += sign
+        group.total_size += size
+        mark = BitMap64.add if sign > 0 else BitMap64.discard
+        for id_, store, _, _ in shard.replicas:
+            load = group.of(store)
+            if not load.shards:
+                self._by_store.setdefault(store, {})[shard.group_key] = load
+            mark(load.shards, shard.id)
+            group.shift(store, size, sign if id_ == leader else 0)
+            if id_ == leader:
+                mark(load.leaders, shard.id)
+            if id_ in shard.pending:
+                self._health.pending[store] += sign

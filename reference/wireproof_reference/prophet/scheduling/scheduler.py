@@ -1,0 +1,167 @@
+"""Hears of every change in the cluster, and sets the checkers and balancers to work on what it touches."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+from wireproof_protos.pb import prophet_metapb as metapb
+from wireproof_reference.prophet.channels import Channels
+from wireproof_reference.prophet.context import Context
+from wireproof_reference.prophet.ids import Ids
+from wireproof_reference.prophet.rules import Rule, Rules
+from wireproof_reference.prophet.scheduling.balance import LONGEST_PAUSE_SECONDS, Balancer
+from wireproof_reference.prophet.scheduling.checker import Checker
+from wireproof_reference.prophet.scheduling.fit import Fitter
+from wireproof_reference.prophet.scheduling.health import Condition, Health
+from wireproof_reference.prophet.scheduling.loads import Loads
+from wireproof_reference.prophet.scheduling.merges import Merges, size_class
+from wireproof_reference.prophet.scheduling.operators import Operator, Operators
+from wireproof_reference.prophet.scheduling.plans import Planner
+from wireproof_reference.prophet.scheduling.selection import Selection
+from wireproof_reference.prophet.scheduling.waiting import NO_BETTER_STORE, NO_STORE, Agenda, Wait
+from wireproof_reference.prophet.shards import NO_LEADER, Shard, Shards, Usage
+from wireproof_reference.prophet.stores import Store, Stores
+
+SWEEP_SECONDS = 10.0
+WARM_UP_SECONDS = 300.0
+UNHEARD_SHARE = 0.2
+"""A new leader balances once no more than this share of its shards have yet to report, or after the warm-up."""
+
+_UNREACHABLE = "the leader's store has not registered"
+
+
+class Scheduler:
+    def __init__(
+        self, context: Context, ids: Ids, stores: Stores, shards: Shards, rules: Rules, channels: Channels
+    ) -> None:
+        part = context.part
+        self._context = context
+        self._stores = stores
+        self._shards = shards
+        self._channels = channels
+        self.health = health = part(Health)(context)
+        self.loads = loads = Loads(context, health)
+        self.fitter = fitter = part(Fitter)(stores, rules, health)
+        self.selection = selection = part(Selection)(context, stores, health, loads)
+        self.operators = operators = part(Operators)(context, stores, shards, health, loads, channels)
+        planner = part(Planner)(context, ids, fitter, loads)
+        self._checker = part(Checker)(context, stores, rules, fitter, selection, planner, operators)
+        self.merges = part(Merges)(context, shards, rules, health, fitter, planner, operators, channels)
+        self._balancer = part(Balancer)(context, shards, loads, fitter, selection, planner, operators, channels)
+        self.agenda = Agenda(context, self._check)
+
+        health.conditions.update(dict.fromkeys(stores.by_id, Condition()))
+        for shard in shards.by_id.values():
+            loads.add(shard)
+        self._unheard = len(shards.by_id)
+        shards.observers.append(self._shard_changed)
+        stores.observers.append(self._store_changed)
+        rules.observers.append(self._rule_changed)
+        operators.observers.append(self._operator_ended)
+        context.after("warm up", WARM_UP_SECONDS if self._unheard else 0, self._start_balancing)
+        self._sweep_later()
+
+    def needs_heartbeat(self, id_: int) -> bool:
+        shard = self._shards.by_id.get(id_)
+        return (
+            not shard or shard.leader is NO_LEADER or shard.state == metapb.Destroyed or id_ in self.operators.running
+        )
+
+    def update_usage(self, shard: Shard, usage: Usage) -> None:
+        if usage[:2] == shard.usage[:2]:
+            shard.usage = usage
+            return
+        was, growth = size_class(shard), usage[0] - shard.size
+        shard.usage = usage
+        if growth:
+            self.loads.grow(shard, growth)
+            self._balancer.wake(shard.group_key, LONGEST_PAUSE_SECONDS)
+        if size_class(shard) != was:
+            self.agenda.add(shard.id)
+
+    def store_registered(self, store: int) -> None:
+        self.agenda.release(Wait(_UNREACHABLE, store))
+
+    def _check(self, id_: int) -> Sequence[Wait]:
+        shard = self._shards.by_id.get(id_)
+        if not shard or shard.leader is NO_LEADER or shard.state == metapb.Destroyed or self.operators.is_engaged(id_):
+            return ()
+        if not self._channels.reaches_leader(shard):
+            return (Wait(_UNREACHABLE, shard.leader.store),)
+        waits, fit = [], self.fitter.fit(shard)
+        for proposal in chain(self._checker.proposals(shard, fit), self.merges.proposals(shard, fit)):
+            if isinstance(proposal, Operator):
+                self.operators.start(proposal)
+                return ()
+            waits.append(proposal)
+        return waits
+
+    def _shard_changed(self, old: Shard | None, new: Shard | None) -> None:
+        if old and new and self._concerns(old) == self._concerns(new):
+            return
+        if old:
+            self.loads.remove(old)
+            if merge := self.operators.by_partner.get(old.id):
+                self.operators.end(merge, "finished" if new and new.version > old.version else "cancelled")
+            if old.leader is NO_LEADER:
+                self._unheard -= 1
+                if not self._balancer.enabled and self._unheard <= UNHEARD_SHARE * len(self._shards.by_id):
+                    self._start_balancing()
+        if new:
+            self.loads.add(new)
+            self.agenda.add(new.id)
+            self._balancer.wake(new.group_key)
+        elif old:
+            self._shard_gone(old)
+
+    def _shard_gone(self, shard: Shard) -> None:
+        self.operators.woken.add(shard.id)
+        self.merges.forget(shard.id)
+        self.agenda.add(shard.id)  # That takes it out of its queues.
+        self._balancer.wake(shard.group_key)
+        if operator := self.operators.running.get(shard.id):
+            self.operators.end(operator, "finished" if operator.partner else "cancelled")
+
+    def _concerns(self, shard: Shard) -> tuple[object, ...]:
+        """All of a record that scheduling reads. Of a replica's silence, that is only whether it is over the limit."""
+        down = [(id_, seconds >= self._context.settings.max_down_time) for id_, seconds in shard.down]
+        return shard.encoded, shard.leader, shard.group_key, down, shard.pending, shard.size, size_class(shard)
+
+    def _store_changed(self, store: Store, relabelled: bool) -> None:
+        old = self.health.conditions.get(store.id, Condition())
+        new = self.health.conditions[store.id] = self.health.assess(store, self.loads.replica_count(store.id))
+        if relabelled:
+            self.agenda.add_all(self.loads.shards_on(store.id))
+        if relabelled or new.has_room != old.has_room:
+            self.selection.forget_topology()
+            if new.has_room:
+                self.agenda.release(NO_STORE)
+                self.agenda.release(NO_BETTER_STORE)
+        if new != old:
+            self.loads.rescore(store.id)
+            self._balancer.wake_all()
+
+    def _rule_changed(self, rule: Rule) -> None:
+        self.selection.forget_topology()
+        self.agenda.add_all([shard.id for shard in self._shards.within(rule.start, rule.end)])
+
+    def _operator_ended(self, operator: Operator) -> None:
+        self.agenda.add_all(filter(None, (operator.shard.id, operator.partner)))
+        self.agenda.resume(operator.kind.full)
+        self._balancer.wake(operator.shard.group_key)
+
+    def _start_balancing(self) -> None:
+        self._context.cancel("warm up")
+        self._balancer.enabled = self._context.settings.balance
+        self._balancer.wake_all()
+
+    def _sweep(self) -> None:
+        """Silence is the one change in a store that no message announces."""
+        for store in self._stores.by_id.values():
+            if self.health.conditions[store.id].alive and not self.health.is_alive(store):
+                self._store_changed(store, False)
+            if store.metadata.state == metapb.Offline and not self.loads.replica_count(store.id):
+                self._stores.bury(store)
+        self._sweep_later()
+
+    def _sweep_later(self) -> None:
+        self._context.after("sweep stores", SWEEP_SECONDS, self._sweep)

@@ -1,0 +1,90 @@
+"""Chooses the store for a new replica: the best spread first, then the least load."""
+
+import math
+from collections.abc import Container, Iterator, Sequence
+
+from wireproof_reference.prophet.context import Context
+from wireproof_reference.prophet.rules import Rule
+from wireproof_reference.prophet.scheduling.health import Health
+from wireproof_reference.prophet.scheduling.loads import Loads
+from wireproof_reference.prophet.scheduling.spread import Tree, best_spread, spread_from, tree_of
+from wireproof_reference.prophet.scheduling.waiting import NO_STORE, Wait
+from wireproof_reference.prophet.stores import Location, Store, Stores
+
+
+class Selection:
+    def __init__(self, context: Context, stores: Stores, health: Health, loads: Loads) -> None:
+        self._context = context
+        self._stores = stores.by_id
+        self._health = health
+        self._loads = loads
+        self._trees: dict[Rule, Tree] = {}
+
+    def forget_topology(self) -> None:
+        self._trees.clear()
+
+    def best_store(
+        self, group_key: bytes, rule: Rule, others: Sequence[Store], taken: Container[int], *, above: int = -1
+    ) -> Store | Wait:
+        """A store beside `others`, the rule's remaining replicas, with a spread `above` the one given.
+
+        It waits for a busy store rather than settle for a worse spread, which would need a second move.
+        """
+        locations = [store.location(rule.location_labels) for store in others]
+        limit, now = self.spread_limit(rule, locations), self._context.now
+        if limit <= above:
+            return NO_STORE
+        best, best_at, widest = None, math.inf, above + 1
+        for store, spread in self._candidates(group_key, rule, locations, taken, math.inf):
+            if spread > widest or (spread == widest and best_at > now):
+                ready_at = self._health.can_receive_at(store)
+                if spread > widest or ready_at < best_at:
+                    best, best_at, widest = store, ready_at, spread
+                if widest >= limit and best_at <= now:
+                    break
+        if best is None:
+            return NO_STORE
+        if best_at > now:
+            return Wait("the best stores are busy", (rule.name, tuple(sorted(each[:1] for each in locations))), best_at)
+        self._loads.of(group_key).by_size.stale.add(best.id)  # It draws a new lot, so that ties go round.
+        return best
+
+    def lighter_store(
+        self, group_key: bytes, rule: Rule, others: Sequence[Store], taken: Container[int], old: Store, score: float
+    ) -> Store | None:
+        """The least loaded store that spreads no worse than `old`, if it has at most this score."""
+        locations = [store.location(rule.location_labels) for store in others]
+        needed = spread_from(old.location(rule.location_labels), locations)
+        for store, spread in self._candidates(group_key, rule, locations, taken, score):
+            if spread >= needed and self._health.can_receive_at(store) <= self._context.now:
+                return store
+        return None
+
+    def spread_limit(self, rule: Rule, locations: Sequence[Location]) -> int:
+        if not rule.location_labels:
+            return 0
+        if rule not in self._trees:
+            usable = (store for store in self._stores.values() if self.accepts(store, rule))
+            self._trees[rule] = tree_of(store.location(rule.location_labels) for store in usable)
+        return best_spread(self._trees[rule], locations)
+
+    def accepts(self, store: Store, rule: Rule) -> bool:
+        return self._health.conditions[store.id].has_room and rule.allows(store)
+
+    def _candidates(
+        self, group_key: bytes, rule: Rule, locations: Sequence[Location], taken: Container[int], most: float
+    ) -> Iterator[tuple[Store, int]]:
+        """From the least loaded on, each with its spread."""
+        depth = rule.isolation_depth
+        occupied = {location[:depth] for location in locations} if depth else set()
+        spreads: dict[Location, int] = {}
+        for score, _, id_ in self._loads.of(group_key).by_size.ascending():
+            if score > most:
+                return
+            store = self._stores[id_]
+            if id_ not in taken and self.accepts(store, rule):
+                location = store.location(rule.location_labels)
+                if location[:depth] not in occupied:
+                    if location not in spreads:
+                        spreads[location] = spread_from(location, locations)
+                    yield store, spreads[location]

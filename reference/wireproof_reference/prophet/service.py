@@ -1,0 +1,65 @@
+"""`wireproof serve prophet`."""
+
+import asyncio
+import gc
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from wireproof_protos.address import LOOPBACK, Address
+from wireproof_protos.errors import InputError
+from wireproof_protos.prophet import DEFAULT_PORT
+from wireproof_protos.prophet.adapters import ADAPTERS
+from wireproof_protos.prophet.settings import Settings, load_settings
+from wireproof_reference.defects import Defects
+from wireproof_reference.prophet.server import ProphetServer
+from wireproof_reference.services import Service
+
+
+def serve(
+    address: Annotated[str, Option(metavar="HOST:PORT", help="Where to listen.")] = f"{LOOPBACK}:{DEFAULT_PORT}",
+    state_dir: Annotated[Path | None, Option(metavar="DIR", help="Keep state here; else it is in memory.")] = None,
+    adapter: Annotated[str, Option(metavar="protobuf|json", help="How metadata is encoded.")] = "protobuf",
+    settings: Annotated[Path | None, Option(metavar="FILE", help="Replicas, labels, limits and times.")] = None,
+    joint_consensus: Annotated[
+        bool, Option("--joint-consensus", help="Move replicas through a joint configuration. Real stores crash on it.")
+    ] = False,
+    follower_of: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="Never lead, and name this address as the leader's.")
+    ] = None,
+    pid_file: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the process id here. SIGUSR1 makes a leader step down.")
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", help="Breaks ties between equally good stores.")] = 0,
+    defect: Annotated[str | None, Option(metavar="NAME", help="Serve a broken variant.")] = None,
+) -> None:
+    """A placement driver for MatrixCube v0.3.0."""
+    if adapter not in ADAPTERS:
+        raise InputError(f"there is no adapter named {adapter!r}. Choose from {', '.join(ADAPTERS)}.")
+    if follower_of and state_dir:
+        raise InputError("a follower keeps no state. Leave out --state-dir or --follower-of.")
+    chosen = load_settings(settings) if settings else Settings()
+    build = defects()[defect].variant if defect else ProphetServer
+    server = build(
+        address=Address.parse(address),
+        settings=chosen.model_copy(update={"joint_consensus": True}) if joint_consensus else chosen,
+        adapter=ADAPTERS[adapter],
+        seed=seed,
+        state_dir=state_dir,
+        follower_of=Address.parse(follower_of) if follower_of else None,
+        pid_file=pid_file,
+    )
+    # By default one batch of requests sets off a collection, and every so often that walks all shards.
+    gc.set_threshold(20_000)
+    asyncio.run(server.serve())
+
+
+def defects() -> Defects[Callable[..., ProphetServer]]:
+    from wireproof_reference.prophet.defects import DEFECTS
+
+    return DEFECTS
+
+
+SERVICE = Service(serve, defects)

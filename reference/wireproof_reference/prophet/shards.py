@@ -1,0 +1,205 @@
+"""The shards that Prophet knows: by id, by key range and by `unique`."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pyroaring import BitMap64
+from sortedcontainers import SortedDict  # type: ignore[import-untyped]
+
+from wireproof_protos.pb import prophet_meta as meta
+from wireproof_protos.pb import prophet_metapb as metapb
+from wireproof_protos.prophet.group_keys import GROUP_BYTES
+from wireproof_reference.core import Tables
+from wireproof_reference.prophet.context import Context, rows
+
+TABLE = "shards"
+DESTROYED_TABLE = "destroyed"
+
+
+class Replica(NamedTuple):
+    id: int
+    store: int
+    role: metapb.ReplicaRole.ValueType = metapb.Voter
+    initial: bool = False
+
+    @classmethod
+    def of(cls, message: metapb.Replica) -> "Replica":
+        return cls(message.id, message.containerID, message.role, message.initialMember)
+
+    def message(self) -> metapb.Replica:
+        return metapb.Replica(id=self.id, containerID=self.store, role=self.role, initialMember=self.initial)
+
+
+NO_LEADER = Replica(0, 0)
+
+Usage = tuple[int, int, int, int, int, int]
+"""MiB, keys, bytes written, keys written, bytes read and keys read."""
+
+
+@dataclass(slots=True, eq=False)
+class Shard:
+    """Only `term` and `usage` change in place; for anything else the record is replaced."""
+
+    id: int
+    group: int
+    start: bytes
+    end: bytes
+    version: int
+    conf_ver: int
+    state: metapb.ResourceState.ValueType
+    replicas: tuple[Replica, ...]
+    unique: str
+    rule_groups: tuple[str, ...]
+    encoded: bytes
+    """All of its metadata, in the adapter's form. What follows is not durable."""
+    group_key: bytes
+    leader: Replica = NO_LEADER
+    term: int = 0
+    elected_at: float = 0.0
+    down: tuple[tuple[int, int], ...] = ()
+    """Replica ids, each with the seconds that it has been silent."""
+    pending: tuple[int, ...] = ()
+    usage: Usage = (1, 0, 0, 0, 0, 0)
+
+    @classmethod
+    def of(cls, message: meta.Shard, encoded: bytes) -> "Shard":
+        epoch, group = message.epoch, message.group
+        replicas = tuple([Replica.of(replica) for replica in message.replicas[:]])
+        return cls(
+            *(message.id, group, message.start, message.end, epoch.version, epoch.confVer, message.state),
+            *(replicas, message.unique, tuple(message.ruleGroups[:]), encoded, group.to_bytes(GROUP_BYTES, "big")),
+        )
+
+    @property
+    def size(self) -> int:
+        """In MiB."""
+        return self.usage[0]
+
+    @property
+    def key_count(self) -> int:
+        return self.usage[1]
+
+    @property
+    def keys_written(self) -> int:
+        return self.usage[3]
+
+    @property
+    def owns_range(self) -> bool:
+        """A shard on its way out has handed its keys to others."""
+        return self.state != metapb.Destroying and self.state != metapb.Destroyed
+
+    def replica_on(self, store: int) -> Replica | None:
+        return next((replica for replica in self.replicas if replica.store == store), None)
+
+    def down_seconds(self, replica: Replica) -> int | None:
+        return next((seconds for id_, seconds in self.down if id_ == replica.id), None)
+
+    def keeps_up(self, replica: Replica) -> bool:
+        return replica.id not in self.pending and (not self.down or self.down_seconds(replica) is None)
+
+    def __str__(self) -> str:
+        return f"{self.id} of group {self.group} at version {self.version}, confVer {self.conf_ver}, term {self.term}"
+
+
+Observer = Callable[[Shard | None, Shard | None], None]
+"""Is told a shard's old record and its new one."""
+
+
+class Ranges:
+    """The shards of one group that own keys. No two of them overlap."""
+
+    def __init__(self) -> None:
+        self.by_start: SortedDict = SortedDict()
+
+    def at(self, key: bytes) -> Shard | None:
+        shard = self.by_start.get(key) or self.before(key)
+        return shard if shard and (not shard.end or key < shard.end) else None
+
+    def before(self, key: bytes) -> Shard | None:
+        start = next(self.by_start.irange(maximum=key, inclusive=(True, False), reverse=True), None)
+        return None if start is None else self.by_start[start]
+
+    def overlapping(self, start: bytes, end: bytes) -> list[Shard]:
+        first = self.by_start.get(start) or self.at(start)
+        later = [self.by_start[key] for key in self.by_start.irange(start, end or None, inclusive=(False, False))]
+        return [first, *later] if first else later
+
+
+class Shards:
+    def __init__(self, context: Context, durable: Tables) -> None:
+        self._context = context
+        self.by_id: dict[int, Shard] = {}
+        self.destroyed = BitMap64(id_ for id_, _ in rows(durable, DESTROYED_TABLE))
+        self.destroying = BitMap64()
+        self.observers: list[Observer] = []
+        self._groups: dict[int, Ranges] = {}
+        self._by_unique: dict[str, set[int]] = {}
+        for _, encoded in rows(durable, TABLE):
+            self._index(Shard.of(context.adapter.decode_shard(encoded), encoded))
+
+    def at(self, group: int, key: bytes) -> Shard | None:
+        return self._groups[group].at(key) if group in self._groups else None
+
+    def overlapping(self, shard: Shard) -> list[Shard]:
+        ranges = self._groups.get(shard.group)
+        return ranges.overlapping(shard.start, shard.end) if ranges else []
+
+    def within(self, start: bytes, end: bytes) -> Iterator[Shard]:
+        """Those of every group that overlap a range."""
+        for ranges in self._groups.values():
+            yield from ranges.overlapping(start, end)
+
+    def neighbours(self, shard: Shard) -> list[Shard]:
+        ranges = self._groups[shard.group]
+        left, right = ranges.before(shard.start), shard.end and ranges.by_start.get(shard.end)
+        touching = [left if left and left.end == shard.start else None, right]
+        return [each for each in touching if each and each is not shard]
+
+    def with_unique(self, unique: str) -> int | None:
+        return next(iter(self._by_unique.get(unique, ())), None)
+
+    def put(self, shard: Shard, evicting: list[Shard]) -> None:
+        for other in evicting:
+            self.drop(other.id)
+        old = self.by_id.get(shard.id)
+        if old:
+            stays = shard.owns_range and (old.group, old.start) == (shard.group, shard.start)
+            self._unindex(old, keep_place=stays)
+        self._index(shard)
+        if not old or old.encoded != shard.encoded:
+            self._context.persist(TABLE, shard.id, shard.encoded)
+        for observer in self.observers:
+            observer(old, shard)
+
+    def drop(self, id_: int) -> None:
+        if old := self.by_id.pop(id_, None):
+            self._unindex(old, keep_place=False)
+            self._context.persist(TABLE, id_, None)
+            for observer in self.observers:
+                observer(old, None)
+
+    def destroy(self, id_: int) -> None:
+        """For good: the id can never name a shard again."""
+        self.drop(id_)
+        self.destroyed.add(id_)
+        self._context.persist(DESTROYED_TABLE, id_, b"")
+
+    def _index(self, shard: Shard) -> None:
+        self.by_id[shard.id] = shard
+        self._by_unique.setdefault(shard.unique, set()).add(shard.id)
+        if shard.state == metapb.Destroying:
+            self.destroying.add(shard.id)
+        if shard.owns_range:
+            if shard.group not in self._groups:
+                self._groups[shard.group] = Ranges()
+            self._groups[shard.group].by_start[shard.start] = shard
+
+    def _unindex(self, shard: Shard, *, keep_place: bool) -> None:
+        self.destroying.discard(shard.id)
+        self._by_unique[shard.unique].remove(shard.id)
+        if not self._by_unique[shard.unique]:
+            del self._by_unique[shard.unique]
+        ranges = self._groups.get(shard.group)
+        if ranges and not keep_place and ranges.by_start.get(shard.start) is shard:
+            del ranges.by_start[shard.start]
