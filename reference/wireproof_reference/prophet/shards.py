@@ -167,10 +167,13 @@ class Shards:
             stays = shard.owns_range and (old.group, old.start) == (shard.group, shard.start)
             self._unindex(old, keep_place=stays)
         self._index(shard)
-        if not old or old.encoded != shard.encoded:
-            self._context.persist(TABLE, shard.id, shard.encoded)
+        self.save(shard, old)
         for observer in self.observers:
             observer(old, shard)
+
+    def save(self, shard: Shard, old: Shard | None) -> None:
+        if not old or old.encoded != shard.encoded:
+            self._context.persist(TABLE, shard.id, shard.encoded)
 
     def drop(self, id_: int) -> None:
         if old := self.by_id.pop(id_, None):
