@@ -1,6 +1,7 @@
 """Mistakes in how shards are split, destroyed, created, removed and pooled."""
 
 from collections.abc import Sized
+from typing import TypeAlias
 
 from pyroaring import BitMap
 
@@ -20,7 +21,7 @@ from wireproof_reference.prophet.requests import Requests
 from wireproof_reference.prophet.rules import Rule, Rules
 from wireproof_reference.prophet.watchers import Watchers
 
-State = metapb.ResourceState.ValueType
+State: TypeAlias = metapb.ResourceState.ValueType
 
 
 @defect("split-reuses-parent", "PRO-SPL-001")

@@ -39,9 +39,9 @@ class DispatchesOnPresence(ProphetCore):
     """Treats the envelope as a oneof, and serves the first sub-message that is present."""
 
     def serve(self, peer: Peer, request: Request) -> None:
-        if members := [field for field, _ in request.ListFields() if field.message_type]:
+        if members := [field.message_type for field, _ in request.ListFields() if field.message_type]:
             served = Request.FromString(request.SerializeToString())
-            served.type = rpcpb.Type.Value(f"Type{members[0].message_type.name}")
+            served.type = rpcpb.Type.Value(f"Type{members[0].name}")
             request = served
         super().serve(peer, request)
 
