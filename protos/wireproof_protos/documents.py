@@ -156,6 +156,12 @@ class _Loader(yaml.CSafeLoader):
         self.flatten_mapping(node)
         return {key.value: self.construct_object(value, deep=True) for key, value in node.value}
 
+    def construct_text(self, node: yaml.ScalarNode) -> str:
+        return str(self.construct_scalar(node))
+
+    def refuse(self, node: yaml.Node) -> None:
+        raise yaml.MarkedYAMLError(problem=f"JSON has nothing like {node.tag}", problem_mark=node.start_mark)
+
     def construct_number(self, node: yaml.ScalarNode) -> Any:
         if ":" in node.value:  # 12:30 is a time or a port mapping, not base 60.
             return node.value
@@ -166,7 +172,7 @@ _Loader.add_constructor(f"{_TAG}map", _Loader.construct_object_with_text_keys)
 for _name in ("int", "float"):
     _Loader.add_constructor(_TAG + _name, _Loader.construct_number)
 for _name in ("timestamp", "value", "binary", "merge"):
-    _Loader.add_constructor(_TAG + _name, lambda loader, node: loader.construct_yaml_str(node))
+    _Loader.add_constructor(_TAG + _name, _Loader.construct_text)
 for _name in ("set", "omap", "pairs"):
-    _Loader.add_constructor(_TAG + _name, lambda loader, node: loader.construct_undefined(node))
+    _Loader.add_constructor(_TAG + _name, _Loader.refuse)
 _Loader.add_implicit_resolver(f"{_TAG}float", re.compile(r"^[-+]?\d+(\.\d*)?[eE][-+]?\d+$"), "-+0123456789")

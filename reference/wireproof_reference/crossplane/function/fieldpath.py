@@ -65,7 +65,8 @@ def write(body: Object, path: Path, value: Any) -> None:
     """Creates the objects and list elements on the way."""
     here: Any = body
     for position, segment in enumerate(path):
-        if type(here) is not (list if isinstance(segment, int) else dict):
+        fits = isinstance(here, list if isinstance(segment, int) else dict)
+        if not fits:
             above = ".".join(map(str, path[:position])) or "the resource"
             raise ComposeError(f"{above} is not {'a list' if isinstance(segment, int) else 'an object'}")
         if isinstance(segment, int):
