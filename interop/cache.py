@@ -34,7 +34,8 @@ class Program:
         CACHE.mkdir(parents=True, exist_ok=True)
         with FileLock(CACHE / f"{self.name}.lock"):
             if not self._marker.exists():
-                shutil.rmtree(self._folder, ignore_errors=True)
+                for outdated in CACHE.glob(f"{self.name}-{'[0-9a-f]' * 8}"):
+                    shutil.rmtree(outdated)
                 self._folder.mkdir()
                 self.build(self._folder)
                 self._marker.touch()

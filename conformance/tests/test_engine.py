@@ -1,7 +1,6 @@
 """The engine, driven through a toy suite on plain TCP."""
 
 import json
-import os
 import shlex
 import signal
 import sys
@@ -182,7 +181,7 @@ def test_the_folder_and_environment_have_no_say(run, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTEST_PLUGINS", "no_such_plugin")
 
     assert run()["TOY-KEY-002"].status == "passed"
-    assert sorted(os.listdir(tmp_path)) == ["conftest.py", "out", "pytest.ini"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["conftest.py", "out", "pytest.ini"]
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ class Evidence:
     @once
     def operation(self) -> Play:
         if not self._scenario.operation:
-            raise NotRun("It needs an Operation that calls the function.", option="--operation")
+            raise NotRun("It needs an Operation that calls the function.", option="--operation or --no-operations")
         with self._blaming("XFN-RES-004"):
             return self._player.play(self._scenario.operation, None, "of the Operation")
         raise NotRun("The Operation made the target stop answering.", blocked_by="XFN-RES-004")

@@ -17,6 +17,9 @@ class FunctionOptions(CheckOptions):
     xr: Annotated[Path | None, option("--xr", "FILE", "A composite resource.", _FILES)] = None
     composition: Annotated[Path | None, option("--composition", "FILE", "Its Composition.", _FILES)] = None
     operation: Annotated[Path | None, option("--operation", "FILE", "An Operation.", _FILES)] = None
+    no_operations: Annotated[
+        bool, option("--no-operations", None, "Its package does not declare the operation capability.", _PIPELINE)
+    ] = False
     xrd: Annotated[Path | None, option("--xrd", "FILE", "An XRD whose defaults apply to the XR.", _FILES)] = None
     observed_resources: Annotated[
         list[Path] | None,
@@ -89,6 +92,8 @@ class FunctionOptions(CheckOptions):
         super().validate()
         if bool(self.xr) != bool(self.composition):
             raise InputError("--xr and --composition go together. Give both.")
+        if self.operation and self.no_operations:
+            raise InputError("--operation and --no-operations contradict each other. Give one.")
         if not self.xr and (self.xrd or self.observed_resources):
             raise InputError(f"--xrd and --observed-resources describe an XR. Add {FILES_OPTION}.")
         if not (self.xr or self.operation or self.reference) and (self.name or self.function or self.functions):

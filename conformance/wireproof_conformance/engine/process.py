@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -17,7 +18,9 @@ LONGEST_FIRST_LINE = 64 * 1024
 
 
 class Process:
-    def __init__(self, argv: Sequence[str], environment: Mapping[str, str | None] | None = None) -> None:
+    def __init__(
+        self, argv: Sequence[str], environment: Mapping[str, str | None] | None = None, *, open_stdin: bool = False
+    ) -> None:
         """`environment` adds to our own; a value of None removes that variable."""
         self.command = shlex.join(argv)
         merged = {**os.environ, **(environment or {})}
@@ -25,7 +28,7 @@ class Process:
             self._popen = subprocess.Popen(
                 argv,
                 env={name: value for name, value in merged.items() if value is not None},
-                stdin=subprocess.DEVNULL,
+                stdin=subprocess.PIPE if open_stdin else subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 start_new_session=True,
@@ -77,8 +80,9 @@ class Process:
     def last_words(self) -> str:
         """A sentence to append to a message about why the program failed."""
         lines = [line.strip() for line in self.output.splitlines() if any(map(str.isalnum, line))]
-        # Most programs end on the cause; a Go panic and a usage error start with it.
-        cause = [line for line in lines if line.lower().startswith(("panic:", "fatal", "error", "unknown"))]
+        # Most programs end on the cause; a Go panic starts with it, and a usage error ends on a hint.
+        cause = [line for line in lines if line.lower().startswith(("panic:", "fatal error:"))]
+        cause += [line for line in lines if re.search("error|unknown|unrecognized", line, re.IGNORECASE)][-1:]
         return f" It printed: {(cause or lines[-1:])[0][:300]}" if lines else " It printed nothing."
 
     def first_line(self, timeout: float) -> bytes:
@@ -108,6 +112,8 @@ class Process:
         finally:
             self._signal_group(signal.SIGKILL)
             self._popen.wait()
+            if self._popen.stdin:
+                self._popen.stdin.close()
             self._stopped = True
 
     def _signal_group(self, number: int) -> None:

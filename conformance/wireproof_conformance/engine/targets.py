@@ -64,13 +64,15 @@ class CommandTarget:
     def takes_address(self) -> bool:
         return any(map(names_address, self.words))
 
-    def launch(self, words: Sequence[str], environment: Environment | None = None) -> Process:
+    def launch(
+        self, words: Sequence[str], environment: Environment | None = None, *, open_stdin: bool = False
+    ) -> Process:
         """Start a process that is not supervised or waited for. It ends with the run at the latest."""
         values = {"{address}": self.address, "{port}": self.address.port, "{dir}": self.folder}
         argv = list(words)
         for placeholder, value in values.items():
             argv = [word.replace(placeholder, str(value)) for word in argv]
-        process = Process(argv, environment)
+        process = Process(argv, environment, open_stdin=open_stdin)
         self.launched.append(process)
         settings = [f"{name}={value}" for name, value in (environment or {}).items() if value is not None]
         self._transcript.note(f"started {' '.join([*settings, process.command])}", lambda: process.output)

@@ -262,6 +262,8 @@ def test_no_connection_details_are_added_to_resources(session: FunctionSession) 
     consequence="An Operation generates no names, so it cannot apply the resource.",
 )
 def test_operation_resources_are_named(session: FunctionSession) -> None:
+    if session.options.no_operations:
+        raise Unsupported("As --no-operations declares, no Operation can call it.")
     play = session.evidence.operation
     if obstacle := play.obstacle():
         raise obstacle

@@ -11,6 +11,7 @@ from wireproof_conformance.crossplane.session import FunctionSession
 from wireproof_conformance.crossplane.turns import Turn, take_turn
 from wireproof_conformance.engine import MUST, SHOULD, Failed, NotRun, Unsupported, expect, requirement, show
 from wireproof_protos.pb import crossplane as pb
+from wireproof_protos.wellknown import Object
 from wireproof_reference.crossplane.caller.cluster import Cluster, LookUpError
 from wireproof_reference.crossplane.caller.pipeline import Fault
 from wireproof_reference.crossplane.caller.requirements import MAX_CALLS, supply
@@ -237,9 +238,11 @@ def test_missing_capability_is_handled(session: FunctionSession) -> None:
             expected = "a stable response, FATAL or not"
             raise Failed(f"The answer to {name}", expected=expected, received=str(lacking), exchange=lacking.entries)
         if lacking.accepted and not lacking.response.results and _waits_in_vain(lacking, member):
-            session.expect_alike(
-                turn, without, lambda turn: {"the number of resources": len(turn.response.desired.resources)}
-            )
+            session.expect_alike(turn, without, partial(_presence, keys=sorted(turn.response.desired.resources)))
+
+
+def _presence(turn: Turn, keys: list[str]) -> Object:
+    return {"desired": {"resources": {key: "a resource" for key in keys if key in turn.response.desired.resources}}}
 
 
 def _waits_in_vain(turn: Turn, member: str) -> bool:

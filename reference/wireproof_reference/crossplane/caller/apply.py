@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from wireproof_protos.crossplane import COMPOSITE_LABEL, RESERVED_CONDITIONS, RESOURCE_NAME_ANNOTATION
+from wireproof_protos.crossplane import CLAIM_LABELS, COMPOSITE_LABEL, RESERVED_CONDITIONS, RESOURCE_NAME_ANNOTATION
 from wireproof_protos.pb import crossplane as pb
 from wireproof_protos.wellknown import Object, from_struct, to_struct
 from wireproof_reference.crossplane.caller.pipeline import Outcome
@@ -14,7 +14,6 @@ from wireproof_reference.crossplane.objects import conditions, dig, group_and_ki
 _LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _SUBDOMAIN = re.compile(rf"{_LABEL}(\.{_LABEL})*")
 _RBAC_KINDS = ("Role", "ClusterRole", "RoleBinding", "ClusterRoleBinding")
-_CLAIM_LABELS = ("crossplane.io/claim-name", "crossplane.io/claim-namespace")
 _STATUS_WORDS = {pb.STATUS_CONDITION_TRUE: "True", pb.STATUS_CONDITION_FALSE: "False"}
 
 
@@ -138,7 +137,7 @@ def _prepared(key: str, body: Object, composite: Object, existing: Object | None
     if not valid_name(metadata["name"], body):
         raise ApplyError(f"resource {key} has the invalid name {metadata['name']!r}")
 
-    claim = {label: value for label in _CLAIM_LABELS if (value := text(owner, "labels", label))}
+    claim = {label: value for label in CLAIM_LABELS if (value := text(owner, "labels", label))}
     reference = {name: composite.get(name) for name in ("apiVersion", "kind")}
     reference |= {
         "name": owner.get("name"),

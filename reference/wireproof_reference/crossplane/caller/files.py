@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from wireproof_protos.crossplane import COMPOSITE_LABEL, DEFAULT_PORT, RESOURCE_NAME_ANNOTATION
+from wireproof_protos.crossplane import CLAIM_LABELS, COMPOSITE_LABEL, DEFAULT_PORT, RESOURCE_NAME_ANNOTATION
 from wireproof_protos.documents import Document, parse_documents, read_document, read_documents
 from wireproof_protos.errors import InputError, suggestion
 from wireproof_protos.pb import crossplane as pb
@@ -15,7 +15,7 @@ from wireproof_reference.crossplane.caller import manifests
 from wireproof_reference.crossplane.caller.cluster import Cluster
 from wireproof_reference.crossplane.caller.openapi import Schemas, with_defaults
 from wireproof_reference.crossplane.caller.pipeline import Step
-from wireproof_reference.crossplane.objects import dig, mapping, merged, text
+from wireproof_reference.crossplane.objects import mapping, merged, text
 
 MAX_LEVELS = 30
 """Protobuf decoders stop at about 32 levels of JSON."""
@@ -34,7 +34,7 @@ def read_composite(path: Path, xrd: Path | None = None) -> Object:
     identity = document.parse(manifests.Named)
     composite: Object = _sendable(document, document.data)
     if xrd:
-        composite = with_defaults(composite, _schema_in_xrd(xrd, identity))
+        composite = _as_defined(composite, identity, _one_of_kind(xrd, ("CompositeResourceDefinition",)))
     name = identity.metadata.name
     assigned = {"uid": str(uuid.uuid5(uuid.NAMESPACE_DNS, name)), "labels": {COMPOSITE_LABEL: name}}
     given = {key: value for key, value in composite["metadata"].items() if value is not None}
@@ -61,10 +61,8 @@ def read_operation(path: Path, cluster: Cluster) -> list[Step]:
 def read_functions(path: Path) -> dict[str, str | None]:
     """The address of each function that is already running, and None for one that would need a container."""
     addresses: dict[str, str | None] = {}
-    for document in _stream(path):
+    for document in _of_kind(path, ("Function",)):
         function = document.parse(manifests.Named)
-        if function.kind != "Function":
-            raise document.error(["kind"], f"expected a Function, found a {function.kind}.")
         notes = function.metadata.annotations
         address = text(notes, f"{_RUNTIME}-development-target") or f"localhost:{DEFAULT_PORT}"
         addresses[function.metadata.name] = address if notes.get(_RUNTIME) == "Development" else None
@@ -136,13 +134,20 @@ def _streams(paths: Iterable[Path]) -> list[Document]:
     return [document for path in paths for document in _stream(path)]
 
 
-def _one_of_kind(path: Path, kinds: Sequence[str]) -> Document:
+def _of_kind(path: Path, kinds: Sequence[str]) -> list[Document]:
+    """At least one. People keep other objects in the same file, and those are passed over."""
     documents = _stream(path)
-    matching = [document for document in documents if text(document.data, "kind") in kinds]
-    if len(matching) != 1:
+    if not (matching := [document for document in documents if text(document.data, "kind") in kinds]):
         found = ", ".join(text(document.data, "kind") or "a document with no kind" for document in documents)
-        raise InputError(f"{path}: expected one {kinds[0]}, found {found or 'nothing'}.")
-    return matching[0]
+        raise InputError(f"{path}: expected kind {kinds[0]}, found {found or 'nothing'}.")
+    return matching
+
+
+def _one_of_kind(path: Path, kinds: Sequence[str]) -> Document:
+    first, *others = _of_kind(path, kinds)
+    if others:
+        raise others[0].error([], f"a second {kinds[0]}. Give a file with only the one to use.")
+    return first
 
 
 def _sendable(document: Document, value: Any, keys: Sequence[str | int] = (), levels: int = 0) -> Any:
@@ -206,13 +211,20 @@ def _schemas(folder: Path) -> Schemas:
     return schemas
 
 
-def _schema_in_xrd(path: Path, composite: manifests.Typed) -> Object:
-    document = _one_of_kind(path, ("CompositeResourceDefinition",))
-    spec = mapping(document.data, "spec")
-    kinds = (dig(spec, "names", "kind"), dig(spec, "claimNames", "kind"))
-    versions = spec.get("versions")
-    for version in versions if isinstance(versions, list) and composite.kind in kinds else []:
-        if f"{spec.get('group')}/{text(version, 'name')}" == composite.api_version:
-            schema: Object = _sendable(document, mapping(version, "schema", "openAPIV3Schema"), levels=-MAX_LEVELS)
-            return schema
-    raise document.error(["spec"], f"it does not define {composite.api_version} {composite.kind}.")
+def _as_defined(given: Object, identity: manifests.Named, xrd: Document) -> Object:
+    """With the XRD's defaults. A claim becomes the composite that Crossplane would make for it."""
+    spec = mapping(xrd.data, "spec")
+    kind, claim_kind = text(spec, "names", "kind"), text(spec, "claimNames", "kind")
+    versions = spec["versions"] if isinstance(spec.get("versions"), list) else []
+    version = next((v for v in versions if f"{spec.get('group')}/{text(v, 'name')}" == identity.api_version), None)
+    if version is None or identity.kind not in (kind, claim_kind):
+        raise xrd.error(["spec"], f"it does not define {identity.api_version} {identity.kind}.")
+    composite: Object = with_defaults(given, mapping(version, "schema", "openAPIV3Schema"))
+    if identity.kind != kind:
+        name, namespace = identity.metadata.name, identity.metadata.namespace or "default"
+        reference = {"apiVersion": identity.api_version, "kind": claim_kind, "name": name, "namespace": namespace}
+        labels = dict(zip(CLAIM_LABELS, (name, namespace), strict=True))
+        composite = merged(composite, {"kind": kind, "metadata": {"labels": labels}, "spec": {"claimRef": reference}})
+        composite["metadata"].pop("namespace", None)
+    _sendable(xrd, composite)
+    return composite

@@ -1,0 +1,1 @@
+"""Real composition functions."""

@@ -1,0 +1,4 @@
+apiVersion: example.org/v1
+kind: Store
+metadata: {name: photos}
+spec: {region: eu}

@@ -1,0 +1,66 @@
+"""The real functions and SDKs, and how each is started."""
+
+import json
+import shutil
+import subprocess
+import zipfile
+from pathlib import Path
+
+from interop.cache import Program, conda_environment, pip_install, run, virtual_environment
+from interop.checking import ROOT
+
+SOURCES = Path(__file__).parent / "programs"
+
+PYTHON_SDK_PIN = "crossplane-function-sdk-python==0.15.1"
+PYTHONIC_PIN = "crossplane-function-pythonic==0.6.3"
+TYPESCRIPT_SDK_PIN = "@crossplane-org/function-sdk-typescript@0.7.0"
+GO_FUNCTION_PINS = {"function-patch-and-transform": "v0.11.3", "function-go-templating": "v0.13.3"}
+# The functions name crossplane-runtime v2.4.2 and Go 1.26.11, which not every module proxy and machine has.
+GO_RUNTIME_PIN = "github.com/crossplane/crossplane-runtime/v2@v2.5.0-rc.0.0.20260928191606-9420ba2f1717"
+GO_LANGUAGE_VERSION = "1.26.0"
+
+
+def _python_sdk(folder: Path) -> None:
+    """wireproof goes into the same environment, to show that the two can share one."""
+    virtual_environment(folder, PYTHON_SDK_PIN, "--editable", str(ROOT))
+
+
+def _pythonic(folder: Path) -> None:
+    conda_environment(folder / "env", "python=3.12", "pip")
+    pip_install(folder / "env", PYTHONIC_PIN)
+
+
+def _typescript_sdk(folder: Path) -> None:
+    run("npm", "install", "--prefix", folder, "--no-audit", "--no-fund", "--loglevel=error", TYPESCRIPT_SDK_PIN)
+    shutil.copy(SOURCES / "bucket.mjs", folder)
+
+
+def _go_function(name: str, folder: Path) -> None:
+    module = f"github.com/crossplane-contrib/{name}@{GO_FUNCTION_PINS[name]}"
+    # Go fetches and verifies the archive even where it then finds itself too old for it.
+    download = subprocess.run(["go", "mod", "download", "-json", module], cwd=folder, stdout=subprocess.PIPE)
+    details = json.loads(download.stdout)
+    if "Zip" not in details:
+        raise RuntimeError(f"cannot download {module}: {details.get('Error')}")
+    with zipfile.ZipFile(details["Zip"]) as archive:
+        archive.extractall(folder)
+    source = (folder / module).rename(folder / "source")
+    run("go", "mod", "edit", f"-go={GO_LANGUAGE_VERSION}", f"-require={GO_RUNTIME_PIN}", cwd=source)
+    # Without optimisation and debug data, the large Kubernetes packages compile much faster.
+    flags = ("-mod=mod", "-gcflags=all=-N -l -dwarf=false", "-ldflags=-s -w")
+    run("go", "build", *flags, "-o", folder / name, ".", cwd=source, env={"CGO_ENABLED": "0"})
+
+
+def _go_functions(folder: Path) -> None:
+    """One after the other, since they share most of their packages."""
+    for name in GO_FUNCTION_PINS:
+        (folder / name).mkdir()
+        _go_function(name, folder / name)
+
+
+PYTHON_SDK = Program("crossplane-python-sdk", _python_sdk, [PYTHON_SDK_PIN, str(ROOT), ROOT / "pyproject.toml"])
+PYTHONIC = Program("crossplane-pythonic", _pythonic, [PYTHONIC_PIN])
+TYPESCRIPT_SDK = Program("crossplane-typescript-sdk", _typescript_sdk, [TYPESCRIPT_SDK_PIN, SOURCES / "bucket.mjs"])
+GO_FUNCTIONS = Program("crossplane-go-functions", _go_functions, [*GO_FUNCTION_PINS.values(), GO_RUNTIME_PIN])
+
+PROGRAMS = [GO_FUNCTIONS, PYTHON_SDK, PYTHONIC, TYPESCRIPT_SDK]

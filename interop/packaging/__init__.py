@@ -1,0 +1,1 @@
+"""wireproof itself, installed outside the checkout."""

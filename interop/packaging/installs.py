@@ -1,0 +1,21 @@
+"""wireproof as users get it: from a git URL, and from a wheel built out of the source distribution."""
+
+import subprocess
+from pathlib import Path
+
+from interop.cache import Program, pip_install, run, virtual_environment
+from interop.checking import ROOT
+
+COMMIT = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=ROOT, text=True).strip()
+
+
+def _install(folder: Path) -> None:
+    virtual_environment(folder / "from-git", f"git+{ROOT.as_uri()}@{COMMIT}", "build")
+    run(folder / "from-git/bin/python", "-m", "build", "--outdir", folder / "dist", ROOT)
+    # The wheel borrows the dependencies that are already there.
+    [wheel] = folder.glob("dist/*.whl")
+    pip_install(folder / "from-git", "--no-deps", "--target", str(folder / "from-wheel"), str(wheel))
+
+
+INSTALLED = Program("wireproof", _install, [COMMIT])
+PROGRAMS = [INSTALLED]
