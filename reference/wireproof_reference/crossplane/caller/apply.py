@@ -75,15 +75,6 @@ def plan(composite: Object, observed: Mapping[str, Object], desired: pb.State) -
     )
 
 
-def plan_operation(desired: pb.State) -> dict[str, Object]:
-    """An Operation applies its resources exactly as given. Raises ApplyError."""
-    bodies = {key: from_struct(desired.resources[key].resource) for key in sorted(desired.resources)}
-    for key, body in bodies.items():
-        if not (text(body, "apiVersion") and text(body, "kind") and text(body, "metadata", "name")):
-            raise ApplyError(f"resource {key} lacks an apiVersion, a kind or a name")
-    return bodies
-
-
 def composite_conditions(composite: Object, outcome: Outcome, result: Plan | str) -> list[Object]:
     """The composite's conditions after a run that gave a plan, or that failed with a message."""
     by_type = {text(condition, "type"): condition for condition in conditions(composite)}

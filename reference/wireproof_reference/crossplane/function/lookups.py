@@ -77,5 +77,8 @@ def _violation(body: Object, schema: Object) -> str | None:
 
     # An empty registry keeps a $ref from being fetched over the network.
     validator = jsonschema.Draft4Validator(schema, registry=referencing.Registry())
-    errors = sorted(validator.iter_errors(body), key=lambda error: error.json_path)
+    try:
+        errors = sorted(validator.iter_errors(body), key=lambda error: error.json_path)
+    except Exception as error:  # The schema is the caller's, and may be anything.
+        raise ComposeError(f"its schema cannot be applied: {error}") from None
     return f"{key_path(list(errors[0].absolute_path)) or 'the resource'}: {errors[0].message}" if errors else None
