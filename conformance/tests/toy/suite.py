@@ -1,5 +1,4 @@
 from wireproof_conformance.engine import Session, Suite, TargetLost
-from wireproof_conformance.engine.sockets import connect
 from wireproof_protos.errors import InputError
 
 SECRET = "hunter2-hunter2"
@@ -16,7 +15,7 @@ class ToySession(Session):
     def ask(self, line):
         self.run.transcript.sent(line)
         try:
-            with connect(self.run.target.address, self.run.timeout) as connection:
+            with self.run.target.address.connect(self.run.timeout) as connection:
                 connection.sendall(line.encode() + b"\n")
                 answer = connection.makefile().readline().strip()
         except OSError:

@@ -9,7 +9,6 @@ from typing import Any
 import grpc
 
 from wireproof_conformance.crossplane.client import Endpoint
-from wireproof_conformance.engine.sockets import connect
 from wireproof_protos.address import Address
 from wireproof_protos.crossplane import CERTIFICATE_FILES
 from wireproof_protos.errors import InputError
@@ -43,7 +42,7 @@ class ClientIdentity:
 
     def server_name(self, address: Address, timeout: float) -> str:
         """A name in the server's verified certificate, which is seldom its address. Raises OSError."""
-        with self.context.wrap_socket(connect(address, timeout), server_hostname=address.host or None) as secured:
+        with self.context.wrap_socket(address.connect(timeout), server_hostname=address.host or None) as secured:
             certificate: dict[str, Any] = secured.getpeercert() or {}
         names = [value for kind, value in certificate.get("subjectAltName", ()) if kind == "DNS"]
         return names[0].replace("*", "any") if names else address.host

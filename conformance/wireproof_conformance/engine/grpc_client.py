@@ -7,7 +7,6 @@ from typing import Any
 
 import grpc
 
-from wireproof_conformance.engine.sockets import connect
 from wireproof_protos.address import Address
 
 MAX_RESPONSE_BYTES = 64 * 1024 * 1024
@@ -105,7 +104,7 @@ def what_answers(address: Address, seconds: float = 2.0) -> str:
     """Why a server that accepts connections is not a plaintext gRPC server, in words."""
     preface = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes.fromhex("000000040000000000")
     try:
-        with connect(address, seconds) as connection:
+        with address.connect(seconds) as connection:
             connection.sendall(preface)
             greeting = connection.recv(80)
     except TimeoutError:

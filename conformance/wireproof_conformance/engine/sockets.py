@@ -16,23 +16,10 @@ def free_address() -> Address:
         return Address(LOOPBACK, listener.getsockname()[1])
 
 
-def connect(address: Address, timeout: float) -> socket.socket:
-    if not address.path:
-        return socket.create_connection((address.host, address.port), timeout)
-    connection = socket.socket(socket.AF_UNIX)
-    try:
-        connection.settimeout(timeout)
-        connection.connect(address.path)
-    except OSError:
-        connection.close()
-        raise
-    return connection
-
-
 def refusal(address: Address, timeout: float = 1.0) -> str | None:
     """Why no connection can be made, or None if one can."""
     try:
-        with connect(address, timeout) as connection:
+        with address.connect(timeout) as connection:
             # With nothing listening on a local port, TCP can connect a socket to itself.
             if not address.path and connection.getsockname() == connection.getpeername():
                 return "Connection refused"

@@ -12,7 +12,7 @@ from wireproof_conformance.crossplane.session import FunctionSession
 from wireproof_conformance.crossplane.turns import Change, Turn
 from wireproof_conformance.engine import MUST, SHOULD, Failed, NotRun, expect, for_all, requirement
 from wireproof_protos.pb import crossplane as pb
-from wireproof_protos.wellknown import from_struct
+from wireproof_protos.wellknown import Object, from_struct
 from wireproof_reference.crossplane.objects import mapping
 
 KEPT = ("XFN-DES-001",)
@@ -59,16 +59,18 @@ def _expect_intact(turn: Turn, path: Path, sent: Any, returned: Any) -> None:
 def _for_awkward_values(session: FunctionSession, check: Callable[[Any], None]) -> None:
     judged, declined = False, None
 
-    def attempt(value: Any) -> None:
+    def attempt(example: Object) -> None:
         nonlocal judged, declined
         try:
-            check(value)
+            check(example["value"])
             judged = True
         except NotRun as reason:
             declined = reason
 
     _ = session.evidence.baselines
-    for_all(session.run, made_up.VALUES, attempt, examples=12, always=made_up.AWKWARD_VALUES)
+    # In an object, so that a counterexample of null can be told from none.
+    examples = made_up.VALUES.map(lambda value: {"value": value})
+    for_all(session.run, examples, attempt, examples=12, always=[{"value": v} for v in made_up.AWKWARD_VALUES])
     if declined and not judged:
         raise declined
 
@@ -90,8 +92,8 @@ def test_resources_of_earlier_steps_stay(session: FunctionSession) -> None:
 @requirement(
     "XFN-DES-002",
     MUST,
-    "Their values survive exactly, including null, empty containers, zero, false, fractions, large integers "
-    "and Unicode.",
+    "Values in the resources of earlier steps survive exactly, including null, empty containers, zero, false, "
+    "fractions, large integers and Unicode.",
     needs=KEPT,
     consequence="Crossplane applies the altered value, and removes a field that is left out.",
 )

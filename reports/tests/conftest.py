@@ -1,0 +1,38 @@
+import pytest
+
+from wireproof_reports.gate import decide
+from wireproof_reports.model import Failure, Log, Report, Result, Step
+
+HOSTILE = (
+    "</pre><script>window.owned = 1</script><img src=x onerror='window.owned = 1'> | ``` [a](b) \x1b[2J\x00\n::error::x"
+)
+
+
+@pytest.fixture
+def report():
+    """One result of each status, with a target's text wherever a target can put it."""
+    failure = Failure(
+        subject="The tag",
+        expected='"abc"',
+        received=HOSTILE,
+        exchange=[
+            Step(direction="sent", title="a request", body='{"tag": "abc"}'),
+            Step(direction="received", title=HOSTILE, body=HOSTILE),
+        ],
+        counterexample={"a": [None]},
+        repeat="wireproof check demo localhost:1 --only D-TAG-002",
+    )
+    results = [
+        Result(id="D-NET-001", area="Network", level="MUST", status="passed", text="It answers."),
+        Result(id="D-NET-002", area="Network", level="MAY", status="unsupported", message="It has no v2."),
+        Result(
+            id="D-NET-003", area="Network", level="MUST", status="not-run", message="It writes.", option="--disposable"
+        ),
+        Result(id="D-TAG-001", area="Tags", level="SHOULD", status="failed", message="Too long."),
+        Result(id="D-TAG-002", area="Tags", level="MUST", status="failed", message=HOSTILE, failure=failure),
+        Result(id="D-TAG-003", area="Tags", level="MUST", status="not-run", blocked_by="D-TAG-002"),
+        Result(id="D-TAG-004", area="Tags", level="SHOULD", status="inconclusive", message=HOSTILE),
+    ]
+    logs = [Log(command="server", ending="exited with status 1", output=HOSTILE)]
+    report = Report(suite="demo", target="localhost:1", seed=3, results=results, notes=[HOSTILE], logs=logs)
+    return report.model_copy(update={"gate": decide(report)})

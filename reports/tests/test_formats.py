@@ -1,0 +1,88 @@
+import io
+import json
+from pathlib import Path
+from xml.etree import ElementTree
+
+import jsonschema
+import pytest
+from markdown_it import MarkdownIt
+from rich.console import Console
+
+from wireproof_reports.files import UnreadableReportError, load_report, render_json, report_schema, write_report
+from wireproof_reports.junit import render_junit
+from wireproof_reports.markdown import render_markdown
+from wireproof_reports.terminal import print_report
+
+HERE = Path(__file__).parent
+STORED = sorted([*HERE.glob("samples/*.json"), *HERE.parent.glob("published/*.json")])
+
+
+def test_json_meets_its_schema_and_reads_back(report, tmp_path):
+    write_report(report, tmp_path)
+    data = json.loads((tmp_path / "report.json").read_text())
+
+    jsonschema.validate(data, report_schema())
+    assert (data["schema"], data["verdict"], data["seed"]) == ("wireproof.report/1", "nonconformant", 3)
+    assert data["coverage"] == {"musts": 4, "judged": 2, "unsupported": 0}
+    assert load_report(tmp_path) == report
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["junit.xml", "report.html", "report.json", "report.md"]
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(data | {"verdict": "fine"}, report_schema())
+
+
+@pytest.mark.parametrize("path", STORED, ids=lambda path: path.name)
+def test_a_stored_report_opens_whole(path):
+    def holds(new, old):
+        if isinstance(old, dict):
+            return all(holds(new[key], value) for key, value in old.items())
+        return len(new) == len(old) and all(map(holds, new, old)) if isinstance(old, list) else new == old
+
+    assert holds(json.loads(render_json(load_report(path))), json.loads(path.read_text()))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("<html>", "not JSON"),
+        ("[]", "not a wireproof report"),
+        ('{"schema": "wireproof.report/2"}', "from a newer wireproof"),
+        ('{"schema": "wireproof.report/1"}', "suite: Field required"),
+    ],
+)
+def test_anything_else_is_refused_with_the_cause(tmp_path, text, message):
+    (tmp_path / "report.json").write_text(text)
+
+    with pytest.raises(UnreadableReportError, match=message):
+        load_report(tmp_path)
+
+
+def test_junit_fails_exactly_what_fails_the_gate(report):
+    suite = ElementTree.fromstring(render_junit(report)).find("testsuite")
+
+    outcomes = {case.get("name")[:9]: [child.tag for child in case] for case in suite.iter("testcase")}
+
+    assert [name for name, tags in outcomes.items() if tags == ["failure"]] == ["D-TAG-002"]
+    assert [name for name, tags in outcomes.items() if not tags] == ["D-NET-001"]
+    assert (suite.get("tests"), suite.get("failures"), suite.get("skipped")) == ("7", "1", "5")
+    assert "> a request" in suite.find("*/failure").text
+
+
+def test_in_markdown_a_targets_text_stays_text(report):
+    html = MarkdownIt().enable("table").render(render_markdown(report))
+
+    assert html.startswith("<h1>demo: nonconformant</h1>")
+    assert html.count("<tr>") == (1 + 3) + (1 + 7)
+    assert [markup for markup in ("<script", "<img", "<a ", "\x1b") if markup in html] == []
+
+
+def test_in_a_log_a_targets_text_forms_no_line_and_no_escape_of_its_own(report):
+    output = io.StringIO()
+
+    print_report(report, Console(file=output))
+
+    lines = output.getvalue().splitlines()
+    assert lines[0].startswith("FAILED D-TAG-002 (MUST)")
+    assert "\x1b" not in output.getvalue()
+    assert [line for line in lines if line.lstrip().startswith("::")] == []
+    for wanted in ("NONCONFORMANT  2 of 4 MUSTs judged", "--disposable would add 1 check", "D-TAG-002 blocks 1 check"):
+        assert wanted in output.getvalue()
