@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs only when it runs, so that --help is instant."""
 
+import io
 import os
 import signal
 import sys
@@ -122,6 +123,8 @@ def schema() -> None:
 def main() -> None:
     # gRPC's core logs every refused handshake, and many checks are about those.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A target's text need not fit the locale.
     # Being terminated ends a run as Ctrl-C does: with a report, and no process left behind.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_DFL:

@@ -1,5 +1,6 @@
 """The engine, driven through a toy suite on plain TCP."""
 
+import importlib
 import json
 import shlex
 import signal
@@ -118,13 +119,18 @@ def test_a_state_machine_fails_with_its_shortest_sequence(run):
     assert [step.title.split()[0] for step in failure.exchange if step.direction == "sent"] == ["SET", "DEL", "GET"]
 
 
-def test_the_seed_alone_decides_the_generated_values(run, tmp_path):
+def test_the_seed_alone_decides_the_generated_values(run, tmp_path, monkeypatch):
     def sent(**options):
         run(**options)
         lines = map(json.loads, (tmp_path / "out" / "transcript.jsonl").read_text().splitlines())
         return [line["title"] for line in lines if line["check"] == "TOY-KEY-002" and line["title"].startswith("SET")]
 
-    assert sent(seed=1) == sent(seed=1, only=["TOY-KEY-002"]) != sent(seed=2)
+    first = sent(seed=1)
+    (tmp_path / "literals.py").write_text(f"NUMBERS = {list(range(5000, 5400))}")
+    monkeypatch.syspath_prepend(tmp_path)
+    importlib.import_module("literals")
+
+    assert first == sent(seed=1, only=["TOY-KEY-002"]) != sent(seed=2)
 
 
 def test_the_folder_survives_a_restart(run):

@@ -21,6 +21,11 @@ MAX_VALUES = 1_000_000
 Model = TypeVar("Model", bound=BaseModel)
 
 _TAG = "tag:yaml.org,2002:"
+_SLIPS = {
+    b"```": "Remove the Markdown fence.",
+    b"\t": "Indent with spaces, not tabs.",
+    "\N{NO-BREAK SPACE}".encode(): "Replace the no-break space with a plain one.",
+}
 
 
 @dataclass(frozen=True)
@@ -88,14 +93,17 @@ def parse_documents(content: bytes, path: Path, *, repeated_keys: bool = False) 
             data = json.loads(content)
             json.dumps(data, ensure_ascii=False).encode()
         except (ValueError, RecursionError):
-            raise _syntax_error(path, error) from None
+            raise _syntax_error(path, content, error) from None
         return [Document(path, data)]
 
 
-def _syntax_error(path: Path, error: yaml.YAMLError) -> InputError:
+def _syntax_error(path: Path, content: bytes, error: yaml.YAMLError) -> InputError:
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
         problem = ", ".join(part for part in (error.context, error.problem) if part)
-        return InputError(f"{path}:{error.problem_mark.line + 1}: not valid YAML or JSON: {problem}.")
+        line = error.problem_mark.line
+        nearby = b"\n".join(content.splitlines()[max(0, line - 1) : line + 1])
+        hint = next((f" {hint}" for sign, hint in _SLIPS.items() if sign in nearby), "")
+        return InputError(f"{path}:{line + 1}: not valid YAML or JSON: {problem}.{hint}")
     return InputError(f"{path}: not text in UTF-8 or UTF-16: {str(error).splitlines()[0]}. Save it as UTF-8.")
 
 

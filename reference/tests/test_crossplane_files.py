@@ -92,6 +92,7 @@ def test_a_step_with_everything(file):
         (COMPOSITION + "    credentials: [{name: a, source: Secret, secretRef: {name: s}}]", "--function-credentials"),
         (COMPOSITION.replace("XApp", "XOther"), "it composes example.org/v1 XOther, but the XR is"),
         (f"{COMPOSITION}---\n{COMPOSITION}", "file.yaml:8: a second Composition"),
+        ("# nothing\n", "there is no object in it"),
         (XR, "expected kind Composition, found XApp"),
     ],
     ids=lambda value: "" if "\n" in value else value,

@@ -4,9 +4,11 @@ import contextlib
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
+from unittest import mock
 
 import hypothesis
 from hypothesis.errors import Flaky
+from hypothesis.internal.conjecture import providers
 from hypothesis.stateful import RuleBasedStateMachine, run_state_machine_as_test
 from hypothesis.strategies import SearchStrategy
 
@@ -58,11 +60,27 @@ class _Search:
 
     def finish(self, search: Callable[[], None]) -> None:
         try:
-            search()
+            with _without_local_constants():
+                search()
         except (_Enough, Failed, Flaky):
             if self._outcome is None:
                 raise
             raise self._outcome from None
+
+
+@contextlib.contextmanager
+def _without_local_constants() -> Iterator[None]:
+    """Hypothesis mixes in the literals of whatever source is loaded, so one seed would not mean one run.
+
+    It has no setting for this. A release without these internals is left as it is.
+    """
+    internals: Any = providers
+    if not all(hasattr(internals, name) for name in ("_get_local_constants", "Constants", "CONSTANTS_CACHE")):
+        yield
+        return
+    internals.CONSTANTS_CACHE.cache.clear()
+    with mock.patch.object(internals, "_get_local_constants", internals.Constants):
+        yield
 
 
 def _settings(examples: int, steps: int = 50) -> hypothesis.settings:

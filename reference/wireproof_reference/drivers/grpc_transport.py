@@ -22,6 +22,8 @@ Context = grpc.aio.ServicerContext[Any, Any]
 class GrpcTransport:
     """Handles methods with one request and either one response or a stream of them."""
 
+    server_options: tuple[tuple[str, int], ...] = ()
+
     def __init__(
         self,
         core: Core,
@@ -36,7 +38,7 @@ class GrpcTransport:
             ("grpc.enable_http_proxy", 0),
         ]
         # gRPC shares ports by default, so a forgotten server would silently take half of the calls.
-        self._server = grpc.aio.server(options=[*self._options, ("grpc.so_reuseport", 0)])
+        self._server = grpc.aio.server(options=[*self._options, *self.server_options, ("grpc.so_reuseport", 0)])
         self._server.add_generic_rpc_handlers([self._handler(method) for method in methods])
         self._ids = itertools.count(1)
         self._inbound: dict[int, asyncio.Queue[Reply | Failure]] = {}

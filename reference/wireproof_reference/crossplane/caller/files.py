@@ -27,7 +27,7 @@ def read_composite(path: Path, xrd: Path | None = None) -> Object:
     """The XR as it would stand in a cluster: with its defaults, a uid and the composite label."""
     documents = _stream(path)
     if len(documents) != 1:
-        raise InputError(f"{path}: expected one composite resource, found {len(documents) or 'none'}.")
+        raise InputError(f"{path}: expected one composite resource, found {len(documents)}.")
     document = documents[0]
     if text(document.data, "kind") in ("Composition", "CompositeResourceDefinition", "Function"):
         raise document.error(["kind"], f"expected a composite resource, found a {document.data['kind']}.")
@@ -127,6 +127,8 @@ def _stream(path: Path) -> list[Document]:
     for document in (d for file in files for d in read_documents(file, repeated_keys=True)):
         listed = text(document.data, "kind") == "List" and isinstance(document.data.get("items"), list)
         documents += [Document(document.path, item) for item in document.data["items"]] if listed else [document]
+    if not documents:
+        raise InputError(f"{path}: there is no object in it. Check how it was written, or leave the option out.")
     return documents
 
 
@@ -139,7 +141,7 @@ def _of_kind(path: Path, kinds: Sequence[str]) -> list[Document]:
     documents = _stream(path)
     if not (matching := [document for document in documents if text(document.data, "kind") in kinds]):
         found = ", ".join(text(document.data, "kind") or "a document with no kind" for document in documents)
-        raise InputError(f"{path}: expected kind {kinds[0]}, found {found or 'nothing'}.")
+        raise InputError(f"{path}: expected kind {kinds[0]}, found {found}.")
     return matching
 
 
