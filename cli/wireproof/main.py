@@ -29,7 +29,7 @@ _PASS_ON = {"allow_extra_args": True, "ignore_unknown_options": True, "allow_int
 
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Where reports go.")]
 SuiteName = Annotated[str, typer.Argument(metavar="SUITE", help="One of `wireproof list suites`.")]
-OptionalSuite = Annotated[str | None, typer.Argument(metavar="[SUITE]", help="By default, all of them.")]
+OptionalSuite = Annotated[str | None, typer.Argument(metavar="SUITE", help="By default, all of them.")]
 
 
 def _print_version(asked: bool) -> None:

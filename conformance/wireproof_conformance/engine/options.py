@@ -32,7 +32,7 @@ class CheckOptions:
 
     address: Annotated[
         str | None,
-        Argument(metavar="[ADDRESS]", help="A running server: host:port, [::1]:port or unix:PATH."),
+        Argument(metavar="ADDRESS", help="A running server: host:port, [::1]:port or unix:PATH."),
     ] = None
     command: Annotated[
         str | None,
