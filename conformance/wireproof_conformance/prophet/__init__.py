@@ -1,0 +1,1 @@
+"""The suite for MatrixCube's Prophet placement driver."""

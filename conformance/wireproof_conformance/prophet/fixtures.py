@@ -1,0 +1,14 @@
+"""What a check is handed."""
+
+from collections.abc import Iterator
+
+import pytest
+
+from wireproof_conformance.prophet.sandbox import Sandbox
+from wireproof_conformance.prophet.session import ProphetSession
+
+
+@pytest.fixture
+def box(session: ProphetSession) -> Iterator[Sandbox]:
+    with Sandbox(session) as sandbox:
+        yield sandbox

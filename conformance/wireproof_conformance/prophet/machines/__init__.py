@@ -1,0 +1,1 @@
+"""Generated request sequences, each judged by a small model of its own."""

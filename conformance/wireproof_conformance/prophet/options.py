@@ -1,0 +1,100 @@
+"""The options of `wireproof check prophet`."""
+
+import shlex
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from wireproof_conformance.engine import CheckOptions, option
+from wireproof_conformance.engine.targets import names_address
+from wireproof_protos.address import Address
+from wireproof_protos.errors import InputError, suggestion
+from wireproof_protos.prophet.calls import TYPES
+
+_SERVER, _LEADERSHIP = "The server", "Leadership"
+
+
+class AdapterName(StrEnum):
+    PROTOBUF = "protobuf"
+    JSON = "json"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProphetOptions(CheckOptions):
+    settings: Annotated[
+        Path | None,
+        option("--settings", "FILE", "How it is configured: replicas, joint consensus, down and merge times.", _SERVER),
+    ] = None
+    adapter: Annotated[
+        AdapterName | None, option("--adapter", None, "The encoding of its metadata; detected by default.", _SERVER)
+    ] = None
+    unimplemented: Annotated[
+        list[str] | None,
+        option("--unimplemented", "TYPE,...", "Requests that are never sent, such as AskBatchSplit.", _SERVER),
+    ] = None
+    follower: Annotated[
+        str | None, option("--follower", "ADDRESS", "A node of the same cluster that does not lead.", _LEADERSHIP)
+    ] = None
+    follower_command: Annotated[
+        str | None,
+        option(
+            "--follower-exec",
+            "COMMAND",
+            "With --exec: start such a node. {address} and {port} are its own; {leader} and {dir} are the target's.",
+            _LEADERSHIP,
+        ),
+    ] = None
+    step_down: Annotated[
+        str | None,
+        option(
+            "--step-down",
+            "COMMAND",
+            "Ends the target's leadership. {address} and {port} are filled in; with --exec, {pid} and {dir} too.",
+            _LEADERSHIP,
+        ),
+    ] = None
+
+    @property
+    def never_sent(self) -> list[str]:
+        """The names of the requests in --unimplemented."""
+        words = [word.strip() for value in self.unimplemented or () for word in value.split(",")]
+        return list(dict.fromkeys(_request_name(word) for word in words if word))
+
+    def validate(self) -> None:
+        super().validate()
+        _ = self.never_sent
+        if self.follower is not None:
+            Address.parse(self.follower)
+        if self.follower and self.follower_command:
+            raise InputError("--follower and --follower-exec both name the follower. Give one.")
+        if self.follower_command is not None:
+            if self.address:
+                raise InputError("--follower-exec goes with --exec. Beside an ADDRESS, use --follower ADDRESS.")
+            if not any(map(names_address, words_of("--follower-exec", self.follower_command))):
+                raise InputError("--follower-exec: put {address} or {port} in the command, to say where to listen.")
+        if self.step_down is not None:
+            words_of("--step-down", self.step_down)
+            if self.address and ("{pid}" in self.step_down or "{dir}" in self.step_down):
+                raise InputError("--step-down: {pid} and {dir} are known only with --exec. Write them out.")
+
+
+def words_of(flag: str, command: str) -> list[str]:
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        raise InputError(f"{flag}: {str(error).lower()}. Check the quotes in the command.") from None
+    if not words:
+        raise InputError(f"{flag}: the command is empty.")
+    return words
+
+
+def _request_name(word: str) -> str:
+    """From a name, the enum's spelling of it, or its number."""
+    bare = word.casefold().removeprefix("type").removesuffix("req").replace("registercontainer", "register")
+    for name, number in TYPES.items():
+        if bare in (name.casefold(), str(number)):
+            return name
+    raise InputError(
+        f"--unimplemented: there is no request {word!r}.{suggestion(word, TYPES)} Choose from {', '.join(TYPES)}."
+    )

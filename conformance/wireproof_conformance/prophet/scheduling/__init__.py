@@ -1,0 +1,1 @@
+"""Honest stores, played for the scheduling checks."""
