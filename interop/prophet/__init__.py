@@ -1,0 +1,1 @@
+"""MatrixCube's Prophet and its Go client."""
