@@ -215,7 +215,7 @@ class Sandbox:
         """Returns once the watcher has the events of all that came before, as shown by the event of one more shard."""
         self._markers += 1
         with self.peer.off_the_record():
-            marker = self.running_shard(f"~{self._markers}", f"~{self._markers}!", group=self.new_group())
+            marker = self.running_shard(f"~{self._markers}", f"~{self._markers}!")
         watch.first_of(lambda: watch.about(marker.shard.id), f"an event for the new shard {marker.shard.id}")
         # A server may order the events of each shard alone.
         watch.wait(lambda: False, 0.05)
@@ -252,8 +252,10 @@ class Sandbox:
 
     def fence(self, count: int, fence: str = "") -> list[str]:
         """Returns the `ruleGroups` of a shard that is to have this many voters, on fenced stores only."""
-        constraint = rpc.LabelConstraint(key=FENCE, op=rpc.In, values=[self.tag + fence])
-        return [self.put_rule(groupID=self.tag + fence, count=count, labelConstraints=[constraint]).groupID]
+        return [self.put_rule(groupID=self.tag + fence, count=count, labelConstraints=self.behind(fence)).groupID]
+
+    def behind(self, fence: str = "") -> list[rpc.LabelConstraint]:
+        return [rpc.LabelConstraint(key=FENCE, op=rpc.In, values=[self.tag + fence])]
 
     def default_rules(self) -> list[rpc.PlacementRule]:
         """Those of a shard without rules of our own. Empty if the server does not tell."""

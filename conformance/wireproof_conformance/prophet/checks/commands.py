@@ -19,7 +19,6 @@ from wireproof_conformance.prophet.checks.foundations import (
     SHARDS,
 )
 from wireproof_conformance.prophet.describe import actions_of
-from wireproof_conformance.prophet.sandbox import FENCE
 from wireproof_conformance.prophet.scheduling.cast import Order, PlayedShard
 from wireproof_conformance.prophet.scheduling.honest import VOTING, find, voters
 from wireproof_conformance.prophet.scheduling.scenes import growth, rebalancing, replacement, surplus
@@ -296,7 +295,7 @@ def _learner_beside_a_draining_leader(stage: Stage) -> Script:
     """The leadership has to move, and the replica with the lowest id and the emptiest store is a learner."""
     learner, voter, _spare = stage.fenced_stores(3)
     fence = stage.fence(2)
-    stage.put_rule(id="to-learn", role=rpc.Learner, labelConstraints=[rpc.LabelConstraint(key=FENCE, op=rpc.Exists)])
+    stage.put_rule(id="to-learn", role=rpc.Learner, labelConstraints=stage.behind())
     report = stage.shard_report([learner, voter, stage.new_id()], ruleGroups=fence)
     first, second, leader = report.shard.replicas
     report = elected(revised(report, replicas=[changed(first, role=metapb.Learner), second, leader]), 2)

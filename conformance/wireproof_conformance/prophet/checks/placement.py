@@ -206,15 +206,15 @@ def test_destroying_shard(stage: Stage) -> Script:
     MAY,
     "Leaders are transferred until leader counts per groupKey differ by at most 1, as far as replica placement allows.",
     impact=Impact.STATEFUL,
-    needs=(*COMMANDS, *FENCES),
+    needs=(*REPAIR, "PRO-RUL-007"),
     slow=True,
 )
 @scene
 def test_leader_balance(stage: Stage) -> Script:
     stores = stage.fenced_stores(3)
-    fence = stage.fence(len(stores))
+    stage.confine(len(stores))
     for _ in range(6):
-        stage.play(stage.shard_report(stores, balanced_with="leaders", ruleGroups=fence))
+        stage.play(stage.shard_report(stores, balanced_with="leaders"))
 
     def is_even() -> bool:
         counts = Counter(leader_of(shard.report).containerID for shard in stage.shards)
@@ -228,7 +228,7 @@ test_replica_balance = requirement(
     MAY,
     "Replicas are moved to an emptier store when there are more stores than replicas per shard.",
     impact=Impact.STATEFUL,
-    needs=_FENCED,
+    needs=(*REPAIR, "PRO-RUL-007"),
     slow=True,
 )(scene(rebalancing))
 

@@ -53,9 +53,9 @@ def replacement(stage: Stage) -> Script:
 def rebalancing(stage: Stage) -> Script:
     """Three stores hold all of six shards, and a fourth holds nothing."""
     *full, empty = stage.fenced_stores(4)
-    fence = stage.fence(len(full))
+    stage.confine(len(full))
     for place in range(6):
-        report = stage.shard_report(full, balanced_with="size", ruleGroups=fence)
+        report = stage.shard_report(full, balanced_with="size")
         stage.play(
             elected(dataclasses.replace(report, stats=changed(report.stats, approximateSize=10 * MIB)), place % 3)
         )

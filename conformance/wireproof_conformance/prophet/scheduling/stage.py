@@ -12,7 +12,7 @@ from wireproof_conformance.prophet.peer import Peer
 from wireproof_conformance.prophet.sandbox import Sandbox, foreign_shards
 from wireproof_conformance.prophet.scheduling.cast import Cast, PlayedShard, PlayedStore
 from wireproof_conformance.prophet.session import ProphetSession
-from wireproof_conformance.prophet.values import roomy
+from wireproof_conformance.prophet.values import roomy, rule_names
 from wireproof_protos.pb import prophet_metapb as metapb
 from wireproof_protos.prophet.calls import ShardReport
 from wireproof_protos.prophet.group_keys import encode_group_key
@@ -59,6 +59,15 @@ class Stage(Sandbox):
 
     def fenced_stores(self, count: int, fence: str = "") -> list[int]:
         return [self.play_store(self.fenced_store(fence).id) for _ in range(count)]
+
+    def confine(self, count: int) -> None:
+        """Like `fence`, but by hiding the default rule: the real balancers never move a shard that has `ruleGroups`."""
+        group = next((rule.groupID for rule in self.default_rules()), "prophet")
+        rule = self.put_rule(
+            groupID=group, id=self.tag, index=1, override=True, count=count, labelConstraints=self.behind()
+        )
+        if rule_names(self.peer.applied_rules(self.running_shard("y", "z").shard.id)) != rule_names([rule]):
+            raise Inconclusive("A rule with override did not become the only one of its range.")
 
     def shard_report(self, stores: Sequence[int], balanced_with: str = "", **fields: Any) -> ShardReport:
         """It touches no other shard, and has a schedule group to itself unless it is `balanced_with` some."""
