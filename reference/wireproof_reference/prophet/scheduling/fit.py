@@ -95,6 +95,7 @@ class Fitter:
         rule, replicas = fit
         return (
             len(replicas),
+            sum(shard.down_seconds(replica) is None for replica in replicas),
             sum(self.is_well(shard, replica) for replica in replicas),
             sum(has_role(shard, replica, rule) for replica in replicas),
             total_spread(store.location(rule.location_labels) for store in self.stores_of(replicas)),
