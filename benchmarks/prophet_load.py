@@ -103,7 +103,9 @@ def _report(number: int, variant: int) -> ShardReport:
     id_ = 1_000_000 + 4 * number
     replicas = [metapb.Replica(id=id_ + 1 + k, containerID=(number + k) % STORES + 1) for k in range(3)]
     start, end = (each.to_bytes(8, "big") for each in (number, number + 1))
-    shard = meta.Shard(id=id_, start=start, end=end, epoch={"version": 1, "confVer": 3}, replicas=replicas)
+    shard = meta.Shard(
+        id=id_, start=start, end=end, epoch=metapb.ResourceEpoch(version=1, confVer=3), replicas=replicas
+    )
     stats = metapb.ResourceStats(
         approximateSize=(64 + variant) << 20, approximateKeys=500_000, writtenBytes=variant << 10, writtenKeys=variant
     )

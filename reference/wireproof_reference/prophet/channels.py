@@ -30,8 +30,6 @@ class Channels:
         command.resourceID = shard.id
         command.resourceEpoch.version, command.resourceEpoch.confVer = shard.version, shard.conf_ver
         command.targetReplica.CopyFrom(shard.leader.message())
-        self.send(shard, rpcpb.Response(type=rpcpb.TypeResourceHeartbeatRsp, resourceHeartbeat=command))
-
-    def send(self, shard: Shard, response: rpcpb.Response) -> None:
         if self.reaches_leader(shard):
+            response = rpcpb.Response(type=rpcpb.TypeResourceHeartbeatRsp, resourceHeartbeat=command)
             self._context.effects.append(Send(self._peers[shard.leader.store], response))

@@ -9,6 +9,7 @@ from wireproof_protos.pb import prophet_metapb as metapb
 from wireproof_protos.pb import prophet_rpcpb as rpcpb
 from wireproof_reference.core import Peer
 from wireproof_reference.prophet.channels import Channels
+from wireproof_reference.prophet.core import ProphetCore
 from wireproof_reference.prophet.defects.registry import defect
 from wireproof_reference.prophet.heartbeats import Heartbeats
 from wireproof_reference.prophet.scheduling.checker import Checker
@@ -20,13 +21,14 @@ from wireproof_reference.prophet.scheduling.waiting import Wait
 from wireproof_reference.prophet.shards import Replica, Shard
 
 
-@defect("commands-to-every-replica", "PRO-SCH-001")
-class CommandsToEveryReplica(Channels):
-    """Sends a command to the stores of all of a shard's replicas, and not to the leader's alone."""
+@defect("commands-follow-heartbeats", "PRO-SCH-001")
+class CommandsFollowHeartbeats(ProphetCore):
+    """Sends commands on the connection that carried the heartbeat, as TiKV's PD does, and not on the registered one."""
 
-    def send(self, shard: Shard, response: rpcpb.Response) -> None:
-        for replica in shard.replicas:
-            super().send(replace(shard, leader=replica), response)
+    def serve(self, peer: Peer, request: rpcpb.Request) -> None:
+        if request.type == rpcpb.TypeResourceHeartbeatReq:
+            self._channels.bind(request.resourceHeartbeat.leader.containerID, peer)
+        super().serve(peer, request)
 
 
 @defect("first-registration-wins", "PRO-SCH-003", slow=True)
