@@ -138,7 +138,7 @@ class Link:
         return NotRun(f"It builds on {requirement_id}, which failed.", blocked_by=requirement_id)
 
     def missing_requests(self, selected: Sequence[Requirement]) -> Iterator[str]:
-        """A sentence for each, the costliest first. A check counts for the first missing request that stops it."""
+        """A sentence for each, the costliest first."""
         counts = {name: len(_blocked(missing, selected)) for name, missing in self.missing.items()}
         for name in sorted(counts, key=lambda name: -counts[name]):
             missing = self.missing[name]

@@ -57,7 +57,7 @@ def _begin_all_and_restart(session: ProphetSession) -> dict[Story, _Begun]:
                 except Outcome as outcome:
                     begun.outcome = outcome
     try:
-        session.revive()
+        session.restart()
     except InputError as error:
         session.run.lost_during = session.run.requirement_id
         raise Failed("The server after SIGKILL", expected="it to start again", received=str(error)) from None

@@ -117,11 +117,11 @@ class Sandbox:
 
     def idle_stores(self) -> list[int]:
         """They hold the shards of most checks. They never send a heartbeat, so the scheduler has no use for them."""
-        return self.session.shared(_put_idle_stores)
+        return self.session.shared(_put_idle_stores, on_the_server=True)
 
     def hosts(self) -> list[int]:
         """Healthy stores for the default rule, one more than it needs. Each has just sent a heartbeat."""
-        hosts = self.session.shared(_put_hosts)
+        hosts = self.session.shared(_put_hosts, on_the_server=True)
         with self.peer.off_the_record():
             for host in hosts:
                 self.peer.store_heartbeat(roomy(host))

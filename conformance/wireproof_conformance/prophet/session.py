@@ -31,6 +31,7 @@ class ProphetSession(Session):
         """Whether the server had stores or shards before the run."""
         self.restarted = False
         self._shared: dict[Callable[..., object], Any] = {}
+        self._on_the_server: set[Callable[..., object]] = set()
 
     @property
     def patience(self) -> float:
@@ -54,17 +55,28 @@ class ProphetSession(Session):
         greet(self.link)
 
     def revive(self) -> None:
+        """A server that keeps nothing has forgotten the suite's stores and ids. Only the restart checks judge that."""
+        self.link.issued.clear()
+        for prepare in self._on_the_server:
+            self._shared.pop(prepare, None)
+        self.restart()
+
+    def restart(self) -> None:
         self.restarted = True
         super().revive()
 
     def close(self) -> None:
         for sentence in self.link.missing_requests(self.selected):
             self.run.note(sentence)
+        if len(self.link.missing) > 1:
+            self.run.note("A check that builds on several missing requests may count for each of them.")
         if self.link.missing:
             self.run.facts["missing requests"] = ", ".join(self.link.missing)
 
-    def shared(self, prepare: Callable[["ProphetSession"], Value]) -> Value:
+    def shared(self, prepare: Callable[["ProphetSession"], Value], *, on_the_server: bool = False) -> Value:
         """What several checks build on is prepared by the first of them. If that fails, it blocks the others."""
+        if on_the_server:
+            self._on_the_server.add(prepare)
         if prepare not in self._shared:
             try:
                 self._shared[prepare] = prepare(self)

@@ -3,27 +3,11 @@
 import time
 from collections.abc import Generator
 
-from wireproof_conformance.engine import (
-    MUST,
-    SHOULD,
-    Impact,
-    Inconclusive,
-    NotRun,
-    expect,
-    requirement,
-)
-from wireproof_conformance.prophet.checks.foundations import (
-    CREATION,
-    EVENTS,
-)
+from wireproof_conformance.engine import MUST, SHOULD, Impact, Inconclusive, NotRun, expect, requirement
+from wireproof_conformance.prophet.checks.foundations import CREATION, EVENTS
 from wireproof_conformance.prophet.scheduling.stage import Script, Stage, Wait
 from wireproof_conformance.prophet.scheduling.theatre import scene
-from wireproof_conformance.prophet.values import (
-    changed,
-    expect_alike,
-    revised,
-    shard_facts,
-)
+from wireproof_conformance.prophet.values import changed, expect_alike, revised, shard_facts
 from wireproof_conformance.prophet.watch import ShardEvent, Watch
 from wireproof_protos.pb import prophet_metapb as metapb
 from wireproof_protos.prophet.events import EventType

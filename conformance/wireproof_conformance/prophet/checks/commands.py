@@ -2,22 +2,8 @@
 
 from collections.abc import Generator
 
-from wireproof_conformance.engine import (
-    MUST,
-    SHOULD,
-    Failed,
-    Impact,
-    Unsupported,
-    expect,
-    requirement,
-    show,
-)
-from wireproof_conformance.prophet.checks.foundations import (
-    COMMANDS,
-    CREATION,
-    REPAIR,
-    SHARDS,
-)
+from wireproof_conformance.engine import MUST, SHOULD, Failed, Impact, Unsupported, expect, requirement, show
+from wireproof_conformance.prophet.checks.foundations import COMMANDS, CREATION, REPAIR, SHARDS
 from wireproof_conformance.prophet.describe import actions_of
 from wireproof_conformance.prophet.scheduling.cast import Order, PlayedShard
 from wireproof_conformance.prophet.scheduling.honest import VOTING, find, voters

@@ -2,19 +2,12 @@
 
 import itertools
 
-from wireproof_conformance.engine import (
-    MUST,
-    SHOULD,
-    expect,
-    requirement,
-)
+from wireproof_conformance.engine import MUST, SHOULD, Failed, TargetLost, expect, requirement
 from wireproof_conformance.prophet.describe import title
 from wireproof_conformance.prophet.probes import UNUSED_JOB
 from wireproof_conformance.prophet.samples import samples
 from wireproof_conformance.prophet.sandbox import Sandbox
-from wireproof_conformance.prophet.values import (
-    changed,
-)
+from wireproof_conformance.prophet.values import changed
 from wireproof_protos.pb import prophet_rpcpb as rpc
 from wireproof_protos.prophet.calls import REGISTER, TYPES, name_of, registration, request
 from wireproof_protos.prophet.connection import BadLength
@@ -24,7 +17,7 @@ _FRAMES = ("PRO-FRM-001",)
 
 
 def _say_coverage(box: Sandbox, count: int) -> None:
-    # Of the 20 requests, two need no reply.
+    # Register and ResourceHeartbeat need no reply.
     if count < len(TYPES) - 2:
         box.run.remark = f"Tried with {count} of the {len(TYPES) - 2} requests that are answered."
 
@@ -37,13 +30,25 @@ def _say_coverage(box: Sandbox, count: int) -> None:
     consequence="The real client matches replies by id alone, and gives up after 10 s.",
 )
 def test_one_reply_with_the_id(box: Sandbox) -> None:
-    peers = {}
+    peers, unanswered = {}, []
     for number, sent in enumerate(samples(box)):
         peer, name = box.connect(), name_of(sent)
         sent.id = 2**64 - 1 - number
         peer.post(sent)
-        expect(peer.first_response(name).id, f"The id of the reply to {name}").to_be(sent.id)
+        try:
+            reply = peer.first_response(name)
+        except Failed as failure:
+            # The areas can hide a missing request behind another. Going on completes the report's list.
+            if isinstance(failure, TargetLost) or box.has(name):
+                raise
+            if peer.arrivals:
+                box.link.missing[name].met_by = ""
+            else:
+                unanswered.append(name)
+            continue
+        expect(reply.id, f"The id of the reply to {name}").to_be(sent.id)
         peers[name] = (peer, sent.id)
+    expect(unanswered, "The requests that got no reply").to_be([])
     box.peer.listen(0.2)
     for name, (peer, id_) in peers.items():
         peer.connection.poll()

@@ -3,34 +3,13 @@
 from collections.abc import Iterable
 from functools import partial
 
-from wireproof_conformance.engine import (
-    MUST,
-    SHOULD,
-    Impact,
-    expect,
-    requirement,
-)
-from wireproof_conformance.prophet.checks.foundations import (
-    CREATION,
-    EVENTS,
-    FENCES,
-    IDS,
-    REFUSALS,
-    SHARDS,
-    STATES,
-)
+from wireproof_conformance.engine import MUST, SHOULD, Impact, expect, requirement
+from wireproof_conformance.prophet.checks.foundations import CREATION, EVENTS, FENCES, IDS, REFUSALS, SHARDS, STATES
 from wireproof_conformance.prophet.machines.base import consult
 from wireproof_conformance.prophet.machines.destroying import destroying_sequences
 from wireproof_conformance.prophet.sandbox import Sandbox
 from wireproof_conformance.prophet.splitting import expect_unused
-from wireproof_conformance.prophet.values import (
-    changed,
-    expect_alike,
-    fields_of,
-    replica_text,
-    roomy,
-    shard_facts,
-)
+from wireproof_conformance.prophet.values import changed, expect_alike, fields_of, replica_text, roomy, shard_facts
 from wireproof_conformance.prophet.watch import Watch
 from wireproof_protos.pb import prophet_meta as meta
 from wireproof_protos.pb import prophet_metapb as metapb

@@ -4,31 +4,13 @@ import itertools
 
 from pyroaring import BitMap64
 
-from wireproof_conformance.engine import (
-    MUST,
-    SHOULD,
-    Failed,
-    Impact,
-    expect,
-    requirement,
-)
-from wireproof_conformance.prophet.checks.foundations import (
-    EVENTS,
-    IDS,
-    RECORDS,
-    SHARDS,
-    STATES,
-)
+from wireproof_conformance.engine import MUST, SHOULD, Failed, Impact, expect, requirement
+from wireproof_conformance.prophet.checks.foundations import EVENTS, IDS, RECORDS, SHARDS, STATES
 from wireproof_conformance.prophet.flow import SPLIT_INDEX, begin_destroying, destroy
 from wireproof_conformance.prophet.machines.base import consult
 from wireproof_conformance.prophet.machines.destroying import destroying_sequences
 from wireproof_conformance.prophet.sandbox import Sandbox
-from wireproof_conformance.prophet.values import (
-    expect_alike,
-    record_facts,
-    revised,
-    state_name,
-)
+from wireproof_conformance.prophet.values import expect_alike, record_facts, revised, state_name
 from wireproof_protos.pb import prophet_metapb as metapb
 from wireproof_protos.prophet.bitmaps import BitmapError, decode_ids, encode_ids
 from wireproof_protos.prophet.calls import request

@@ -1,27 +1,12 @@
 """Which of two reports wins: epochs, terms and overlaps. Generated sequences follow each MUST's own example."""
 
-from wireproof_conformance.engine import (
-    MUST,
-    SHOULD,
-    Impact,
-    expect,
-    requirement,
-)
-from wireproof_conformance.prophet.checks.foundations import (
-    EVENTS,
-    REFUSALS,
-    SHARDS,
-    STATES,
-)
+from wireproof_conformance.engine import MUST, SHOULD, Impact, expect, requirement
+from wireproof_conformance.prophet.checks.foundations import EVENTS, REFUSALS, SHARDS, STATES
 from wireproof_conformance.prophet.describe import title
 from wireproof_conformance.prophet.machines.base import consult
 from wireproof_conformance.prophet.machines.heartbeats import heartbeat_sequences
 from wireproof_conformance.prophet.sandbox import Sandbox
-from wireproof_conformance.prophet.values import (
-    changed,
-    elected,
-    revised,
-)
+from wireproof_conformance.prophet.values import changed, elected, revised
 from wireproof_protos.prophet.calls import ShardReport
 
 _ROUTING = "Clients are routed by a view that the shard has left behind."

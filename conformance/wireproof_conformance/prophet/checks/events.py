@@ -2,29 +2,10 @@
 
 import dataclasses
 
-from wireproof_conformance.engine import (
-    MUST,
-    SHOULD,
-    Impact,
-    Inconclusive,
-    NotRun,
-    expect,
-    requirement,
-)
-from wireproof_conformance.prophet.checks.foundations import (
-    EVENTS,
-    IDS,
-    SHARDS,
-)
+from wireproof_conformance.engine import MUST, SHOULD, Impact, Inconclusive, NotRun, expect, requirement
+from wireproof_conformance.prophet.checks.foundations import EVENTS, IDS, SHARDS
 from wireproof_conformance.prophet.sandbox import TOO_MANY_TO_MERGE, Sandbox
-from wireproof_conformance.prophet.values import (
-    MIB,
-    changed,
-    elected,
-    leader_of,
-    revised,
-    roomy,
-)
+from wireproof_conformance.prophet.values import MIB, changed, elected, leader_of, revised, roomy
 from wireproof_conformance.prophet.watch import Watch
 from wireproof_protos.pb import prophet_metapb as metapb
 from wireproof_protos.pb import prophet_rpcpb as rpc

@@ -2,12 +2,7 @@
 
 import contextlib
 
-from wireproof_conformance.engine import (
-    MUST,
-    SHOULD,
-    expect,
-    requirement,
-)
+from wireproof_conformance.engine import MUST, SHOULD, expect, requirement
 from wireproof_conformance.prophet.describe import title
 from wireproof_conformance.prophet.link import in_go_layout
 from wireproof_conformance.prophet.sandbox import Sandbox

@@ -1,18 +1,9 @@
 """Schedule group rules, in shard groups that hold no shard."""
 
-from wireproof_conformance.engine import (
-    SHOULD,
-    Impact,
-    expect,
-    requirement,
-)
-from wireproof_conformance.prophet.checks.foundations import (
-    IDS,
-)
+from wireproof_conformance.engine import SHOULD, Impact, expect, requirement
+from wireproof_conformance.prophet.checks.foundations import IDS
 from wireproof_conformance.prophet.sandbox import Sandbox
-from wireproof_conformance.prophet.values import (
-    changed,
-)
+from wireproof_conformance.prophet.values import changed
 from wireproof_protos.pb import prophet_metapb as metapb
 
 

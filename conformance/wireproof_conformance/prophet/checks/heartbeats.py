@@ -2,26 +2,11 @@
 
 import dataclasses
 
-from wireproof_conformance.engine import (
-    MUST,
-    SHOULD,
-    Impact,
-    expect,
-    requirement,
-)
-from wireproof_conformance.prophet.checks.foundations import (
-    IDS,
-    REFUSALS,
-    SHARDS,
-)
+from wireproof_conformance.engine import MUST, SHOULD, Impact, expect, requirement
+from wireproof_conformance.prophet.checks.foundations import IDS, REFUSALS, SHARDS
 from wireproof_conformance.prophet.describe import title
 from wireproof_conformance.prophet.sandbox import Sandbox
-from wireproof_conformance.prophet.values import (
-    elected,
-    expect_alike,
-    fields_of,
-    revised,
-)
+from wireproof_conformance.prophet.values import elected, expect_alike, fields_of, revised
 from wireproof_protos.pb import prophet_rpcpb as rpc
 from wireproof_protos.prophet.calls import ShardReport
 

@@ -2,15 +2,8 @@
 
 from collections import Counter
 
-from wireproof_conformance.engine import (
-    MUST,
-    SHOULD,
-    expect,
-    requirement,
-)
-from wireproof_conformance.prophet.checks.foundations import (
-    IDS,
-)
+from wireproof_conformance.engine import MUST, SHOULD, expect, requirement
+from wireproof_conformance.prophet.checks.foundations import IDS
 from wireproof_conformance.prophet.sandbox import Sandbox
 from wireproof_protos.prophet.calls import request
 

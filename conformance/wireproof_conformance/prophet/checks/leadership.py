@@ -4,28 +4,15 @@ import contextlib
 import shlex
 from collections.abc import Iterator
 
-from wireproof_conformance.engine import (
-    MUST,
-    SHOULD,
-    Impact,
-    Inconclusive,
-    NotRun,
-    expect,
-    requirement,
-)
+from wireproof_conformance.engine import MUST, SHOULD, Impact, Inconclusive, NotRun, expect, requirement
 from wireproof_conformance.engine.process import Process
 from wireproof_conformance.engine.sockets import free_address, wait_for
 from wireproof_conformance.engine.targets import CommandTarget
-from wireproof_conformance.prophet.checks.foundations import (
-    IDS,
-)
+from wireproof_conformance.prophet.checks.foundations import IDS
 from wireproof_conformance.prophet.options import words_of
 from wireproof_conformance.prophet.samples import samples
 from wireproof_conformance.prophet.sandbox import Sandbox
-from wireproof_conformance.prophet.values import (
-    expect_alike,
-    fields_of,
-)
+from wireproof_conformance.prophet.values import expect_alike, fields_of
 from wireproof_protos.address import Address
 from wireproof_protos.errors import InputError
 from wireproof_protos.prophet import NOT_LEADER

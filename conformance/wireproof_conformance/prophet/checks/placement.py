@@ -16,26 +16,13 @@ from wireproof_conformance.engine import (
     expect,
     requirement,
 )
-from wireproof_conformance.prophet.checks.foundations import (
-    COMMANDS,
-    CREATION,
-    FENCES,
-    REPAIR,
-    RULES,
-)
+from wireproof_conformance.prophet.checks.foundations import COMMANDS, CREATION, FENCES, REPAIR, RULES
 from wireproof_conformance.prophet.describe import title
 from wireproof_conformance.prophet.scheduling.cast import Order, PlayedShard
 from wireproof_conformance.prophet.scheduling.scenes import BALANCE_SECONDS, rebalancing
 from wireproof_conformance.prophet.scheduling.stage import QUIET_SECONDS, Script, Stage, Wait, reported_down
 from wireproof_conformance.prophet.scheduling.theatre import scene
-from wireproof_conformance.prophet.values import (
-    GIB,
-    changed,
-    elected,
-    leader_of,
-    replica_text,
-    revised,
-)
+from wireproof_conformance.prophet.values import GIB, changed, elected, leader_of, replica_text, revised
 from wireproof_protos.pb import prophet_metapb as metapb
 from wireproof_protos.pb import prophet_rpcpb as rpc
 from wireproof_protos.prophet.events import EventType

@@ -1,26 +1,13 @@
 """RemoveResources, and what becomes of a destroyed shard."""
 
-from wireproof_conformance.engine import (
-    MUST,
-    SHOULD,
-    Impact,
-    expect,
-    requirement,
-)
-from wireproof_conformance.prophet.checks.foundations import (
-    EVENTS,
-    REFUSALS,
-    STATES,
-)
+from wireproof_conformance.engine import MUST, SHOULD, Impact, expect, requirement
+from wireproof_conformance.prophet.checks.foundations import EVENTS, REFUSALS, STATES
 from wireproof_conformance.prophet.describe import actions_of, title
 from wireproof_conformance.prophet.flow import destroy
 from wireproof_conformance.prophet.machines.base import consult
 from wireproof_conformance.prophet.machines.destroying import destroying_sequences
 from wireproof_conformance.prophet.sandbox import Sandbox
-from wireproof_conformance.prophet.values import (
-    elected,
-    revised,
-)
+from wireproof_conformance.prophet.values import elected, revised
 from wireproof_protos.prophet.calls import ShardReport
 
 _REMOVAL = ("PRO-RES-011",)

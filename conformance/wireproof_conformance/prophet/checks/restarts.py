@@ -5,19 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
-from wireproof_conformance.engine import (
-    MUST,
-    SHOULD,
-    Impact,
-    expect,
-    requirement,
-)
-from wireproof_conformance.prophet.checks.foundations import (
-    CREATION,
-    IDS,
-    RULES,
-    STORES,
-)
+from wireproof_conformance.engine import MUST, SHOULD, Impact, expect, requirement
+from wireproof_conformance.prophet.checks.foundations import CREATION, IDS, RULES, STORES
 from wireproof_conformance.prophet.flow import begin_destroying, destroy
 from wireproof_conformance.prophet.pool import running_pool
 from wireproof_conformance.prophet.restart import across_a_restart

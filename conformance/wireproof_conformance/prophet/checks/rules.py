@@ -1,25 +1,11 @@
 """Placement rules. Each is confined to its check's key range, since nothing deletes a rule."""
 
-from wireproof_conformance.engine import (
-    SHOULD,
-    Impact,
-    Inconclusive,
-    expect,
-    requirement,
-)
-from wireproof_conformance.prophet.checks.foundations import (
-    REFUSALS,
-    RULES,
-    SHARDS,
-)
+from wireproof_conformance.engine import SHOULD, Impact, Inconclusive, expect, requirement
+from wireproof_conformance.prophet.checks.foundations import REFUSALS, RULES, SHARDS
 from wireproof_conformance.prophet.machines.base import consult
 from wireproof_conformance.prophet.machines.rules import rule_sequences
 from wireproof_conformance.prophet.sandbox import FENCE, Sandbox
-from wireproof_conformance.prophet.values import (
-    expect_alike,
-    rule_facts,
-    rule_names,
-)
+from wireproof_conformance.prophet.values import expect_alike, rule_facts, rule_names
 from wireproof_protos.pb import prophet_rpcpb as rpc
 from wireproof_protos.prophet.calls import ShardReport
 

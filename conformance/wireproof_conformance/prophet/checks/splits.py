@@ -1,25 +1,12 @@
 """AskBatchSplit, and the heartbeats that follow a split."""
 
-from wireproof_conformance.engine import (
-    MUST,
-    SHOULD,
-    Impact,
-    expect,
-    requirement,
-)
-from wireproof_conformance.prophet.checks.foundations import (
-    EVENTS,
-    IDS,
-    REFUSALS,
-    SHARDS,
-)
+from wireproof_conformance.engine import MUST, SHOULD, Impact, expect, requirement
+from wireproof_conformance.prophet.checks.foundations import EVENTS, IDS, REFUSALS, SHARDS
 from wireproof_conformance.prophet.machines.base import consult
 from wireproof_conformance.prophet.machines.heartbeats import heartbeat_sequences
 from wireproof_conformance.prophet.sandbox import Sandbox
 from wireproof_conformance.prophet.splitting import expect_fresh_ids, ids_in, pieces
-from wireproof_conformance.prophet.values import (
-    revised,
-)
+from wireproof_conformance.prophet.values import revised
 from wireproof_protos.pb import prophet_rpcpb as rpc
 
 _PANIC = "The store panics."

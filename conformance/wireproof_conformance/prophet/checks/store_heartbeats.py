@@ -3,26 +3,10 @@
 import time
 from collections.abc import Callable
 
-from wireproof_conformance.engine import (
-    MUST,
-    SHOULD,
-    Impact,
-    expect,
-    requirement,
-)
-from wireproof_conformance.prophet.checks.foundations import (
-    IDS,
-    REFUSALS,
-    STORES,
-)
+from wireproof_conformance.engine import MUST, SHOULD, Impact, expect, requirement
+from wireproof_conformance.prophet.checks.foundations import IDS, REFUSALS, STORES
 from wireproof_conformance.prophet.sandbox import Sandbox
-from wireproof_conformance.prophet.values import (
-    GIB,
-    changed,
-    expect_alike,
-    fields_of,
-    roomy,
-)
+from wireproof_conformance.prophet.values import GIB, changed, expect_alike, fields_of, roomy
 from wireproof_protos.pb import prophet_meta as meta
 from wireproof_protos.pb import prophet_metapb as metapb
 from wireproof_protos.prophet.events import EventType

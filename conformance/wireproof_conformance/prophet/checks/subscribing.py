@@ -1,15 +1,8 @@
 """The answer to CreateWatcher."""
 
-from wireproof_conformance.engine import (
-    MUST,
-    SHOULD,
-    expect,
-    requirement,
-)
+from wireproof_conformance.engine import MUST, SHOULD, expect, requirement
 from wireproof_conformance.prophet.sandbox import Sandbox
-from wireproof_conformance.prophet.values import (
-    expect_alike,
-)
+from wireproof_conformance.prophet.values import expect_alike
 from wireproof_conformance.prophet.watch import Watch
 from wireproof_protos.pb import prophet_rpcpb as rpc
 from wireproof_protos.prophet.events import ALL_EVENTS, EventType
