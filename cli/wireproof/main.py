@@ -88,6 +88,14 @@ def selftest(
     raise typer.Exit(run_selftest(suite, defect or ["*"], full=full, quick=quick, jobs=jobs))
 
 
+@app.command(context_settings=_PASS_ON, add_help_option=False)
+def topology(context: typer.Context) -> None:
+    """Print or save this machine's NUMA layout, for scenarios and the Nomad suite."""
+    from wireproof.topology import command
+
+    command(context.args, prog_name="wireproof topology")
+
+
 @app.command("list")
 def list_(
     what: Annotated[str, typer.Argument(metavar="suites|requirements|defects")],

@@ -10,6 +10,7 @@ from wireproof_reference.defects import Defects
 
 SERVICES = {
     "crossplane": "wireproof_reference.crossplane.function.service:SERVICE",
+    "nomad": "wireproof_reference.nomad.plugin.service:SERVICE",
 }
 
 
