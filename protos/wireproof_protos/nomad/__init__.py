@@ -1,0 +1,1 @@
+"""The wire of Nomad plugins: handshake, versions, schemas, configs and NUMA topologies."""
