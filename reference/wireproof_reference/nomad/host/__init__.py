@@ -1,0 +1,1 @@
+"""The reference host: the plugin loader of a Nomad client agent."""

@@ -1,0 +1,273 @@
+"""The plugin loader as a sans-IO core: three launches, and then the plugin's fingerprints.
+
+Processes are started and ended by messages to the launcher, a peer that the driver or a simulation
+plays. It answers a Launch with the first line that the process Printed, and says when it has Exited.
+"""
+
+from collections.abc import Callable, Generator, Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, TypeVar
+
+from wireproof_protos.nomad import methods
+from wireproof_protos.nomad.audit import REJECTED, Rule, audit
+from wireproof_protos.nomad.config import Body, ConfigError, encode_config
+from wireproof_protos.nomad.handshake import EXIT_SECONDS, HOST_ENVIRONMENT, START_SECONDS, Handshake, Part
+from wireproof_protos.nomad.hcl.values import Undecided
+from wireproof_protos.nomad.schema import read_schema
+from wireproof_protos.nomad.topology import Topology, nomad_config
+from wireproof_protos.nomad.versions import negotiate, parse_version
+from wireproof_protos.pb import nomad_base as pb
+from wireproof_protos.pb import nomad_device
+from wireproof_protos.rpc import Method
+from wireproof_reference.calls import Call, Cancel, Failure, Reply
+from wireproof_reference.core import Close, Effect, Event, Peer, Received, Send, SetTimer, Started, TimerFired
+
+LAUNCHER: Peer = "launcher"
+_TIMER = "patience"
+
+Result = TypeVar("Result")
+Script = Generator[None, Event, Result]
+"""A procedure that yields to wait for the next event."""
+
+
+class Fate(StrEnum):
+    """What becomes of an agent with this plugin."""
+
+    OK = "ok"
+    ABORT = "abort"
+    CRASH = "crash"
+    HANG = "hang"
+    SKIP = "skip"
+    DEAD = "dead"
+    UNDECIDED = "undecided"
+    """The config rests on an expression that only a real agent evaluates."""
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    environment: Mapping[str, str | None]
+    """Added to the launcher's own; None removes a variable."""
+
+
+@dataclass(frozen=True, slots=True)
+class Kill:
+    """Ends the running process. There is never more than one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Printed:
+    line: str
+
+
+@dataclass(frozen=True, slots=True)
+class Exited:
+    status: int
+
+
+@dataclass(frozen=True, slots=True)
+class Stop:
+    """From any peer: the agent is going down."""
+
+
+class _Settled(Exception):
+    def __init__(self, fate: Fate, reason: str) -> None:
+        super().__init__(reason)
+        self.fate = fate
+
+
+class HostCore:
+    def __init__(self, topology: Topology, config: Body | None = None, *, call_seconds: float = 30.0) -> None:
+        """`config` of None is a plugin block with no config block. A real agent waits for ever on a call."""
+        self.fate: Fate | None = None
+        self.reason = ""
+        self.info: pb.PluginInfoResponse | None = None
+        self.fingerprint: Any = None
+        """The latest response, while the plugin is OK."""
+        self.launches = 0
+        self.kills = 0
+        self.finished = False
+        """No process is left, and none will be started."""
+        self._topology = topology
+        self._config = config
+        self._call_seconds = call_seconds
+        self._script = self._run()
+        self._effects: list[Effect] = []
+        self._plugin: Peer | None = None
+        self._alive = self._stopping = False
+        self._calls = 0
+
+    def handle(self, event: Event, now: float) -> Sequence[Effect]:
+        self._alive &= not isinstance(_message(event), Exited)
+        self._stopping |= isinstance(_message(event), Stop)
+        try:
+            next(self._script) if isinstance(event, Started) else self._script.send(event)
+        except StopIteration:
+            self.finished = True
+        effects, self._effects = self._effects, []
+        return effects
+
+    def _run(self) -> Script[None]:
+        try:
+            request, has_schema = yield from self._inspect()
+            if has_schema:
+                yield from self._launch()
+                for _ in range(2):
+                    yield from self._need(methods.SET_CONFIG, request)
+                yield from self._shut_down()
+        except _Settled as settled:
+            self._settle(settled.fate, str(settled))
+            yield from self._kill()
+            return
+        service = pb.SetConfigRequest(nomad_config=nomad_config(self._topology))
+        service.MergeFrom(request)
+        while not self._stopping and (yield from self._serve(service)):
+            self._hang_up()
+        try:
+            yield from self._shut_down()
+        except _Settled:
+            yield from self._kill()
+
+    def _inspect(self) -> Script[tuple[pb.SetConfigRequest, bool]]:
+        yield from self._launch()
+        self.info = info = yield from self._need(methods.PLUGIN_INFO)
+        if info.type not in (pb.DRIVER, pb.DEVICE):
+            raise _Settled(Fate.ABORT, f"the plugin type {info.type} is neither driver nor device")
+        for text in (info.plugin_version, *(info.plugin_api_versions or [""])):
+            if parse_version(text) is None:
+                raise _Settled(Fate.ABORT, f"PluginInfo has {text!r} where a version belongs")
+        if (version := negotiate(info.plugin_api_versions)) is None:
+            yield from self._shut_down()
+            raise _Settled(Fate.SKIP, "the plugin has no API version in common with the host")
+        schema = yield from self._need(methods.CONFIG_SCHEMA)
+        yield from self._shut_down()
+        request = pb.SetConfigRequest(msgpack_config=self._encode(schema), plugin_api_version=version)
+        return request, schema.HasField("spec")
+
+    def _encode(self, response: pb.ConfigSchemaResponse) -> bytes:
+        if not response.HasField("spec"):
+            if self._config is not None:
+                raise _Settled(Fate.ABORT, "the plugin takes no config, and one is given")
+            return b""
+        schema = read_schema(response.spec)
+        if faults := [finding for finding in audit(schema) if finding.broken and finding.rule in REJECTED]:
+            fault = min(faults, key=lambda finding: REJECTED.index(finding.rule))
+            fate = Fate.CRASH if fault.rule is Rule.DEFAULT_CHILDREN else Fate.ABORT
+            raise _Settled(fate, f"{fault.node.path} has {fault.problem}")
+        try:
+            return encode_config(schema, self._config or {})
+        except ConfigError as error:
+            raise _Settled(Fate.CRASH if error.panics else Fate.ABORT, str(error)) from None
+        except Undecided as why:
+            raise _Settled(Fate.UNDECIDED, str(why)) from None
+
+    def _serve(self, request: pb.SetConfigRequest) -> Script[bool]:
+        """The service launch, until the agent stops. True if a working plugin crashed and is to be replaced."""
+        assert self.info is not None
+        try:
+            yield from self._launch()
+            yield from self._need(methods.SET_CONFIG, request)
+        except _Settled as settled:
+            self._settle(Fate.DEAD, str(settled))
+            return False
+        is_device = self.info.type == pb.DEVICE
+        stream = self._send(methods.DEVICE_FINGERPRINT if is_device else methods.DRIVER_FINGERPRINT)
+        self._effects.append(SetTimer(_TIMER, methods.FINGERPRINT_SECONDS))
+        worked = False
+        while self._alive and not self._stopping:
+            event = yield
+            answer = _message(event)
+            if isinstance(event, TimerFired):
+                self._settle(Fate.DEAD, "no fingerprint came in time")
+            elif isinstance(answer, Reply | Failure) and answer.id == stream:
+                self._effects.append(SetTimer(_TIMER, None))
+                self._take_fingerprint(answer)
+                worked |= self.fate is Fate.OK
+        if self._alive and self._plugin:
+            self._effects.append(Send(self._plugin, Cancel(stream)))
+        elif not self._stopping:
+            self._settle(Fate.DEAD, "the plugin exited")
+        return worked and not self._stopping
+
+    def _take_fingerprint(self, answer: Reply | Failure) -> None:
+        if isinstance(answer, Failure) or not answer.more:
+            self._settle(Fate.DEAD, "the Fingerprint stream ended")
+        elif isinstance(answer.body, nomad_device.FingerprintResponse) and not all(
+            group.vendor and group.device_type and group.device_name and all(device.ID for device in group.devices)
+            for group in answer.body.device_group
+        ):
+            self._settle(Fate.DEAD, "a device group lacks its vendor, type or name, or a device its ID")
+        else:
+            self._settle(Fate.OK, "")
+            self.fingerprint = answer.body
+
+    def _settle(self, fate: Fate, reason: str) -> None:
+        self.fate, self.reason, self.fingerprint = fate, reason, None
+
+    def _launch(self) -> Script[None]:
+        self.launches += 1
+        self._alive = True
+        self._effects.append(Send(LAUNCHER, Launch(HOST_ENVIRONMENT)))
+        printed = yield from self._wait(lambda message: isinstance(message, Printed | Exited), START_SECONDS)
+        if not isinstance(printed, Printed):
+            raise _Settled(Fate.ABORT, "the plugin printed no handshake")
+        handshake = Handshake.parse(printed.line)
+        if faults := handshake.faults:
+            fate = Fate.CRASH if faults == [Part.CERTIFICATE] and handshake.has_certificate else Fate.ABORT
+            raise _Settled(fate, f"the handshake needs {faults[0].value}")
+        self._plugin = str(handshake.address)
+
+    def _need(self, method: Method, body: object = None) -> Script[Any]:
+        answer = yield from self._call(method, body)
+        if isinstance(answer, Failure):
+            raise _Settled(Fate.ABORT, f"{method.name} failed: {answer.code} {answer.detail}")
+        return answer.body
+
+    def _call(self, method: Method, body: object = None) -> Script[Reply | Failure]:
+        call_id = self._send(method, body)
+        answer: Reply | Failure | None = yield from self._wait(
+            lambda message: isinstance(message, Reply | Failure) and message.id == call_id, self._call_seconds
+        )
+        if answer is None:
+            raise _Settled(Fate.HANG, f"{method.name} did not end")
+        return answer
+
+    def _send(self, method: Method, body: object = None) -> int:
+        assert self._plugin is not None
+        self._calls += 1
+        self._effects.append(Send(self._plugin, Call(self._calls, method, method.request() if body is None else body)))
+        return self._calls
+
+    def _shut_down(self) -> Script[None]:
+        if self._alive and self._plugin:
+            # Whatever the status: a Go plugin stops its server before it can reply.
+            yield from self._call(methods.SHUTDOWN)
+            self._hang_up()
+        if self._alive:
+            yield from self._wait(lambda message: isinstance(message, Exited), EXIT_SECONDS)
+        yield from self._kill()
+
+    def _kill(self) -> Script[None]:
+        self._hang_up()
+        if self._alive:
+            self.kills += 1
+            self._effects.append(Send(LAUNCHER, Kill()))
+            yield from self._wait(lambda message: isinstance(message, Exited), None)
+
+    def _hang_up(self) -> None:
+        if self._plugin:
+            self._effects.append(Close(self._plugin))
+            self._plugin = None
+
+    def _wait(self, wanted: Callable[[object], bool], seconds: float | None) -> Script[Any]:
+        """The first wanted message, or None when the time is up."""
+        self._effects.append(SetTimer(_TIMER, seconds))
+        while not isinstance(event := (yield), TimerFired):
+            if wanted(_message(event)):
+                self._effects.append(SetTimer(_TIMER, None))
+                return _message(event)
+        return None
+
+
+def _message(event: Event) -> object:
+    return event.message if isinstance(event, Received) else None

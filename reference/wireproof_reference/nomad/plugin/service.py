@@ -1,0 +1,44 @@
+"""`wireproof serve nomad`."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated
+
+from typer import FileTextWrite, Option
+
+from wireproof_protos.address import Address
+from wireproof_protos.errors import InputError
+from wireproof_reference.defects import Defects
+from wireproof_reference.nomad.plugin.core import PluginCore
+from wireproof_reference.nomad.plugin.driver import DriverCore
+from wireproof_reference.nomad.plugin.server import PluginServer
+from wireproof_reference.services import Service
+
+
+def serve(
+    address: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="Where to listen. Under a host, a new Unix socket by default.")
+    ] = None,
+    driver: Annotated[bool, Option("--driver", help="Be a task driver that runs no tasks.")] = False,
+    transcript: Annotated[
+        FileTextWrite | None,
+        Option(metavar="FILE", mode="a", lazy=False, help="Append each request to this file, as a line of JSON."),
+    ] = None,
+    defect: Annotated[str | None, Option(metavar="NAME", help="Serve a broken variant.")] = None,
+) -> None:
+    """A Nomad device plugin. Started with Nomad's cookie set, it prints the plugin handshake."""
+    if driver and defect:
+        raise InputError("a defect decides for itself whether it is a driver. Leave out --driver.")
+    sound = partial(PluginServer, make_core=DriverCore if driver else PluginCore)
+    build = defects()[defect].variant if defect else sound
+    asyncio.run(build(address=Address.parse(address) if address else None, transcript=transcript).serve())
+
+
+def defects() -> Defects[Callable[..., PluginServer]]:
+    from wireproof_reference.nomad.plugin.defects import DEFECTS
+
+    return DEFECTS
+
+
+SERVICE = Service(serve, defects)
