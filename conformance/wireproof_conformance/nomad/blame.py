@@ -1,0 +1,59 @@
+"""Puts each fault on the one requirement that it breaks, and says what the real agent would do about it."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from wireproof_conformance.engine import Failed, NotRun, Run, requirement
+from wireproof_conformance.engine.requirements import Check
+from wireproof_protos.pb.nomad_base import SetConfigRequest
+from wireproof_reports.model import Level
+
+ABORT = "Abort: the whole agent refuses to start, with exit status 1."
+CRASH = "Crash: the agent panics as it starts, with exit status 2."
+HANG = "Hang: the agent neither starts nor exits."
+SKIP = "Skip: the agent logs a warning and runs without the plugin."
+DEAD = "Dead plugin: the agent starts, but the plugin adds nothing to the node."
+DEAD_AND_LATE = f"{DEAD} The node is also ready 50 s late."
+NO_TASKS = "The agent loads the driver, but cannot decode the config of its tasks, so they do not start."
+SPINS = "The agent loads the driver, and then reopens the stream without pause, a thousand times a second or more."
+
+
+def tolerated(harm: str) -> str:
+    return f"The agent loads the plugin. {harm}"
+
+
+def on_refusal(request: SetConfigRequest) -> str:
+    """Only the service launch has nomad_config, and by then the agent is running."""
+    return DEAD_AND_LATE if request.HasField("nomad_config") else ABORT
+
+
+def blame(run: Run, requirement_id: str, failure: Failed) -> NoReturn:
+    """Fail that requirement, whichever check is running, and block the running one."""
+    run.charge(requirement_id, failure)
+    raise blocked_by(requirement_id)
+
+
+def blocked_by(requirement_id: str) -> NotRun:
+    return NotRun(f"It builds on {requirement_id}, which failed.", blocked_by=requirement_id)
+
+
+def check(id_: str, level: Level, text: str, consequence: str = "", **marks: Any) -> Callable[[Check], Any]:
+    """Like `requirement`, for checks whose shared preparation may blame their own requirement."""
+
+    def mark(body: Check) -> Any:
+        @functools.wraps(body)
+        def judged(session: Any) -> None:
+            try:
+                body(session)
+            except NotRun as blocked:
+                if blocked.blocked_by == id_:
+                    raise session.run.charges[id_] from None
+                raise
+            except Failed as failure:
+                failure.consequence = failure.consequence or consequence
+                raise
+
+        return requirement(id_, level, text, consequence=consequence, **marks)(judged)
+
+    return mark

@@ -1,0 +1,102 @@
+"""NOM-DEV and NOM-DRV: the streams that the agent keeps open to a configured plugin."""
+
+from wireproof_conformance.engine import MUST, Failed, Impact, Inconclusive, Unsupported, expect
+from wireproof_conformance.nomad.blame import DEAD, DEAD_AND_LATE, SPINS, check
+from wireproof_conformance.nomad.plugin import Plugin, Stream
+from wireproof_conformance.nomad.session import PluginSession
+from wireproof_protos.nomad.methods import DEVICE_FINGERPRINT, DRIVER_FINGERPRINT, FINGERPRINT_SECONDS, TASK_EVENTS
+from wireproof_protos.pb import nomad_base as pb
+
+WATCH_SECONDS = 1.0
+
+
+def _expect_first_response(session: PluginSession, stream: Stream) -> None:
+    seconds = session.run.deadline(FINGERPRINT_SECONDS)
+    stream.await_message(seconds)
+    if stream.messages or stream.ending:
+        return
+    if seconds < FINGERPRINT_SECONDS:
+        raise Inconclusive(
+            f"No fingerprint came in {seconds:g} s, but the agent waits {FINGERPRINT_SECONDS:g} s.",
+            option=f"--timeout {FINGERPRINT_SECONDS:g}",
+        )
+    _excuse_made_up_config(session, "no fingerprint came")
+    expected = f"a first response within {seconds:g} s"
+    raise Failed("Fingerprint", expected=expected, received="nothing", consequence=DEAD_AND_LATE)
+
+
+def _expect_open(session: PluginSession, plugin: Plugin, stream: Stream, name: str) -> None:
+    # Each answered call shows that the plugin has had its turn on the processor, however busy the machine is.
+    for _ in range(4):
+        plugin.connection.knock(session.run.timeout)
+        if ending := stream.await_ending(WATCH_SECONDS / 4):
+            if ending.code not in ("OK", "UNIMPLEMENTED"):
+                _excuse_made_up_config(session, f"{name} ended with {ending.text}")
+            raise Failed(f"The {name} stream", expected="it to stay open", received=ending.text)
+    session.run.remark = f"It was watched for {WATCH_SECONDS:g} s."
+
+
+def _excuse_made_up_config(session: PluginSession, event: str) -> None:
+    if session.configuring.accepted.invented:
+        raise Inconclusive(f"With a made-up config, {event}.", option="--config")
+
+
+@check(
+    "NOM-DEV-001",
+    MUST,
+    "A device plugin sends a first Fingerprint response and keeps the stream open.",
+    DEAD,
+    impact=Impact.STATEFUL,
+)
+def test_device_fingerprint(session: PluginSession) -> None:
+    session.require_type(pb.DEVICE)
+    plugin = session.serving()
+    stream = plugin.open(DEVICE_FINGERPRINT)
+    _expect_first_response(session, stream)
+    _expect_open(session, plugin, stream, "Fingerprint")
+
+
+@check(
+    "NOM-DEV-002",
+    MUST,
+    "Every group has a vendor, a type and a name, and every device an ID.",
+    DEAD,
+    impact=Impact.STATEFUL,
+    needs=("NOM-DEV-001",),
+)
+def test_device_groups(session: PluginSession) -> None:
+    session.require_type(pb.DEVICE)
+    stream = session.serving().open(DEVICE_FINGERPRINT)
+    stream.await_message(session.run.deadline(FINGERPRINT_SECONDS))
+    if not stream.messages:
+        raise Inconclusive("No fingerprint came.")
+    groups = [group for response in stream.messages for group in response.device_group]
+    if not groups:
+        raise Unsupported("It lists no device on this machine.")
+    for group in groups:
+        for field in ("vendor", "device_type", "device_name"):
+            expect(getattr(group, field), f"A group's {field}").to_differ_from("")
+        for device in group.devices:
+            expect(device.ID, f"The ID of a device of {group.device_name}").to_differ_from("")
+
+
+@check(
+    "NOM-DRV-001",
+    MUST,
+    "A driver sends a first Fingerprint response and keeps the stream open.",
+    SPINS,
+    impact=Impact.STATEFUL,
+)
+def test_driver_fingerprint(session: PluginSession) -> None:
+    session.require_type(pb.DRIVER)
+    plugin = session.serving()
+    stream = plugin.open(DRIVER_FINGERPRINT)
+    _expect_first_response(session, stream)
+    _expect_open(session, plugin, stream, "Fingerprint")
+
+
+@check("NOM-DRV-002", MUST, "A driver keeps its TaskEvents stream open.", SPINS, impact=Impact.STATEFUL)
+def test_task_events(session: PluginSession) -> None:
+    session.require_type(pb.DRIVER)
+    plugin = session.serving()
+    _expect_open(session, plugin, plugin.open(TASK_EVENTS), "TaskEvents")

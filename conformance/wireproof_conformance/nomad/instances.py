@@ -1,0 +1,78 @@
+"""Hands checks a plugin to talk to: the one at an address, or a process that is launched when it is needed."""
+
+import contextlib
+from collections.abc import Iterator
+
+from wireproof_conformance.engine import Failed, NotRun, Run, once
+from wireproof_conformance.engine.targets import CommandTarget
+from wireproof_conformance.nomad.blame import ABORT, HANG, blame, blocked_by
+from wireproof_conformance.nomad.launcher import Launch, Launcher
+from wireproof_conformance.nomad.plugin import Hung, Plugin
+
+RELAUNCHES, CALLS_COMPLETE = "NOM-LIFE-001", "NOM-LIFE-003"
+
+
+class Instances:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.launchable = isinstance(run.target, CommandTarget)
+        self.launcher = Launcher(run)
+        self._plugin: Plugin | None = None
+
+    @once
+    def first_launch(self) -> Launch:
+        launch = self.launcher.launch()
+        self._plugin = launch.plugin
+        return launch
+
+    @property
+    def current(self) -> Plugin:
+        """In whatever state earlier checks left it."""
+        if self.launchable:
+            self.require_handshake()
+        return self._plugin if self._plugin and self._plugin.usable else self.replace()
+
+    def fresh(self) -> Plugin:
+        """One that has had no call. At an address there is only the one."""
+        plugin = self._plugin if self._plugin and self._plugin.calls else self.current
+        return self.replace() if self.launchable and plugin.calls else self.current
+
+    def replace(self) -> Plugin:
+        if not self.launchable:
+            if self._plugin:
+                self._plugin.disconnect()
+            self._plugin = Plugin(self.run, self.run.target.address)
+            return self._plugin
+        self.require_handshake()
+        if RELAUNCHES in self.run.charges:
+            raise blocked_by(RELAUNCHES)
+        launch = self.launcher.launch()
+        if launch.plugin is None:
+            fault = next(iter(launch.failures.values()))
+            subject = f"{fault.subject}, on a later launch"
+            failure = Failed(subject, expected=fault.expected, received=fault.received, consequence=ABORT)
+            blame(self.run, RELAUNCHES, failure)
+        self._plugin = launch.plugin
+        return launch.plugin
+
+    def require_handshake(self) -> None:
+        for requirement_id, failure in self.first_launch.failures.items():
+            blame(self.run, requirement_id, failure)
+
+    def require_disposable(self) -> None:
+        if not self.run.disposable:
+            raise NotRun("It has to configure the plugin.", option="--disposable")
+
+    @contextlib.contextmanager
+    def completing(self) -> Iterator[None]:
+        """For calls that the agent makes as it starts, where no end to one is the same fault in any check."""
+        try:
+            yield
+        except Hung as hung:
+            hung.consequence = HANG
+            blame(self.run, CALLS_COMPLETE, hung)
+
+    def close(self) -> None:
+        self.launcher.close()
+        if self._plugin:
+            self._plugin.disconnect()

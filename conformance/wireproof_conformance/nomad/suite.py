@@ -1,0 +1,42 @@
+"""The suite's declaration."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+
+from wireproof_conformance.engine import Suite, reference_command
+from wireproof_conformance.nomad.options import PluginOptions
+from wireproof_conformance.nomad.session import PluginSession
+
+
+@contextlib.contextmanager
+def _reference(options: PluginOptions) -> Iterator[PluginOptions]:
+    command = reference_command("nomad", defect=options.defect)
+    yield dataclasses.replace(options, command=command, hazards=True, timeout=options.timeout or 10.0)
+
+
+SUITE = Suite(
+    name="nomad",
+    title="Nomad plugin",
+    scope="Covers loading, configuring, fingerprinting and stopping a plugin. "
+    "The task life cycle of a driver, and Reserve and Stats of a device plugin, are not checked.",
+    areas={
+        "NOM-HS": "Handshake",
+        "NOM-LIFE": "Life cycle",
+        "NOM-INFO": "PluginInfo",
+        "NOM-SCH": "Schema",
+        "NOM-CFG": "SetConfig",
+        "NOM-TOPO": "Topology",
+        "NOM-DEV": "Devices",
+        "NOM-DRV": "Drivers",
+    },
+    checks=tuple(
+        f"wireproof_conformance.nomad.checks.{module}"
+        for module in ("handshake", "info", "schema", "config", "topology", "streams", "lifecycle", "bad_config")
+    ),
+    session=PluginSession,
+    options=PluginOptions,
+    # The agent itself waits for ever.
+    timeout=30.0,
+    reference=_reference,
+)
