@@ -198,18 +198,20 @@ class Configuring:
 
     @once
     def rereads(self) -> bool:
-        """Whether a process looks at a second config at all. If it does, one process can try many."""
+        """Whether a process judges a second config on its merits. If it does, one process can try many."""
         if not self._instances.launchable:
             return True
         plugin = self._instances.current
         plugin = plugin if plugin.accepted else self.configured(self.accepted.request)
         try:
-            answer = plugin.set_config(changed(self.accepted.request, msgpack_config=NOT_MSGPACK))
+            takes_another = plugin.set_config(self.on(PLAIN.configured(reserved_cpu=100))).ok
+            return (
+                takes_another and not plugin.set_config(changed(self.accepted.request, msgpack_config=NOT_MSGPACK)).ok
+            )
         except Hung:
-            return True
+            return False
         finally:
             self._run.transcript.start_exchange()
-        return not answer.ok
 
     def attempt(self, request: Request, *, confirm: bool = True) -> Answer:
         """How a new process would answer, using an old one where that is as good.

@@ -30,12 +30,18 @@ class Instances:
         """In whatever state earlier checks left it."""
         if self.launchable:
             self.require_handshake()
-        return self._plugin if self._plugin and self._plugin.usable else self.replace()
+        plugin = self._plugin
+        if plugin and plugin.process and plugin.process.exit_status is not None and not plugin.given_up:
+            ending = f"{plugin.process.ending}.{plugin.process.last_words()}"
+            self.run.note(f"Between two calls, just before {self.run.requirement_id}, the plugin {ending}")
+        # The agent never cancels a stream and then goes on, so a handler may well hold its worker for good.
+        spent = plugin and self.launchable and any(method.server_streams for method, _ in plugin.calls)
+        return plugin if plugin and plugin.usable and not spent else self.replace()
 
     def fresh(self) -> Plugin:
         """One that has had no call. At an address there is only the one."""
-        plugin = self._plugin if self._plugin and self._plugin.calls else self.current
-        return self.replace() if self.launchable and plugin.calls else self.current
+        plugin = self.current
+        return self.replace() if self.launchable and plugin.calls else plugin
 
     def replace(self) -> Plugin:
         if not self.launchable:

@@ -109,13 +109,14 @@ class Plugin:
         self.connection = Connection(address)
         self.calls: list[tuple[Method, Message]] = []
         self.accepted: list[SetConfigRequest] = []
-        self.hung = False
+        self.given_up = False
+        """It hung or died in a call, or was disconnected from."""
         self._run = run
         self._streams: list[Stream] = []
 
     @property
     def usable(self) -> bool:
-        return not self.hung and (self.process is None or self.process.exit_status is None)
+        return not self.given_up and (self.process is None or self.process.exit_status is None)
 
     def call(self, method: Method, request: Message | None = None, *, may_exit: bool = False) -> Answer:
         """Raises Hung, or TargetLost for a plugin that is gone and is not ours to launch again."""
@@ -128,7 +129,7 @@ class Plugin:
         run.transcript.received(answer.text, answer.message if answer.ok else None, len(response.payload))
         # A plugin may return this status itself, for a deadline of its own.
         if response.code == "DEADLINE_EXCEEDED" and response.seconds > 0.9 * run.timeout:
-            self.hung = True
+            self.given_up = True
             raise Hung(f"no end to {method.name} within {run.timeout:g} s (--timeout allows more)")
         if answer.ok or may_exit or response.code not in ("UNAVAILABLE", "CANCELLED", "INTERNAL"):
             return answer
@@ -139,8 +140,8 @@ class Plugin:
             return answer
         if self.process is None:
             raise TargetLost(f"{answer.text}, and then {refusal(self.address) or 'no gRPC'} at {self.address}")
+        self.given_up = True
         if self.process.wait(5.0) is None:
-            self.hung = True
             return Answer(answer.code, f"{answer.text}, and it no longer answers", died=True)
         text = f"no answer: its process {self.process.ending}.{self.process.last_words()}"
         return Answer(answer.code, text.removesuffix("."), died=True)
@@ -171,8 +172,9 @@ class Plugin:
     def disconnect(self) -> None:
         self.close_streams()
         self.connection.close()
+        self.given_up = True
 
     def reconnect(self) -> None:
         self.disconnect()
         self._run.transcript.note("closed the connection and made a new one")
-        self.connection = Connection(self.address)
+        self.connection, self.given_up = Connection(self.address), False

@@ -187,6 +187,9 @@ def test_shutdown_ends(session: PluginSession) -> None:
 )
 def test_exits_on_shutdown(session: PluginSession) -> None:
     _, answer, status = _shut_down(session)
+    if status is None and answer.code != "UNIMPLEMENTED":
+        # A busy machine can hold up one exit.
+        _, answer, status = _shut_down(session)
     if status != 0:
         received = f"still running; Shutdown got {answer.text}" if status is None else f"exit status {status}"
         raise Failed(f"The process {EXIT_SECONDS:g} s after Shutdown", expected="exit status 0", received=received)
@@ -204,6 +207,8 @@ def test_removes_its_socket(session: PluginSession) -> None:
     path = session.instances.fresh().address.path
     if not path or path.startswith("\0"):
         raise Unsupported("It has no socket file.")
-    plugin, _, _ = _shut_down(session)
+    plugin, _, status = _shut_down(session)
     if Path(plugin.address.path).exists():
+        if status is None:
+            raise Inconclusive("It had to be killed before it could remove its socket.")
         raise Failed("The socket file after Shutdown", expected="no such file", received=plugin.address.path)

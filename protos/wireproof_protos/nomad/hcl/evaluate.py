@@ -60,8 +60,7 @@ def _evaluate(expression: Expression) -> Value:
         case "tuple":
             return values
         case "object":
-            keys = ["null" if key is None else to_string(key) for key in values[::2]]
-            return dict(zip(keys, values[1::2], strict=True))
+            return dict(zip(map(to_string, values[::2]), values[1::2], strict=True))
         case "call":
             return _call(str(name), values)
         case "index":

@@ -15,7 +15,7 @@ _KEYWORDS: dict[str, Value] = {"true": True, "false": False, "null": None}
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "\\": "\\"}
 
 _NAME = re.compile(r"[^\W\d][\w-]*")
-_NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")
+_NUMBER = re.compile(r"[0-9]+(\.[0-9]+|\.(?=[eE][+-]?[0-9]))?([eE][+-]?[0-9]+)?")
 _ESCAPE = re.compile(r'\\([nrt"\\]|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8})')
 _INLINE_BLANKS = re.compile(r"(?:[ \t]|/\*.*?\*/|(?:#|//)[^\n]*)*", re.DOTALL)
 _BLANKS = re.compile(r"(?:[ \t\n]|\r\n|/\*.*?\*/|(?:#|//)[^\n]*)*", re.DOTALL)
@@ -176,7 +176,9 @@ class _Parser:
         while not self._take("}"):
             key = self.expression()
             self._need("=", ":")
-            parts += [Expression("constant", key.value) if key.form == "name" else key, self.expression()]
+            if key.form == "name" or key == Expression("constant"):
+                key = Expression("constant", key.value or "null")
+            parts += [key, self.expression()]
             if not self._take(",") and not self._match(_NEWLINE):
                 self._need("}")
                 break

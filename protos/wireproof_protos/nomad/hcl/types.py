@@ -70,7 +70,7 @@ def _type(expression: Expression) -> Type:
         if name == argument.form == "tuple":
             return Type.of("tuple", map(_type, argument.parts))
         keys, members = argument.parts[::2], argument.parts[1::2]
-        if name == argument.form and all(key.form == "constant" and key.value is not None for key in keys):
+        if name == argument.form and all(key.form == "constant" for key in keys):
             return Type("object", {to_string(k.value): _type(m) for k, m in zip(keys, members, strict=True)})
         if argument.form != "name":
             raise Undecided(f"this argument of {name} is not evaluated")

@@ -5,6 +5,7 @@ import contextlib
 import os
 import signal
 import subprocess
+import tempfile
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -18,11 +19,12 @@ _POLL_SECONDS = 0.02
 
 def load_plugin(core: HostCore, argv: Sequence[str], *, serve_seconds: float = 0.0) -> None:
     """Load a plugin, keep it this long once its fate is known, and stop it. `core` then holds the outcome."""
-    asyncio.run(_load(core, argv, serve_seconds))
+    with tempfile.TemporaryDirectory(prefix="wireproof-") as folder:
+        asyncio.run(_load(core, argv, folder, serve_seconds))
 
 
-async def _load(core: HostCore, argv: Sequence[str], serve_seconds: float) -> None:
-    transport = _Launcher(core, argv)
+async def _load(core: HostCore, argv: Sequence[str], folder: str, serve_seconds: float) -> None:
+    transport = _Launcher(core, argv, folder)
     transport.host.start()
     try:
         await transport.until(lambda: core.fate is not None)
@@ -34,9 +36,11 @@ async def _load(core: HostCore, argv: Sequence[str], serve_seconds: float) -> No
 
 
 class _Launcher(GrpcTransport):
-    def __init__(self, core: HostCore, argv: Sequence[str]) -> None:
+    def __init__(self, core: HostCore, argv: Sequence[str], folder: str) -> None:
         super().__init__(core, ())
         self._argv = argv
+        # A plugin that is killed leaves its socket there.
+        self._environment = {**os.environ, "TMPDIR": folder}
         self._process: asyncio.subprocess.Process | None = None
         self._life: asyncio.Task[None] | None = None
 
@@ -60,7 +64,9 @@ class _Launcher(GrpcTransport):
             await asyncio.sleep(_POLL_SECONDS)
 
     async def _live(self, launch: Launch) -> None:
-        environment = {name: value for name, value in {**os.environ, **launch.environment}.items() if value is not None}
+        environment = {
+            name: value for name, value in {**self._environment, **launch.environment}.items() if value is not None
+        }
         try:
             process = self._process = await asyncio.create_subprocess_exec(
                 *self._argv, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, start_new_session=True

@@ -1,6 +1,7 @@
 """`wireproof serve nomad`."""
 
 import asyncio
+import os
 from collections.abc import Callable
 from functools import partial
 from typing import Annotated
@@ -33,6 +34,8 @@ def serve(
     sound = partial(PluginServer, make_core=DriverCore if driver else PluginCore)
     build = defects()[defect].variant if defect else sound
     asyncio.run(build(address=Address.parse(address) if address else None, transcript=transcript).serve())
+    # The host allows 2 s for the exit, and on a busy machine Python can take longer than that to tear itself down.
+    os._exit(0)
 
 
 def defects() -> Defects[Callable[..., PluginServer]]:
