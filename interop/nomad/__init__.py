@@ -1,0 +1,1 @@
+"""The Nomad suite and references against the real agent and a real plugin."""

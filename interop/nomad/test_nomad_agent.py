@@ -1,0 +1,117 @@
+"""The real agent with our plugin: what it lists, and what it sends."""
+
+import sys
+
+import msgpack
+import pytest
+
+from interop.checking import ROOT
+from interop.nomad.agent import RECORDING, REFERENCE, agent_with
+from interop.nomad.mock_machine import write_machine
+from wireproof_conformance.nomad.made_up import plainest
+from wireproof_protos.nomad import specs
+from wireproof_protos.nomad.config import encode_config
+from wireproof_protos.nomad.presets import PRESETS
+from wireproof_protos.nomad.schema import read_schema
+from wireproof_protos.nomad.specs import attr, literal, object_
+from wireproof_protos.nomad.sysfs import read_machine
+from wireproof_protos.nomad.topology import Topology, nomad_config
+from wireproof_reference.nomad.host.core import Fate
+from wireproof_reference.nomad.plugin.settings import SCHEMA
+
+FROM_FILE = (sys.executable, ROOT / "conformance/tests/nomad_plugins.py", "schema-from-file", *RECORDING, "--schema")
+
+
+def test_the_agent_lists_our_device_as_healthy_after_three_launches():
+    config = {"devices_per_node": 2, "unhealthy": ["node0-1"], "share": 0.1}
+    config = plainest(read_schema(SCHEMA), full=True) | config
+
+    with agent_with([*REFERENCE, *RECORDING], config, machine=PRESETS["hybrid"]) as agent:
+        assert agent.fate() is Fate.OK
+        assert agent.devices() == {"node0-0": True, "node0-1": False}
+        launches = {}
+        for request in agent.requests():
+            launches.setdefault(request["process"], []).append(request["method"])
+        sent = agent.set_configs()
+
+    assert [calls[:3] for calls in list(launches.values())[:2]] == [
+        ["PluginInfo", "ConfigSchema", "Shutdown"],
+        ["SetConfig", "SetConfig", "Shutdown"],
+    ]
+    assert [request.HasField("nomad_config") for request in sent] == [False, False, True]
+    assert {request.msgpack_config for request in sent} == {encode_config(read_schema(SCHEMA), config)}
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_our_topology_equals_the_one_that_the_agent_sends(name, tmp_path):
+    ours = read_machine(write_machine(PRESETS[name], tmp_path))
+
+    with agent_with([*REFERENCE, *RECORDING], machine=PRESETS[name]) as agent:
+        assert agent.fate() is Fate.OK
+        sent, published = agent.set_configs()[-1].nomad_config, agent.node()["Attributes"]
+
+    assert sent == nomad_config(ours)
+    assert Topology.from_message(sent.driver.Topology) == ours == PRESETS[name]
+    assert int(published["cpu.totalcompute"]) == ours.total_compute
+
+
+@pytest.mark.parametrize(
+    ("client", "settings"),
+    [
+        ('reserved {\ncores = "0,20"\ncpu = 500\n}', {"reserved_cores": {0, 20}, "reserved_cpu": 500}),
+        (
+            'cpu_total_compute = 9000\nreservable_cores = "1-3"\nreserved {\ncpu = 500\ncores = "2"\n}',
+            {"cpu_total_compute": 9000, "reservable_cores": {1, 2, 3}, "reserved_cpu": 500, "reserved_cores": {2}},
+        ),
+    ],
+    ids=["reserved", "overridden"],
+)
+def test_client_settings_change_the_topology_as_we_model_it(client, settings):
+    ours = PRESETS["hybrid"].configured(**settings)
+
+    with agent_with([*REFERENCE, *RECORDING], machine=PRESETS["hybrid"], client=client) as agent:
+        assert agent.fate() is Fate.OK
+        sent, published = agent.set_configs()[-1].nomad_config, agent.node()["Attributes"]
+
+    assert sent == nomad_config(ours)
+    assert int(published["cpu.totalcompute"]) == ours.total_compute
+    assert int(published["cpu.usablecompute"]) == ours.usable_compute
+
+
+LITERALS = [
+    *("null", "-1.5", "1e3", "0.30", "9223372036854775807", "9223372036854775808", "7 % 4 + 1 / 4", '"1" + 2'),
+    *(r'"a\u00e9\n${1}$${x}"', r'"e\u0301"', '"${true}"', '[1, "a",]', '{a: 1, "b c" = [2]\n # note\n d-e = {}}'),
+    *("1 == true", "!true || 1 < 2", 'true ? "a" : "b"', "[1, 2][1]", "{a = 1}.a", "int(-1.5)", "abs(min(-3, 2))"),
+    *('upper(reverse("ab"))', 'strlen("abc")', 'length(concat([1], ["a"]))', r'jsondecode("{\"a\": [1, 0.1]}")'),
+]
+ANYTHING = object_(v=attr("any"))
+ITEMS = {
+    "converted": (attr("tuple([string, string, number, bool, bool])"), [5, True, "7", "true", "0"]),
+    "numbers": (attr("list(number)"), [-1, 1.5, 0.1, "18446744073709551616", 4294967296, -200, 2.0, 1e-7]),
+    "sets": (attr("tuple([set(number), set(string), set(bool)])"), [[10, 2, 2], ["b", "é", "a", "B"], [True, False]]),
+    "maps": (attr("list(map(string))"), {"b": 2, "a": "1"}),
+    "objects": (attr("list(object({a = string}))"), [{"a": 1, "surplus": 2}]),
+    "nested_any": (attr("any"), {"k": {"l": [1, {"m": "x"}]}}),
+    "unified": (attr("list(any)"), [1, "y", True]),
+    "template": (attr("list(string)"), ['${upper("a")}', "$${x}", "e\u0301", "x" * 40]),
+    "unified_blocks": (specs.block_list(ANYTHING), [{"v": 1}, {"v": "a"}]),
+    "free_form": (specs.block_attrs("string"), {"k": 1, "j": True}),
+    "empty_block": (specs.block(ANYTHING), {}),
+    "labelled": (specs.block_map(object_(x=attr("number")), "p", "q"), {"a": {"b": {"x": 1}, "c": {}}}),
+}
+
+
+def test_we_encode_expressions_and_values_as_the_agent_does():
+    spec = object_(
+        **{key: item for key, (item, _) in ITEMS.items()},
+        literals=specs.array(*map(literal, LITERALS)),
+    )
+    config = {key: value for key, (_, value) in ITEMS.items()}
+
+    with agent_with([*FROM_FILE, "schema"], config, files={"schema": spec.SerializeToString()}) as agent:
+        assert agent.fate() is Fate.OK
+        sent = agent.set_configs()[0].msgpack_config
+
+    ours = encode_config(read_schema(spec), config)
+    assert msgpack.unpackb(ours) == msgpack.unpackb(sent)
+    assert ours == sent
