@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs only when it runs, so that --help is instant."""
 
+import io
 import os
 import signal
 import sys
@@ -28,7 +29,7 @@ _PASS_ON = {"allow_extra_args": True, "ignore_unknown_options": True, "allow_int
 
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Where reports go.")]
 SuiteName = Annotated[str, typer.Argument(metavar="SUITE", help="One of `wireproof list suites`.")]
-OptionalSuite = Annotated[str | None, typer.Argument(metavar="[SUITE]", help="By default, all of them.")]
+OptionalSuite = Annotated[str | None, typer.Argument(metavar="SUITE", help="By default, all of them.")]
 
 
 def _print_version(asked: bool) -> None:
@@ -130,6 +131,8 @@ def schema() -> None:
 def main() -> None:
     # gRPC's core logs every refused handshake, and many checks are about those.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A target's text need not fit the locale.
     # Being terminated ends a run as Ctrl-C does: with a report, and no process left behind.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_DFL:
