@@ -14,10 +14,11 @@ from wireproof_protos.documents import Document, read_documents
 from wireproof_protos.errors import InputError
 from wireproof_protos.nomad.config import ConfigError, decode_config
 from wireproof_protos.nomad.hcl.values import Undecided
-from wireproof_protos.nomad.methods import TASK_CONFIG_SCHEMA
+from wireproof_protos.nomad.methods import DEVICE_FINGERPRINT, FINGERPRINT_SECONDS, TASK_CONFIG_SCHEMA
 from wireproof_protos.nomad.schema import Node, read_schema
 from wireproof_protos.nomad.topology_file import load_topology
 from wireproof_protos.pb import nomad_base as pb
+from wireproof_protos.pb.nomad_device import DeviceGroup
 
 _CONFIG_FORM = "the content of the plugin's config block as one YAML or JSON mapping, such as `log_level: info`"
 
@@ -86,6 +87,18 @@ class PluginSession(Session):
     def require_type(self, wanted: int) -> None:
         if self.description.plugin_type != wanted:
             raise Unsupported("It is a device plugin." if wanted == pb.DRIVER else "It is a task driver.")
+
+    @once
+    def device_groups(self) -> list[DeviceGroup]:
+        """Those of the first fingerprint."""
+        self.require_type(pb.DEVICE)
+        stream = self.serving().open(DEVICE_FINGERPRINT)
+        stream.await_message(self.run.deadline(FINGERPRINT_SECONDS))
+        if not stream.messages:
+            raise Inconclusive("No fingerprint came.")
+        if not stream.messages[0].device_group:
+            raise Unsupported("It lists no device on this machine.")
+        return list(stream.messages[0].device_group)
 
     @once
     def task_schema(self) -> Node:

@@ -1,11 +1,13 @@
 """NOM-DEV and NOM-DRV: the streams that the agent keeps open to a configured plugin."""
 
-from wireproof_conformance.engine import MUST, Failed, Impact, Inconclusive, Unsupported, expect
+from wireproof_conformance.engine import MUST, Failed, Impact, Inconclusive, Unsupported
 from wireproof_conformance.nomad.blame import DEAD, DEAD_AND_LATE, SPINS, check
 from wireproof_conformance.nomad.plugin import Plugin, Stream
 from wireproof_conformance.nomad.session import PluginSession
+from wireproof_protos.nomad.devices import UNITS, attribute_faults, missing_names
 from wireproof_protos.nomad.methods import DEVICE_FINGERPRINT, DRIVER_FINGERPRINT, FINGERPRINT_SECONDS, TASK_EVENTS
 from wireproof_protos.pb import nomad_base as pb
+from wireproof_protos.pb.nomad_device import DeviceGroup
 
 WATCH_SECONDS = 1.0
 
@@ -64,20 +66,31 @@ def test_device_fingerprint(session: PluginSession) -> None:
     impact=Impact.STATEFUL,
     needs=("NOM-DEV-001",),
 )
-def test_device_groups(session: PluginSession) -> None:
-    session.require_type(pb.DEVICE)
-    stream = session.serving().open(DEVICE_FINGERPRINT)
-    stream.await_message(session.run.deadline(FINGERPRINT_SECONDS))
-    if not stream.messages:
-        raise Inconclusive("No fingerprint came.")
-    groups = [group for response in stream.messages for group in response.device_group]
-    if not groups:
-        raise Unsupported("It lists no device on this machine.")
-    for group in groups:
-        for field in ("vendor", "device_type", "device_name"):
-            expect(getattr(group, field), f"A group's {field}").to_differ_from("")
-        for device in group.devices:
-            expect(device.ID, f"The ID of a device of {group.device_name}").to_differ_from("")
+def test_device_names(session: PluginSession) -> None:
+    for group in session.device_groups:
+        for missing in missing_names(group):
+            raise Failed(_title(group), expected="a vendor, a type, a name and device IDs", received=missing)
+
+
+@check(
+    "NOM-DEV-003",
+    MUST,
+    "Every attribute of a group has a value, and has a unit only if it is a number and Nomad knows the unit.",
+    DEAD,
+    impact=Impact.STATEFUL,
+    needs=("NOM-DEV-001",),
+)
+def test_device_attributes(session: PluginSession) -> None:
+    if not any(group.attributes for group in session.device_groups):
+        raise Unsupported("Its devices have no attributes.")
+    expected = f"attributes with a value and, on a number, at most one of the units {', '.join(UNITS)}"
+    for group in session.device_groups:
+        for fault in attribute_faults(group):
+            raise Failed(_title(group), expected=expected, received=fault)
+
+
+def _title(group: DeviceGroup) -> str:
+    return f"The group {group.vendor}/{group.device_type}/{group.device_name}"
 
 
 @check(

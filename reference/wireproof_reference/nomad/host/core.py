@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from wireproof_protos.nomad import methods
 from wireproof_protos.nomad.audit import REJECTED, Rule, audit
 from wireproof_protos.nomad.config import Body, ConfigError, encode_config
+from wireproof_protos.nomad.devices import attribute_faults, missing_names
 from wireproof_protos.nomad.handshake import EXIT_SECONDS, HOST_ENVIRONMENT, START_SECONDS, Handshake, Part
 from wireproof_protos.nomad.hcl.values import Undecided
 from wireproof_protos.nomad.schema import read_schema
@@ -192,11 +193,10 @@ class HostCore:
     def _take_fingerprint(self, answer: Reply | Failure) -> None:
         if isinstance(answer, Failure) or not answer.more:
             self._settle(Fate.DEAD, "the Fingerprint stream ended")
-        elif isinstance(answer.body, nomad_device.FingerprintResponse) and not all(
-            group.vendor and group.device_type and group.device_name and all(device.ID for device in group.devices)
-            for group in answer.body.device_group
-        ):
-            self._settle(Fate.DEAD, "a device group lacks its vendor, type or name, or a device its ID")
+            return
+        groups = answer.body.device_group if isinstance(answer.body, nomad_device.FingerprintResponse) else ()
+        if faults := [fault for group in groups for fault in (*missing_names(group), *attribute_faults(group))]:
+            self._settle(Fate.DEAD, f"a device group has {faults[0]}")
         else:
             self._settle(Fate.OK, "")
             self.fingerprint = answer.body

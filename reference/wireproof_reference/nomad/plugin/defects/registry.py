@@ -6,6 +6,7 @@ from functools import partial
 from wireproof_protos.address import Address
 from wireproof_protos.nomad.handshake import Handshake
 from wireproof_protos.pb.nomad_base import PluginInfoResponse, SetConfigRequest
+from wireproof_protos.pb.nomad_device import DeviceGroup, FingerprintResponse
 from wireproof_protos.pb.nomad_hclspec import Spec
 from wireproof_reference.defects import Defects
 from wireproof_reference.nomad.plugin.core import PluginCore
@@ -66,9 +67,22 @@ def _with_objection(objection: Callable[[SetConfigRequest], str | None]) -> Buil
     return _with_core(Objecting)
 
 
+def _with_group(rewrite: Callable[[DeviceGroup], None]) -> Build:
+    class Misreporting(PluginCore):
+        def fingerprint(self) -> FingerprintResponse:
+            response = super().fingerprint()
+            assert isinstance(response, FingerprintResponse)
+            for group in response.device_group:
+                rewrite(group)
+            return response
+
+    return _with_core(Misreporting)
+
+
 server_defect = DEFECTS.marker(_with_server)
 line_defect = DEFECTS.marker(_with_line)
 core_defect = DEFECTS.marker(_with_core)
 info_defect = DEFECTS.marker(_with_info)
 item_defect = DEFECTS.marker(_with_item)
+group_defect = DEFECTS.marker(_with_group)
 objection_defect = DEFECTS.marker(_with_objection)

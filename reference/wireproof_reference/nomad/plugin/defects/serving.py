@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 
-from google.protobuf.message import Message
-
 from wireproof_protos.nomad.methods import CONFIG_SCHEMA, HEALTH, SHUTDOWN, STDIO, TASK_EVENTS
-from wireproof_protos.pb import nomad_device
+from wireproof_protos.pb.nomad_device import DeviceGroup
+from wireproof_protos.pb.nomad_structs import Attribute
 from wireproof_protos.rpc import Method
 from wireproof_reference.calls import Call, Cancel, Reply
 from wireproof_reference.core import Effect, Event, Peer, Received, Send
 from wireproof_reference.nomad.plugin.core import PluginCore
-from wireproof_reference.nomad.plugin.defects.registry import core_defect
+from wireproof_reference.nomad.plugin.defects.registry import core_defect, group_defect
 from wireproof_reference.nomad.plugin.driver import DriverCore
 
 
@@ -77,16 +76,16 @@ class _DeviceFingerprintEnds(_EndsFingerprint):
     """Returns from Fingerprint after the first response."""
 
 
-@core_defect("no-device-type", "NOM-DEV-002")
-class _NoDeviceType(PluginCore):
+@group_defect("no-device-type", "NOM-DEV-002")
+def _no_device_type(group: DeviceGroup) -> None:
     """Leaves a group's type unset."""
+    group.device_type = ""
 
-    def fingerprint(self) -> Message:
-        response = super().fingerprint()
-        assert isinstance(response, nomad_device.FingerprintResponse)
-        for group in response.device_group:
-            group.device_type = ""
-        return response
+
+@group_defect("unknown-unit", "NOM-DEV-003")
+def _unknown_unit(group: DeviceGroup) -> None:
+    """Gives a size in bytes, a unit that Nomad lacks."""
+    group.attributes["page_size"].CopyFrom(Attribute(int_val=4096, unit="B"))
 
 
 @core_defect("driver-fingerprint-ends", "NOM-DRV-001")
