@@ -10,6 +10,9 @@ from wireproof_reference.defects import Defects
 
 SERVICES = {
     "crossplane": "wireproof_reference.crossplane.function.service:SERVICE",
+    "coala-server": "wireproof_reference.coala.server.service:SERVICE",
+    "coala-client": "wireproof_reference.coala.client.service:SERVICE",
+    "coala-tracker": "wireproof_reference.coala.tracker.service:SERVICE",
 }
 
 
