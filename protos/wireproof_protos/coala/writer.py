@@ -74,7 +74,7 @@ def tensor_node(values: Array) -> Built:
 
 
 def _module(module: Module, ordered: bool) -> Built:
-    tables = {
+    tables: dict[str, dict[str, Built | None]] = {
         "_parameters": {name: _parameter(values) for name, values in module.parameters.items()},
         "_buffers": {name: None if values is None else tensor_node(values) for name, values in module.buffers.items()},
         "_modules": {name: _module(child, ordered) for name, child in module.children.items()},
