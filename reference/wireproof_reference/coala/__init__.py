@@ -1,0 +1,1 @@
+"""Federated learning: a server, a client and a tracker, in both dialects."""

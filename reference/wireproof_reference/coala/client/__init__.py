@@ -1,0 +1,1 @@
+"""The client, which trains and tests on data of its own."""

@@ -1,0 +1,1 @@
+"""Data, and small networks that learn from it, in numpy."""

@@ -1,0 +1,1 @@
+"""The server, which runs rounds and averages what its clients upload."""

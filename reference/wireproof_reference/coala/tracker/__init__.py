@@ -1,0 +1,1 @@
+"""The tracker, which keeps the metrics of tasks, rounds and clients."""
