@@ -1,5 +1,6 @@
 """Labelled samples, and seeded ones for when the user brings none."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,8 +9,8 @@ import numpy as np
 from wireproof_protos.coala.tensors import Array
 
 _CENTRES, _PARTITION, _HELD_OUT = range(3)
-_CLASS_DISTANCE = 4.0
-"""The typical distance between two classes, in standard deviations of their noise."""
+_RADIUS = 2.0
+"""How far a class lies from the middle of all, in standard deviations of its noise."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,11 +61,14 @@ class Synthetic:
 
     @cached_property
     def _centres(self) -> Array:
-        directions = np.random.default_rng([self.seed, _CENTRES]).standard_normal((self.classes, *self.input_shape))
+        inputs = math.prod(self.input_shape)
+        directions = np.random.default_rng([self.seed, _CENTRES]).standard_normal((self.classes, inputs))
+        if self.classes <= inputs:  # Then all classes can be equally far apart.
+            directions = np.linalg.qr(directions.T)[0].T
         directions -= directions.mean(axis=0)
         radius = np.sqrt((directions**2).sum() / self.classes)
-        centres: Array = (directions * _CLASS_DISTANCE / 2 / radius).astype(np.float32)
-        return centres
+        centres: Array = (directions * _RADIUS / radius).astype(np.float32)
+        return centres.reshape(self.classes, *self.input_shape)
 
 
 def deal(whole: Partition, count: int, alpha: float | None, seed: int) -> list[Partition]:
