@@ -1,0 +1,77 @@
+"""Defects in the arithmetic of the aggregate."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from wireproof_protos.coala.models import Model
+from wireproof_reference.coala.server.aggregation import Aggregator, Custom, Tensors, Update, WeightedMean
+from wireproof_reference.coala.server.core import ServerCore
+from wireproof_reference.coala.server.defects.registry import defect
+from wireproof_reference.coala.server.state import Run
+
+
+@defect("unweighted-mean", "FL-AGG-001")
+class UnweightedMean(ServerCore):
+    """Averages plainly under FedAvg too."""
+
+    def weight(self, data_size: int) -> int:
+        return 1
+
+
+@defect("always-fedavg", "FL-AGG-002")
+class AlwaysFedAvg(ServerCore):
+    """Misspells the key aggregation_strategy, and so always weighs by size."""
+
+    def weight(self, data_size: int) -> int:
+        return data_size
+
+
+@defect("keeps-old-uploads", "FL-AGG-003")
+class KeepsOldUploads(ServerCore):
+    """Does not empty its list of uploads between rounds."""
+
+    _updates: tuple[Update, ...] = ()
+
+    def aggregator(self, run: Run) -> Aggregator:
+        aggregator = super().aggregator(run)
+        if run.round.id < 0:
+            self._updates = ()
+        for update in self._updates:
+            aggregator.add(update)
+        return aggregator
+
+    def add_model(self, run: Run, request: Any, model: Model) -> None:
+        self._updates += (Update(request.client_id, self.weight(request.content.data_size), model.tensors),)
+        super().add_model(run, request, model)
+
+
+def _pair_by_position(previous: Tensors, updates: Sequence[Update]) -> Tensors:
+    mean = WeightedMean()
+    for by_name, by_arrival in zip(sorted(updates, key=lambda each: each.client_id), updates, strict=True):
+        mean.add(replace(by_name, weight=by_arrival.weight))
+    return mean.result()
+
+
+@defect("weights-in-arrival-order", "FL-AGG-004")
+class WeightsInArrivalOrder(ServerCore):
+    """Keeps models sorted by client and weights in order of arrival, and then pairs them by position."""
+
+    def aggregator(self, run: Run) -> Aggregator:
+        return Custom(_pair_by_position, run.model.tensors)
+
+
+@defect("skips-buffers", "FL-AGG-005")
+class SkipsBuffers(ServerCore):
+    """Averages the parameters only, whatever aggregation_content says."""
+
+    def aggregator(self, run: Run) -> Aggregator:
+        return WeightedMean(sorted(run.model.buffers))
+
+
+@defect("zero-size-as-one", "FL-AGG-006")
+class ZeroSizeAsOne(ServerCore):
+    """Reads a size of 0 as unset, and gives it the weight 1."""
+
+    def weight(self, data_size: int) -> int:
+        return super().weight(data_size or 1)

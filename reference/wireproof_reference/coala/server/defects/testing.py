@@ -1,0 +1,54 @@
+"""Defects in testing the model, and in reporting to the tracker."""
+
+from google.protobuf.message import Message
+
+from wireproof_protos.pb import coala as pb
+from wireproof_reference.coala.server.aggregation import mean_metrics
+from wireproof_reference.coala.server.core import ServerCore
+from wireproof_reference.coala.server.defects.registry import defect
+from wireproof_reference.coala.server.state import Phase, Round, Run
+
+
+@defect("hangs-after-tests", "FL-TEST-002", slow=True)
+class HangsAfterTests(ServerCore):
+    """Takes test results but never wakes the round, as COALA does."""
+
+    def close_if_complete(self, run: Run, phase: Phase) -> None:
+        if phase.training:
+            super().close_if_complete(run, phase)
+
+
+@defect("always-tests-in-clients", "FL-TEST-003")
+class AlwaysTestsInClients(ServerCore):
+    """Ignores test_mode."""
+
+    def test(self, run: Run) -> None:
+        self.test_in_clients(run)
+
+
+@defect("unweighted-test-metrics", "FL-TEST-005")
+class UnweightedTestMetrics(ServerCore):
+    """Ignores test_method, and always takes the plain mean."""
+
+    def test_metrics(self, round_: Round) -> dict[str, float]:
+        return mean_metrics([(metrics, 1) for metrics, _ in round_.results])
+
+
+@defect("reports-rounds-from-one", "FL-REP-002")
+class ReportsRoundsFromOne(ServerCore):
+    """Counts the round up before it reports it."""
+
+    def report(self, run: Run, method: str, request: Message) -> None:
+        if isinstance(request, pb.TrackRoundMetricRequest):
+            request.round_metric.round_id += 1
+        super().report(run, method, request)
+
+
+@defect("forwards-one-metric", "FL-REP-003")
+class ForwardsOneMetric(ServerCore):
+    """Each client's metric overwrites the one before, so only the last is forwarded."""
+
+    def report(self, run: Run, method: str, request: Message) -> None:
+        if isinstance(request, pb.TrackClientMetricRequest):
+            del request.client_metrics[:-1]
+        super().report(run, method, request)
