@@ -19,6 +19,7 @@ from wireproof_reference.coala.learning.flags import ClassesFlag, DataFlag, Inpu
 from wireproof_reference.coala.server.aggregation import AggregationFunction
 from wireproof_reference.coala.server.core import ServerCore
 from wireproof_reference.coala.server.state import Round
+from wireproof_reference.coala.server.transport import PacedTransport, reuse_freed_memory
 from wireproof_reference.coala.serving import AddressFlag, DefectFlag, DialectFlag, log, serve_core
 from wireproof_reference.defects import Defects
 from wireproof_reference.services import Service
@@ -63,7 +64,8 @@ def serve(
         on_round=partial(_round_ended, save_model),
         log=log,
     )
-    serve_core(core, address, dialect)
+    reuse_freed_memory()
+    serve_core(core, address, dialect, transport_class=PacedTransport)
 
 
 def _import_function(name: str) -> AggregationFunction:
