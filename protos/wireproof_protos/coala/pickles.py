@@ -127,7 +127,10 @@ class PickleStream:
         try:
             if opcode.name == "GLOBAL":
                 return "GLOBAL", Global(self._line(), self._line())
-            return opcode.name, opcode.arg.reader(cast(IO[bytes], self)) if opcode.arg else None
+            argument = opcode.arg.reader(cast(IO[bytes], self)) if opcode.arg else None
+            if isinstance(argument, str):
+                argument.encode()  # Pickle allows lone surrogates, which no message or report could hold.
+            return opcode.name, argument
         except Unreadable:
             raise
         except ValueError:
