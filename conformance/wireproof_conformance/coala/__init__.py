@@ -1,0 +1,1 @@
+"""The suites for COALA's three services, in both dialects."""

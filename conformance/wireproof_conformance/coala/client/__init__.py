@@ -1,0 +1,1 @@
+"""The client suite, which plays the server."""

@@ -1,0 +1,1 @@
+"""The server suite, which plays the driver, the clients and the tracker."""

@@ -1,0 +1,145 @@
+"""What the three suites share: finding the dialect, and laying a failure at the right requirement's door."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import ClassVar
+
+from wireproof_conformance.coala.calls import LEAST_PATIENCE, SILENCE, Caller, Reply
+from wireproof_conformance.coala.listener import Handler, Listener
+from wireproof_conformance.coala.options import CoalaOptions
+from wireproof_conformance.engine import Failed, NotRun, Run, Session, TargetLost
+from wireproof_conformance.engine.grpc_client import Connection, what_answers
+from wireproof_conformance.engine.outcomes import Outcome
+from wireproof_conformance.engine.targets import CommandTarget
+from wireproof_protos.address import Address
+from wireproof_protos.coala.dialects import DIALECTS, Dialect
+from wireproof_protos.errors import InputError
+
+SIGNATURE_METHODS = {"server": "Upload", "client": "Operate", "tracker": "TrackRoundMetric"}
+NOT_PROTOBUF = b"\xff"
+"""It tells a method that exists from one that does not, and reaches no handler."""
+
+
+class CoalaSession(Session):
+    role: ClassVar[str]
+    caller: Caller
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        assert isinstance(run.options, CoalaOptions)
+        self.resources = ExitStack()
+        self.restartable = isinstance(run.target, CommandTarget)
+        self.dialects = [DIALECTS[run.options.dialect]] if run.options.dialect else list(DIALECTS.values())
+
+    @property
+    def dialect(self) -> Dialect:
+        return self.caller.dialect
+
+    @abstractmethod
+    def do_ordinary_work(self) -> list[Reply]:
+        """Have the target do what it does every day. Returns its answers to the calls that had their effect."""
+
+    @abstractmethod
+    def send_undecodable(self) -> Reply:
+        """A well-formed request with a payload that is not."""
+
+    @abstractmethod
+    def expect_to_serve_after_undecodable(self) -> None:
+        """Fails the running check unless ordinary work, which succeeded before such a request, does so after it."""
+
+    def recover(self) -> None:
+        """Undo what an earlier check did to the target. Raises NotRun if that cannot be done."""
+
+    def greet(self) -> None:
+        if hasattr(self, "caller"):
+            self.caller.connection.close()
+        connection = Connection(self.run.target.address)
+        try:
+            dialect = self._detect(connection)
+        finally:
+            connection.close()
+        self.dialects = [dialect]
+        self.caller = Caller(self.run, dialect)
+        self.run.facts["dialect"] = dialect.name
+
+    def close(self) -> None:
+        self.resources.close()
+        if hasattr(self, "caller"):
+            self.caller.connection.close()
+
+    def listen(
+        self, name: str, service: str, handler: Handler, address: Address, flag: str, until: ExitStack
+    ) -> Address:
+        listener = Listener(name, service, lambda: self.dialects, handler, self.run.transcript)
+        until.callback(listener.close)
+        return listener.listen(address, flag)
+
+    def fill_in(self, placeholder: str, value: object) -> None:
+        """Replace a placeholder of this suite's own in --exec."""
+        if isinstance(self.run.target, CommandTarget):
+            self.run.target.words = [word.replace(placeholder, str(value)) for word in self.run.target.words]
+
+    def restart(self) -> None:
+        try:
+            self.revive()
+        except InputError:
+            # The engine tries once more, and otherwise gives the reason for every later check.
+            self.run.lost_during = self.run.requirement_id
+            raise
+
+    def lost_since(self, culprit: str, ability: str) -> NotRun:
+        """The reason for every later check, when a target that is not ours to restart has stopped working."""
+        reason = f"The {self.role} no longer {ability} since {culprit}, and is not wireproof's to restart."
+        self.run.note(f"{reason} Restart it before it is used again.")
+        return NotRun(reason, option="--exec", blocked_by=culprit)
+
+    def blame(self, requirement_id: str, failure: Failed) -> Outcome:
+        """What to raise for a failure of that requirement, which need not be the running one."""
+        if requirement_id == self.run.requirement_id:
+            return failure
+        self.run.charge(requirement_id, failure)
+        return blocked(requirement_id)
+
+    def judging(self, requirement_id: str) -> AbstractContextManager[None]:
+        """What fails in the block is that requirement's failure."""
+        return _on_failure(lambda failure: self.blame(requirement_id, failure))
+
+    def trying(self, otherwise: Outcome) -> AbstractContextManager[None]:
+        """For a step that no requirement asks of the target: what fails in the block is no failure."""
+        return _on_failure(lambda failure: otherwise)
+
+    def _detect(self, connection: Connection) -> Dialect:
+        address = self.run.target.address
+
+        def serves(dialect: Dialect, role: str) -> bool:
+            path = dialect.method(SIGNATURE_METHODS[role]).path
+            response = connection.call(path, NOT_PROTOBUF, min(max(self.run.timeout, LEAST_PATIENCE), 15.0))
+            if response.code in SILENCE:
+                death = self.run.target.died(within=0.5)
+                raise InputError(f"{address} is no plaintext gRPC service: {death or 'it ' + what_answers(address)}.")
+            return response.code != "UNIMPLEMENTED"
+
+        for dialect in self.dialects:
+            if serves(dialect, self.role):
+                return dialect
+        for role in (self.role, *SIGNATURE_METHODS):
+            for dialect in DIALECTS.values():
+                if serves(dialect, role):
+                    remedy = "Leave out --dialect." if role == self.role else f"Check it with coala-{role}."
+                    raise InputError(f"{address} is a {role} in the {dialect.name} dialect. {remedy}")
+        raise InputError(f"{address} speaks gRPC but has no {self.role} service of COALA or EasyFL. Check the address.")
+
+
+def blocked(requirement_id: str) -> NotRun:
+    return NotRun(f"It builds on {requirement_id}, which failed.", blocked_by=requirement_id)
+
+
+@contextmanager
+def _on_failure(instead: Callable[[Failed], Outcome]) -> Iterator[None]:
+    try:
+        yield
+    except TargetLost:
+        raise
+    except Failed as failure:
+        raise instead(failure) from None

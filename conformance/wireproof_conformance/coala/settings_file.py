@@ -1,0 +1,50 @@
+"""The file that {settings} in --exec names. Rewriting it lets one run see a target under several settings."""
+
+import copy
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from wireproof_protos.coala.settings import Settings
+from wireproof_protos.documents import read_document
+
+PLACEHOLDER = "{settings}"
+
+Flat = Mapping[str, Any]
+"""Settings by dotted key, such as server.rounds."""
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in tree.items():
+        flat.update(flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value})
+    return flat
+
+
+def read_tree(path: Path) -> dict[str, Any]:
+    """As the user wrote it, with the keys that only the target reads."""
+    document = read_document(path)
+    document.parse(Settings)
+    return dict(document.data)
+
+
+def changed(tree: Mapping[str, Any], changes: Flat) -> dict[str, Any]:
+    result = copy.deepcopy(dict(tree))
+    for key, value in changes.items():
+        *sections, name = key.split(".")
+        section = result
+        for inner in sections:
+            section = section.setdefault(inner, {})
+        section[name] = value
+    return result
+
+
+def in_effect(tree: Mapping[str, Any]) -> dict[str, Any]:
+    """With upstream's default for whatever the tree leaves out."""
+    return flatten(Settings.model_validate(tree).model_dump())
+
+
+def write_tree(path: Path, tree: Mapping[str, Any]) -> None:
+    path.write_text(yaml.safe_dump(dict(tree), sort_keys=False), encoding="utf-8")
