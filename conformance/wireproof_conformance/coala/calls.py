@@ -68,8 +68,9 @@ class OpenCall:
         pending = PendingCall(future)
 
         def ended(_: object) -> None:
-            self.reply = record(pending.response())
-            on_end()
+            if not future.cancelled():
+                self.reply = record(pending.response())
+                on_end()
 
         future.add_done_callback(ended)
 
@@ -121,7 +122,6 @@ class Caller:
             except DecodeError:
                 response = Response("INTERNAL", f"the reply does not decode as a {name}Response", b"", response.seconds)
         reply = Reply(name, response, message)
-        if response.code != "CANCELLED":
-            has_more = message is not None and any(field.name != "status" for field, _ in message.ListFields())
-            self._run.transcript.received(f"{name} answered {reply}", message if has_more else None)
+        has_more = message is not None and any(field.name != "status" for field, _ in message.ListFields())
+        self._run.transcript.received(f"{name} answered {reply}", message if has_more else None)
         return reply

@@ -1,7 +1,6 @@
 """How long to wait for work whose duration the protocol leaves open."""
 
 import time
-from collections import defaultdict, deque
 from collections.abc import Callable
 from threading import Condition
 
@@ -14,16 +13,16 @@ QUIET = 0.6
 
 
 class Patience:
-    """All of --timeout if it was given or the step is new. Otherwise many times what that step took lately."""
+    """All of --timeout if it was given or the step is new. Otherwise many times what that step has taken."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._recent: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=3))
+        self._longest: dict[str, float] = {}
 
     def seconds(self, step: str) -> float:
-        if self._run.options.timeout or not self._recent[step]:
+        if self._run.options.timeout or step not in self._longest:
             return self._run.timeout
-        return min(self._run.timeout, max(LEAST_SECONDS, MARGIN * max(self._recent[step])))
+        return min(self._run.timeout, max(LEAST_SECONDS, MARGIN * self._longest[step]))
 
     def wait(self, step: str, changed: Condition, done: Callable[[], object]) -> bool:
         began, limit = time.monotonic(), self.seconds(step)
@@ -32,9 +31,9 @@ class Patience:
                 if time.monotonic() - began > limit or self._run.target.died():
                     return False
                 changed.wait(0.25)
-        self._recent[step].append(time.monotonic() - began)
+        self._longest[step] = max(self._longest.get(step, 0.0), time.monotonic() - began)
         return True
 
     def forget(self) -> None:
         """A process that has just started is slow again."""
-        self._recent.clear()
+        self._longest.clear()

@@ -124,7 +124,7 @@ class ClientSession(CoalaSession):
         request, reply = self.send(job)
         if not reply.ok and not self.mailbox.wait(3 * QUIET):
             raise reply.failure("SC_OK and then an upload")
-        step = "test" if job.test else f"train/{request.config.local_epoch > 1}"
+        step = f"{request.type}/{request.data_index}/{request.config.local_epoch}/{len(request.model).bit_length()}"
         self.await_uploads(1, step, f"Operate for round {request.config.round_id}")
         with self.mailbox.changed:
             upload, arrived = self.mailbox.uploads.pop(0)

@@ -195,6 +195,8 @@ class ServerSession(CoalaSession):
 
     def expect_to_serve_after_undecodable(self) -> None:
         with self.stage() as stage:
+            with self.judging("FL-RUN-006"):
+                self.survey.expect_same_ending(self.begin(stage))
             self.run_undecodable(stage)
             upload = pb.UploadRequest(client_id="nobody", content=pb.UploadContent(data=NOT_A_PICKLE, data_size=1))
             self.caller.call("Upload", upload)

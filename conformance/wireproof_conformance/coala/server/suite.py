@@ -40,7 +40,7 @@ SUITE = Suite(
     checks=(
         *(
             f"wireproof_conformance.coala.server.checks.{module}"
-            for module in ("runs", "operations", "uploads", "stop", "aggregation", "testing", "reporting", "payloads")
+            for module in ("runs", "uploads", "stop", "payloads", "aggregation", "operations", "testing", "reporting")
         ),
         "wireproof_conformance.coala.wire",
         "wireproof_conformance.coala.server.checks.breakdowns",

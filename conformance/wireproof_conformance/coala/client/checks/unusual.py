@@ -3,12 +3,12 @@
 import contextlib
 
 from wireproof_conformance.coala.client.checks.marks import trains
-from wireproof_conformance.coala.client.checks.work import long_training
+from wireproof_conformance.coala.client.checks.work import MOST_EPOCHS, NOTICEABLE_SECONDS, long_training
 from wireproof_conformance.coala.client.jobs import TASK_ID, Job
 from wireproof_conformance.coala.client.session import ClientSession
 from wireproof_conformance.coala.patience import QUIET
 from wireproof_conformance.coala.specimens import NOT_A_PICKLE
-from wireproof_conformance.engine import MUST, SHOULD, Impact, Unsupported, expect
+from wireproof_conformance.engine import MUST, SHOULD, Impact, Inconclusive, Unsupported, expect
 
 EPOCHS = 3
 
@@ -58,7 +58,7 @@ def test_impossible_operation_is_refused(session: ClientSession) -> None:
     _, reply = session.send(Job(batch_size=0, epochs=1))
     if not reply.refused:
         # A client that takes 0 to mean a default of its own has done what it acknowledged.
-        session.await_uploads(1, "train/False", f"{reply} for a TRAIN with batch size 0")
+        session.await_uploads(1, "batch size 0", f"{reply} for a TRAIN with batch size 0")
 
 
 @trains("FL-CLI-020", SHOULD, "A client whose upload was refused serves the next operation.", last=True)
@@ -118,6 +118,20 @@ def test_other_track_flag_is_survived(session: ClientSession) -> None:
     session.perform()
 
 
+def _overlap(session: ClientSession, job: Job) -> bool:
+    """Judge two operations in a row, and say whether the second came well before the first was done."""
+    session.run.transcript.start_exchange()
+    sent = [session.send(job), session.send(job)]
+    session.doubt()
+    overlapped = sent[1][1].refused or not session.mailbox.wait(NOTICEABLE_SECONDS / 2)
+    sent[0][1].expect()
+    accepted = [request.config.round_id for request, reply in sent if not reply.refused]
+    session.await_uploads(len(accepted), f"overlap/{job.epochs}", "two overlapping operations")
+    rounds = sorted(upload.round_id for upload in session.mailbox.take_all())
+    expect(rounds, "The rounds that were uploaded").to_be(accepted)
+    return overlapped
+
+
 @trains(
     "FL-CLI-019",
     SHOULD,
@@ -129,12 +143,7 @@ def test_other_track_flag_is_survived(session: ClientSession) -> None:
     consequence="Two threads train one model, and an acknowledged operation never ends.",
 )
 def test_overlapping_operations(session: ClientSession) -> None:
-    job = Job(epochs=long_training(session).request.config.local_epoch)
-    session.run.transcript.start_exchange()
-    session.doubt()
-    sent = [session.send(job), session.send(job)]
-    sent[0][1].expect()
-    accepted = [request.config.round_id for request, reply in sent if not reply.refused]
-    session.await_uploads(len(accepted), "train/True", "two overlapping operations")
-    rounds = sorted(upload.round_id for upload in session.mailbox.take_all())
-    expect(rounds, "The rounds that were uploaded").to_be(accepted)
+    epochs = long_training(session).request.config.local_epoch
+    while not _overlap(session, Job(epochs=epochs)):
+        if (epochs := 4 * epochs) > MOST_EPOCHS:
+            raise Inconclusive("Each training was over before the next operation arrived.")

@@ -87,6 +87,7 @@ def test_task_is_registered_first(session: ServerSession) -> None:
     "FL-REP-002",
     MUST,
     "It sends one round metric per round, with the task and round ids of that round's operations.",
+    last=True,
     consequence="Rounds are missing at the tracker, or cannot be matched with their clients' metrics.",
 )
 def test_each_round_is_reported(session: ServerSession) -> None:
