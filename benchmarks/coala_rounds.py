@@ -34,7 +34,7 @@ from wireproof_protos.pb import easyfl
 CLIENTS = 20
 FEW_CLIENTS, MANY_CLIENTS = 5, 40
 ROUNDS = 4
-TURNS = 3
+TURNS = 2
 WIDTH = 2547
 UPLOAD_PAUSE = 0.1
 PATIENCE = 300

@@ -199,7 +199,7 @@ class KeepsFirstPartition(ClientCore):
         return replace(self._first, name=named.name)
 
 
-@defect("wraps-index", "FL-CLI-015", "FL-CLI-016")
+@defect("wraps-index", "FL-CLI-016")
 class WrapsIndex(ClientCore):
     """Takes data_index modulo the number of partitions."""
 

@@ -15,9 +15,9 @@ from wireproof_reference.coala.server.state import Member, Phase, Run
 from wireproof_reference.coala.server.uploads import decode_performance, require_finite_parameters, require_same_layout
 from wireproof_reference.coala.unary import Answer, Caller, Refusal, UnaryCore, complaint
 
-SENDING_BYTES = 80 * 1024 * 1024
+SENDING_BYTES = 64 * 1024 * 1024
 """Every operation on its way is a copy of the model, so only about this much is sent at once."""
-SENDING_PATIENCE = 2.0
+SENDING_PATIENCE = 5.0
 """When no operation is answered for so many seconds, one more is sent: a stuck client holds up no other."""
 
 _DEADLINE = "deadline"

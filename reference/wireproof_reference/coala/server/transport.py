@@ -10,18 +10,18 @@ import grpc
 from wireproof_protos.rpc import Method
 from wireproof_reference.drivers.grpc_transport import Context, GrpcTransport
 
-RECEIVING_AT_ONCE = 3
-RECEIVING_PATIENCE = 2.0
+RECEIVING_AT_ONCE = 2
+RECEIVING_PATIENCE = 5.0
 """Seconds after which a slow upload goes on without holding up the next."""
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def reuse_freed_memory() -> None:
     """glibc hands a model-sized block back to the kernel when it is freed, and faults it in again for the next
     message. That is half of the server's work, so have it keep such blocks, in one heap."""
     if platform.libc_ver()[0] == "glibc":
-        for option, value in ((_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 512 * 1024 * 1024), (_M_ARENA_MAX, 1)):
+        for option, value in ((_M_MMAP_THRESHOLD, 32 << 20), (_M_TRIM_THRESHOLD, 512 << 20), (_M_ARENA_MAX, 1)):
             ctypes.CDLL(None).mallopt(option, value)
 
 
