@@ -49,7 +49,7 @@ class ServerSession(CoalaSession):
         self.specimen = Specimen.chosen(self.options)
         self.profiles = Profiles(run, self.options)
         self.patience = Patience(run)
-        self.custom = self.options.aggregation is Aggregation.CUSTOM
+        self.custom = self.options.aggregation == Aggregation.CUSTOM
         self._surveys: dict[str, Survey] = {}
         self._reports = Reports()
         self._trainings: list[Training] = []
