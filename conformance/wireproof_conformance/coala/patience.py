@@ -18,8 +18,12 @@ class Patience:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._longest: dict[str, float] = {}
+        self.hopeless: set[str] = set()
+        """Steps whose hang has been reported, and is not worth waiting for again."""
 
     def seconds(self, step: str) -> float:
+        if step in self.hopeless:
+            return QUIET
         if self._run.options.timeout or step not in self._longest:
             return self._run.timeout
         return min(self._run.timeout, max(LEAST_SECONDS, MARGIN * self._longest[step]))

@@ -4,6 +4,7 @@ from wireproof_conformance.coala.options import SHAPE_OPTION
 from wireproof_conformance.coala.server import knowledge as keys
 from wireproof_conformance.coala.server.options import ServerOptions
 from wireproof_conformance.coala.server.survey import Survey
+from wireproof_conformance.coala.server.training import LONGEST_RUN, MOST_ROUNDS
 from wireproof_conformance.engine import Failed, Inconclusive, NotRun, TargetLost
 from wireproof_conformance.engine.outcomes import Outcome
 
@@ -45,6 +46,8 @@ def _culprit(survey: Survey, varied_by: str) -> str:
     if not training.phases:
         return varied_by or "FL-RUN-001"
     last = training.phases[-1]
+    if last.round_number > MOST_ROUNDS and not 0 < survey.knowledge.stated.get(keys.ROUNDS, 0) <= LONGEST_RUN:
+        return "FL-STOP-002" if training.stopped else "FL-STOP-001"
     if not last.is_training and training.reply is None:
         return varied_by if varied_by == "FL-TEST-006" else "FL-TEST-002"
     if varied_by:

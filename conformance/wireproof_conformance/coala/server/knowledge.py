@@ -10,6 +10,7 @@ ROUNDS, PER_ROUND, RANDOM = "server.rounds", "server.clients_per_round", "server
 STRATEGY, CONTENT = "server.aggregation_strategy", "server.aggregation_content"
 TEST_MODE, TEST_METHOD, TEST_EVERY, TEST_ALL = "test_mode", "test_method", "server.test_every", "server.test_all"
 SERVER_TRACK, CLIENT_TRACK = "server.track", "client.track"
+ROUND_TIMEOUT = "server.round_timeout"
 IN_CLIENT, IN_SERVER = "test_in_client", "test_in_server"
 
 

@@ -35,6 +35,7 @@ from wireproof_protos.pb import coala as pb
 MOST_CLIENTS = 32
 SPARE_CLIENTS = 2
 """In the undisturbed run, so that the server has a choice."""
+LONGEST_HOLD = 10
 ORDINARY = Habits()
 _DEFAULTS = settings_file.in_effect({})
 
@@ -120,6 +121,9 @@ class ServerSession(CoalaSession):
     def stage(self, size: int | None = None) -> Iterator[Stage]:
         """Clients for runs of a check's own. Whatever goes wrong in those is that check's failure."""
         self.survey.completed()
+        limit = self.knowledge.get(keys.ROUND_TIMEOUT)
+        if limit and limit < LONGEST_HOLD and self.profiles.wanted == self.profiles.base:
+            raise NotRun(f"It may hold uploads back, so it needs a round_timeout of at least {LONGEST_HOLD} s.")
         self.recover()
         with self._stage(self.per_round if size is None else size) as stage:
             yield stage
@@ -235,6 +239,8 @@ class ServerSession(CoalaSession):
         if isinstance(survey.obstacle, Failed):
             self.run.charge(survey.culprit, survey.obstacle)
             self._doubted_since = self._doubted_since and survey.culprit
+            if survey.culprit == "FL-TEST-002":
+                self.patience.hopeless.add("test")
         survey.infer()
         if survey.obstacle is None:
             self.await_reports(survey.training)

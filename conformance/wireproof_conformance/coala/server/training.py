@@ -18,7 +18,7 @@ PAUSE = 0.05
 """Twice in each phase. Upstream hangs if the last upload comes before it has begun to wait."""
 LONGEST_RUN, SAMPLE_ROUNDS = 12, 3
 """A run of more rounds than the first is stopped after the second."""
-ROUNDS_AFTER_STOP = 100
+MOST_ROUNDS = 100
 
 
 class Stalled(Failed):
@@ -165,7 +165,7 @@ class Training:
         while phase := self.next_phase():
             if phase.is_training and not phase.in_instalments and phase.round_number == self._last_round_wanted():
                 self.stop()
-            if phase.round_number > LONGEST_RUN + ROUNDS_AFTER_STOP:
+            if phase.round_number > MOST_ROUNDS:
                 raise self._stall(f"{phase}, long after Stop", expected="the end of the run")
             self.complete(phase)
 

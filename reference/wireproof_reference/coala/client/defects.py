@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import cached_property
 
 from wireproof_protos.coala.models import Model
-from wireproof_protos.coala.performance import read_performance
+from wireproof_protos.coala.performance import read_performance, write_performance
 from wireproof_protos.pb import coala as pb
 from wireproof_reference.coala.client.core import ClientCore, Operation, Outcome
 from wireproof_reference.coala.learning.data import Partition
 from wireproof_reference.coala.learning.training import Plan
-from wireproof_reference.coala.mistakes import DefaultMessageLimit, as_is
+from wireproof_reference.coala.mistakes import DefaultMessageLimit, as_is, crash
 from wireproof_reference.coala.payload_mistakes import (
     as_state_dict,
     decode_or_crash,
@@ -212,3 +212,20 @@ def last_loss_only(operation: Operation, upload: Upload) -> None:
     """Reports the loss of the last epoch only."""
     for series in upload.content.metric.train_metric.values():
         del series.values[:-1]
+
+
+@upload_defect("negative-loss", "FL-CLI-011")
+def negative_loss(operation: Operation, upload: Upload) -> None:
+    """Reports the log-likelihood as the loss, without turning its sign."""
+    if not operation.training:
+        metrics = read_performance(upload.content.data, operation.dialect)
+        upload.content.data = write_performance({**metrics, "loss": -metrics["loss"]}, operation.dialect)
+
+
+@defect("crashes-on-refusal", "FL-CLI-020")
+class CrashesOnRefusal(ClientCore):
+    """Takes for granted that an upload succeeds."""
+
+    def uploaded(self, request: Upload, problem: str | None) -> None:
+        if problem:
+            crash(problem)

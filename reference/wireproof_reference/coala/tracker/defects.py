@@ -6,7 +6,7 @@ from google.protobuf.message import Message
 
 from wireproof_protos.pb import coala as pb
 from wireproof_reference.calls import Failure
-from wireproof_reference.coala.mistakes import as_is, crash
+from wireproof_reference.coala.mistakes import RefusesOverGrpc, as_is, crash
 from wireproof_reference.coala.tracker.core import TrackerCore
 from wireproof_reference.coala.unary import Caller, Refusal
 from wireproof_reference.core import Send
@@ -142,3 +142,55 @@ class IncludesOwnRound(TrackerCore):
     def times(self, task_id: str, marks: Iterable[int]) -> list[pb.TrainTestTime]:
         entries = super().times(task_id, (mark + 1 for mark in marks))
         return [pb.TrainTestTime(round_id=entry.round_id - 1, time=entry.time) for entry in entries]
+
+
+@defect("refuses-over-grpc", "FL-WIRE-004")
+class RaisesRefusals(RefusesOverGrpc, TrackerCore):
+    """Lets every refusal escape from the handler as an exception."""
+
+
+@defect("last-write-wins", "FL-TRK-011")
+class LastWriteWins(TrackerCore):
+    """Replaces a round that is written again."""
+
+    def track_round(self, metric: pb.RoundMetric) -> None:
+        self.rounds.get(metric.task_id, {}).pop(metric.round_id, None)
+        super().track_round(metric)
+
+
+@defect("no-negative-rounds", "FL-TRK-013")
+class NoNegativeRounds(TrackerCore):
+    """Takes round -1, the test before training, for a mistake."""
+
+    def track_round(self, metric: pb.RoundMetric) -> None:
+        if metric.round_id < 0:
+            raise Refusal("round_id must not be negative")
+        super().track_round(metric)
+
+
+@defect("refuses-empty-batch", "FL-TRK-014")
+class RefusesEmptyBatch(TrackerCore):
+    """Builds an INSERT with no values for an empty batch."""
+
+    def track_clients(self, metrics: Sequence[pb.ClientMetric]) -> None:
+        if not metrics:
+            raise Refusal("incomplete input", pb.SC_UNKNOWN)
+        super().track_clients(metrics)
+
+
+@defect("no-times-for-unknown-task", "FL-TRK-020")
+class NoTimesForUnknownTask(TrackerCore):
+    """Fails on the NULL that is the sum of no rows."""
+
+    def times(self, task_id: str, marks: Iterable[int]) -> list[pb.TrainTestTime]:
+        if task_id not in self.rounds:
+            raise Refusal("the sum is NULL", pb.SC_UNKNOWN)
+        return super().times(task_id, marks)
+
+
+@defect("zero-interval-as-one", "FL-TRK-021")
+class ZeroIntervalAsOne(TrackerCore):
+    """Reads an interval of 0 as unset."""
+
+    def marks(self, rounds: int, interval: int) -> range:
+        return super().marks(rounds, interval or 1)

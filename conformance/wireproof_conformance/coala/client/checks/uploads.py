@@ -64,7 +64,8 @@ def test_a_test_leads_to_one_upload(session: ClientSession) -> None:
     "FL-CLI-002",
     MUST,
     "A TRAIN leads to exactly one PARAMS upload at the configured server address.",
-    consequence="The server waits for a missing upload without limit, and counts a second one as another client's.",
+    consequence="The server waits for a missing upload without limit, and counts a second one as another client's. "
+    "A client is silent too if --server-addr is not its own, or the model does not fit it.",
 )
 def test_a_training_leads_to_one_upload(session: ClientSession) -> None:
     _ = session.training

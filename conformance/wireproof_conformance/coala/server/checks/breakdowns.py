@@ -6,6 +6,7 @@ from collections.abc import Callable
 from wireproof_conformance.coala.patience import QUIET
 from wireproof_conformance.coala.server.checks.marks import has_own_run
 from wireproof_conformance.coala.server.checks.uploads import hold_back_the_last
+from wireproof_conformance.coala.server.knowledge import ROUND_TIMEOUT
 from wireproof_conformance.coala.server.session import ServerSession
 from wireproof_conformance.coala.server.stage import Operation, Stage, accept, refuse
 from wireproof_conformance.coala.server.training import Training
@@ -14,7 +15,7 @@ from wireproof_conformance.engine import MAY, MUST, SHOULD, Failed, Inconclusive
 from wireproof_conformance.engine.sockets import free_address
 from wireproof_protos.pb import coala as pb
 
-ROUND_TIMEOUT, WATCHED_SECONDS = 2, 6.0
+SHORT_TIMEOUT, WATCHED_SECONDS = 2, 6.0
 
 
 @has_own_run(
@@ -126,7 +127,7 @@ def test_empty_roster(session: ServerSession) -> None:
     last=True,
 )
 def test_round_times_out(session: ServerSession) -> None:
-    session.profiles.ask_for({"server.round_timeout": ROUND_TIMEOUT})
+    session.profiles.ask_for({ROUND_TIMEOUT: SHORT_TIMEOUT})
     with session.stage() as stage:
         # The first client stays silent, the second refuses, and nothing listens for the third.
         stage.on_arrival = lambda operation: refuse if operation.position == 1 else accept

@@ -75,3 +75,11 @@ class ZeroSizeAsOne(ServerCore):
 
     def weight(self, data_size: int) -> int:
         return super().weight(data_size or 1)
+
+
+@defect("sizes-in-32-bits", "FL-AGG-008")
+class SizesIn32Bits(ServerCore):
+    """Keeps a size in a 32-bit integer."""
+
+    def weight(self, data_size: int) -> int:
+        return super().weight(data_size % 2**32)

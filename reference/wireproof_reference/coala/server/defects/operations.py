@@ -88,3 +88,32 @@ class AwaitsUncappedCount(ServerCore):
     def close_if_complete(self, run: Run, phase: Phase) -> None:
         if len(phase.uploads) + len(phase.dropped) >= self.settings.server.clients_per_round:
             super().close_if_complete(run, phase)
+
+
+@defect("same-draw-every-round", "FL-SEL-003")
+class SameDrawEveryRound(ServerCore):
+    """Seeds its generator anew in each round, with the same seed."""
+
+    def select(self, roster: list[Member], round_id: int) -> list[Member]:
+        return super().select(roster, 0)
+
+
+@defect("selects-from-the-end", "FL-SEL-004")
+class SelectsFromTheEnd(ServerCore):
+    """Pops a round's clients off the end of the roster."""
+
+    def select(self, roster: list[Member], round_id: int) -> list[Member]:
+        return super().select(roster[::-1], round_id)
+
+
+@defect("one-client-at-a-time", "FL-OPS-005", slow=True)
+class OneClientAtATime(ServerCore):
+    """Sends the next operation only when the last client has uploaded."""
+
+    def distribute(self, run: Run, phase: Phase, *, impatient: bool = False) -> None:
+        if phase.unsent and len(phase.unsent) == phase.outstanding:
+            self.send_operation(run, phase, phase.unsent.popleft())
+
+    def close_if_complete(self, run: Run, phase: Phase) -> None:
+        self.distribute(run, phase)
+        super().close_if_complete(run, phase)

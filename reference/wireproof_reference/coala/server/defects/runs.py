@@ -1,16 +1,19 @@
 """Defects in starting, stopping and ending a run."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
 from wireproof_protos.coala.models import Model
 from wireproof_protos.pb import coala as pb
-from wireproof_reference.coala.mistakes import DefaultMessageLimit
+from wireproof_reference.calls import Cancel
+from wireproof_reference.coala.mistakes import DefaultMessageLimit, RefusesOverGrpc
 from wireproof_reference.coala.payload_mistakes import decode_or_crash, decode_plain_tables
 from wireproof_reference.coala.server.core import ServerCore
 from wireproof_reference.coala.server.defects.registry import defect
 from wireproof_reference.coala.server.state import Member, Run
 from wireproof_reference.coala.unary import Caller, Refusal
+from wireproof_reference.core import Effect, Event, Received
 
 
 @defect("success-as-unknown", "FL-WIRE-001")
@@ -147,3 +150,45 @@ class StopSticks(ServerCore):
     def train(self, run: Run, round_id: int) -> None:
         run.stopping = self._stopped
         super().train(run, round_id)
+
+
+@defect("refuses-over-grpc", "FL-WIRE-004")
+class RaisesRefusals(RefusesOverGrpc, ServerCore):
+    """Lets every refusal escape from the handler as an exception."""
+
+
+@defect("answers-run-at-once", "FL-RUN-004")
+class AnswersRunAtOnce(ServerCore):
+    """Answers Run as soon as training has been started."""
+
+    def start(self, caller: Caller, request: pb.RunRequest) -> None:
+        super().start(caller, request)
+        self.accept(caller)
+
+
+@defect("busy-after-bad-model", "FL-RUN-008")
+class BusyAfterBadModel(ServerCore):
+    """Sets its busy flag before it decodes the model, and leaves it set when that fails."""
+
+    _busy = False
+
+    def start(self, caller: Caller, request: pb.RunRequest) -> None:
+        if self._busy:
+            raise Refusal("a run is under way", pb.SC_ALREADY_EXISTS)
+        self.roster(request)
+        self._busy = True
+        super().start(caller, request)
+
+    def finish(self, run: Run, failure: Refusal | None = None) -> None:
+        self._busy = False
+        super().finish(run, failure)
+
+
+@defect("ends-with-caller", "FL-RUN-011")
+class EndsWithCaller(ServerCore):
+    """Trains under the context of the Run call, so training stops when that is cancelled."""
+
+    def handle(self, event: Event, now: float) -> Sequence[Effect]:
+        if self.run and event == Received(self.run.caller.peer, Cancel(self.run.caller.call_id)):
+            self.run.stopping = True
+        return super().handle(event, now)

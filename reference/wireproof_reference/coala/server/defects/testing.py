@@ -2,6 +2,7 @@
 
 from google.protobuf.message import Message
 
+from wireproof_protos.coala.models import Model
 from wireproof_protos.pb import coala as pb
 from wireproof_reference.coala.server.aggregation import mean_metrics
 from wireproof_reference.coala.server.core import ServerCore
@@ -51,4 +52,32 @@ class ForwardsOneMetric(ServerCore):
     def report(self, run: Run, method: str, request: Message) -> None:
         if isinstance(request, pb.TrackClientMetricRequest):
             del request.client_metrics[:-1]
+        super().report(run, method, request)
+
+
+@defect("tests-every-round", "FL-TEST-004")
+class TestsEveryRound(ServerCore):
+    """Ignores test_every."""
+
+    def adopt(self, run: Run, model: Model) -> None:
+        run.model = model
+        self.test(run)
+
+
+@defect("never-registers-task", "FL-REP-001")
+class NeverRegistersTask(ServerCore):
+    """Reports rounds of a task that it has not told the tracker about."""
+
+    def report(self, run: Run, method: str, request: Message) -> None:
+        if method != "TrackTaskMetric":
+            super().report(run, method, request)
+
+
+@defect("averages-sizes", "FL-REP-004")
+class AveragesSizes(ServerCore):
+    """Reports the mean of the clients' upload sizes, not their sum."""
+
+    def report(self, run: Run, method: str, request: Message) -> None:
+        if isinstance(request, pb.TrackRoundMetricRequest):
+            request.round_metric.train_upload_size /= len(run.round.client_metrics) or 1
         super().report(run, method, request)

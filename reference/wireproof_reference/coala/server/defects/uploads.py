@@ -53,13 +53,13 @@ class RosterNamesOnly(ServerCore):
 class MissesEarlyUploads(ServerCore):
     """Begins to wait only when every Operate is answered, and misses a wake-up before that, as upstream does."""
 
+    _missed: Phase | None = None
+
     def close_if_complete(self, run: Run, phase: Phase) -> None:
         if phase.outstanding <= 0 and phase.sending:
             self._missed = phase
         if phase is not self._missed:
             super().close_if_complete(run, phase)
-
-    _missed: Phase | None = None
 
 
 @defect("requires-metric", "FL-UPL-005")
