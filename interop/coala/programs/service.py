@@ -122,6 +122,8 @@ def main():
         own_data = dataset(pooled, simulated=False, do_simulate=False)
         package.start_remote_server(settings, test_data=own_data, model=torch.nn.Linear(FEATURES, CLASSES))
     else:
+        # The first optimizer imports for seconds, which is better done before the port opens.
+        torch.optim.Adam(torch.nn.Linear(1, 1).parameters()).step()
         sys.argv += ["--server-addr", given.server_addr]
         package.start_remote_client(settings, dataset(train, simulated=True), dataset(test, simulated=True))
 
