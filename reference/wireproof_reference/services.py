@@ -12,6 +12,9 @@ SERVICES = {
     "crossplane": "wireproof_reference.crossplane.function.service:SERVICE",
     "prophet": "wireproof_reference.prophet.service:SERVICE",
     "nomad": "wireproof_reference.nomad.plugin.service:SERVICE",
+    "coala-server": "wireproof_reference.coala.server.service:SERVICE",
+    "coala-client": "wireproof_reference.coala.client.service:SERVICE",
+    "coala-tracker": "wireproof_reference.coala.tracker.service:SERVICE",
 }
 
 
