@@ -75,6 +75,22 @@ def serve(context: typer.Context, suite: SuiteName) -> None:
     command(context.args, prog_name=f"wireproof serve {suite}")
 
 
+@app.command(context_settings=_PASS_ON, add_help_option=False)
+def simulate(context: typer.Context) -> None:
+    """Simulate a cluster from a scenario file or a built-in name."""
+    from wireproof.simulate import command
+
+    command(context.args, prog_name="wireproof simulate")
+
+
+@app.command(context_settings=_PASS_ON, add_help_option=False)
+def snapshot(context: typer.Context) -> None:
+    """Save a live Prophet's stores and shards for a scenario, changing nothing."""
+    from wireproof.snapshot import command
+
+    command(context.args, prog_name="wireproof snapshot")
+
+
 @app.command()
 def selftest(
     suite: OptionalSuite = None,
