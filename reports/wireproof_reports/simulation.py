@@ -1,0 +1,83 @@
+"""What a simulation found: the model of `summary.json`."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Unit = Literal["count", "seconds", "bytes", "share", "per-second", "bytes-per-second", "ratio"]
+"""A share runs from 0 to 1 and is shown as a percentage."""
+
+OutcomeKind = Literal["repaired", "unavailable", "not-repaired", "unsafe", "data-lost"]
+"""From best to worst."""
+
+
+class _Model(BaseModel):
+    model_config = ConfigDict(frozen=True, populate_by_name=True)
+
+
+class Outcome(_Model):
+    kind: OutcomeKind
+    detail: str = ""
+    """What was unavailable, or what blocked the repair."""
+
+
+class Figure(_Model):
+    name: str
+    label: str
+    value: float | None
+    """None if there was nothing to measure; the note says why."""
+    unit: Unit = "count"
+    note: str = ""
+
+
+class Chart(_Model):
+    title: str
+    unit: Unit
+    times: list[float]
+    series: dict[str, list[float]]
+
+
+class FaultMark(_Model):
+    kind: str
+    text: str
+    start: float
+    end: float | None
+
+
+class ViolationResult(_Model):
+    time: float
+    subject: str
+    message: str
+    last_events: list[str]
+
+
+class InvariantResult(_Model):
+    name: str
+    status: Literal["passed", "failed", "failed-as-expected", "not-run"]
+    kind: Literal["safety", "convergence"]
+    text: str
+    violation_count: int = 0
+    violations: list[ViolationResult] = []
+    """The first few."""
+
+
+class SimulationSummary(_Model):
+    schema_name: Literal["wireproof.simulation/1"] = Field(default="wireproof.simulation/1", alias="schema")
+    scenario: str
+    description: str = ""
+    verdict: Literal["passed", "failed"]
+    outcome: Outcome
+    expected_outcome: OutcomeKind | None = None
+    seed: int
+    exact: bool = False
+    defect: str | None = None
+    command: str = ""
+    """Repeats the run."""
+    trace_hash: str
+    simulated_seconds: float
+    wall_seconds: float
+    invariants: list[InvariantResult]
+    counters: dict[str, int]
+    figures: list[Figure] = []
+    faults: list[FaultMark] = []
+    charts: list[Chart] = []

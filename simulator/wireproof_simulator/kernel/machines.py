@@ -1,0 +1,99 @@
+"""Machines: where they stand, and what faults have done to them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from wireproof_simulator.kernel.clock import Callback, Clock
+
+OUTSIDE = -1
+"""The zone or rack of a machine that stands in none."""
+
+EPOCH = 1_700_000_000.0
+"""The Unix time at which every run starts."""
+
+
+@dataclass(frozen=True)
+class Site:
+    """A machine as the scenario describes it. Racks and zones are numbered across the cluster."""
+
+    name: str
+    zone: int = OUTSIDE
+    rack: int = OUTSIDE
+    zone_name: str = ""
+    rack_name: str = ""
+    disk: int = 0
+    used: int | None = None
+    """Bytes in use at the start, if an inventory or a snapshot says so."""
+    hardware: str = "cloud-vm"
+
+
+@dataclass(frozen=True)
+class Impairment:
+    """What a `slow` or `loss` fault does to a machine's links from `start` until `end`."""
+
+    start: float
+    end: float
+    delay: float = 0.0
+    factor: float = 1.0
+    loss: float = 0.0
+
+
+class Machine:
+    def __init__(self, clock: Clock, index: int, site: Site) -> None:
+        self.index = index
+        self.site = site
+        self.up = True
+        self.paused = False
+        self.running = True
+        """Up and not paused."""
+        self.life = 0
+        """Rises with each crash."""
+        self.side = 0
+        """A bit for each partition that it is cut off by. Machines reach each other if their sides are equal."""
+        self.disk_full = False
+        self.impairments: list[Impairment] = []
+        self.on_crash: list[Callable[[], object]] = []
+        self.on_restart: list[Callable[[], object]] = []
+        self._clock = clock
+        self._held: list[tuple[Callback, tuple[Any, ...]]] = []
+        self._skew = 0.0
+        self._latest_time = 0.0
+
+    def __repr__(self) -> str:
+        return self.site.name
+
+    def time(self) -> float:
+        """Its own idea of Unix time. Rather than go back, it stands still."""
+        return max(self._latest_time, EPOCH + self._clock.now + self._skew)
+
+    def at(self, time: float, callback: Callback, *arguments: Any, order: int = 0) -> None:
+        """A timer that is lost in a crash and held up by a pause."""
+        self._clock.at(time, self.run, self.life, callback, arguments, order=order)
+
+    def after(self, delay: float, callback: Callback, *arguments: Any, order: int = 0) -> None:
+        self._clock.at(self._clock.now + delay, self.run, self.life, callback, arguments, order=order)
+
+    def run(self, life: int, callback: Callback, arguments: tuple[Any, ...]) -> None:
+        if life == self.life:
+            if self.running:
+                callback(*arguments)
+            elif self.up:
+                self._held.append((callback, arguments))
+
+    def set_state(self, *, up: bool, paused: bool) -> None:
+        """Only changes the flags, so that a fault takes hold of all its machines before any of them reacts."""
+        if self.up and not up:
+            self.life += 1
+            self._held.clear()
+        self.up, self.paused, self.running = up, paused, up and not paused
+
+    def catch_up(self) -> None:
+        """Run what a pause held up."""
+        held, self._held = self._held, []
+        for callback, arguments in held:
+            self.run(self.life, callback, arguments)
+
+    def set_skew(self, seconds: float) -> None:
+        self._latest_time = self.time()
+        self._skew = seconds

@@ -1,0 +1,211 @@
+"""Datagrams, ordered connections and bulk transfers between machines.
+
+When a message arrives, and whether it is lost, depend only on the seed, the link and the time at which it was sent.
+A message sent later on a link never arrives earlier, so connections keep their order without any state.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from wireproof_simulator.kernel.chance import chance
+from wireproof_simulator.kernel.clock import Callback, Clock
+from wireproof_simulator.kernel.machines import OUTSIDE, Machine
+
+LOSS_SLOT = 0.2
+"""Loss comes in bursts of this many seconds, which is also TCP's least time to send again."""
+
+JITTER = 0.2
+"""Each link is slower than the stated latency by a fixed share of at most this."""
+
+_LINK_BITS = 20
+_MESSAGE_ORDER = 1 << 62
+
+
+@dataclass(frozen=True)
+class Links:
+    """One-way latencies in seconds, and each machine's bytes a second in each direction."""
+
+    rack: float
+    zone: float
+    cross_zone: float
+    bandwidth: float
+
+
+class Network:
+    def __init__(self, clock: Clock, links: Links, seed: int) -> None:
+        self.links = links
+        self._clock = clock
+        self._seed = seed
+        self._latencies: dict[int, float] = {}
+        self._sending_until: defaultdict[int, float] = defaultdict(float)
+        self._receiving_until: defaultdict[int, float] = defaultdict(float)
+        self._open: dict[Connection | _Transfer, None] = {}
+
+    @staticmethod
+    def reachable(source: Machine, target: Machine) -> bool:
+        """Both are up, though perhaps paused, and no partition lies between them."""
+        return source.up and target.up and source.side == target.side
+
+    def latency(self, source: Machine, target: Machine) -> float:
+        """Of the link while no fault impairs it."""
+        link = source.index << _LINK_BITS | target.index
+        latency = self._latencies.get(link)
+        if latency is None:
+            here, there = source.site, target.site
+            if here.zone != there.zone or here.zone == OUTSIDE:
+                stated = self.links.cross_zone
+            else:
+                stated = self.links.rack if here.rack == there.rack != OUTSIDE else self.links.zone
+            latency = self._latencies[link] = stated * (1 + JITTER * chance(self._seed, link))
+        return latency
+
+    def lost(self, source: Machine, target: Machine, sent: float) -> bool:
+        return self._lost_until(source, target, sent) > sent
+
+    def arrival(self, source: Machine, target: Machine, sent: float) -> float:
+        """When a message arrives that is sent again for as long as it is lost."""
+        latency = self.latency(source, target)
+        if not (source.impairments or target.impairments):
+            return sent + latency
+        while (retry := self._lost_until(source, target, sent)) > sent:
+            sent = retry
+        arrival = sent + latency
+        for each in (*source.impairments, *target.impairments):
+            if sent >= each.start:
+                # What is sent after the fault has healed still queues behind what was sent during it.
+                arrival = max(arrival, min(sent, each.end) + latency * each.factor + each.delay)
+        return arrival
+
+    def send(self, source: Machine, target: Machine, callback: Callback, *arguments: Any) -> None:
+        """A datagram: `callback` runs on the target, unless loss, a partition or the target's crash drops it."""
+        if source.side != target.side or not (source.up and target.up):
+            return
+        now = self._clock.now
+        if (source.impairments or target.impairments) and self.lost(source, target, now):
+            return
+        self._clock.at(
+            self.arrival(source, target, now),
+            _land,
+            source,
+            target,
+            target.life,
+            callback,
+            arguments,
+            order=link_order(source, target),
+        )
+
+    def connect(self, client: Machine, server: Machine) -> "Connection | None":
+        """The client's end of a new connection, or None if the server cannot be reached."""
+        if not self.reachable(client, server):
+            return None
+        near, far = Connection(self, client, server), Connection(self, server, client)
+        near.other, far.other = far, near
+        self._open[near] = None
+        return near
+
+    def transfer(self, source: Machine, target: Machine, size: float, ended: Callable[[bool], object]) -> None:
+        """Move bytes, after those that either machine is already moving in that direction.
+
+        `ended` is told whether they arrived. It is always called, later, and on neither machine.
+        """
+        now = self._clock.now
+        if not self.reachable(source, target):
+            self._clock.at(now, ended, False)
+            return
+        seconds = size / self.links.bandwidth
+        for each in (*source.impairments, *target.impairments):
+            if each.start <= now < each.end:
+                seconds *= each.factor / (1 - each.loss)
+        sent = self._sending_until[source.index] = max(now, self._sending_until[source.index]) + seconds
+        received = self._receiving_until[target.index] = max(now, self._receiving_until[target.index]) + seconds
+        transfer = _Transfer(self, source, target, ended)
+        self._open[transfer] = None
+        self._clock.at(self.arrival(source, target, max(sent, received)), transfer.end, True)
+
+    def break_unreachable(self) -> None:
+        """End the connections and transfers that a crash or a partition has just cut."""
+        for each in [each for each in self._open if not self.reachable(each.local, each.remote)]:
+            each.cut()
+
+    def _lost_until(self, source: Machine, target: Machine, sent: float) -> float:
+        slot = math.floor(sent / LOSS_SLOT)
+        if (slot + 1) * LOSS_SLOT <= sent:
+            slot += 1
+        for each in (*source.impairments, *target.impairments):
+            if each.start <= sent < each.end and each.loss > chance(self._seed, source.index, target.index, slot):
+                return min((slot + 1) * LOSS_SLOT, each.end)
+        return sent
+
+
+def link_order(source: Machine, target: Machine) -> int:
+    """At one instant messages come after timers, and in the order of their links."""
+    return _MESSAGE_ORDER | source.index << _LINK_BITS | target.index
+
+
+def _land(source: Machine, target: Machine, life: int, callback: Callback, arguments: tuple[Any, ...]) -> None:
+    if source.side == target.side:
+        target.run(life, callback, arguments)
+
+
+def _ignore(*_: object) -> None:
+    pass
+
+
+class Connection:
+    """One end of an ordered connection. Loss delays its messages; a crash or a partition breaks it at once."""
+
+    other: "Connection"
+
+    def __init__(self, network: Network, local: Machine, remote: Machine) -> None:
+        self.local = local
+        self.remote = remote
+        self.open = True
+        self.on_message: Callable[[Any], object] = _ignore
+        self.on_close: Callable[[], object] = _ignore
+        """Called once, unless this end closed first or its machine crashed."""
+        self._network = network
+        self._clock = network._clock
+        self._life = local.life
+        self._order = link_order(local, remote)
+
+    def send(self, message: Any) -> None:
+        if self.open:
+            arrival = self._network.arrival(self.local, self.remote, self._clock.now)
+            self._clock.at(arrival, self.other._arrive, message, order=self._order)
+
+    def close(self) -> None:
+        """What was sent before still arrives."""
+        if self.open:
+            self.open = False
+            arrival = self._network.arrival(self.local, self.remote, self._clock.now)
+            self._clock.at(arrival, self.other.cut, order=self._order)
+
+    def cut(self) -> None:
+        for end in (self, self.other):
+            self._network._open.pop(end, None)
+            if end.open:
+                end.open = False
+                self._clock.at(self._clock.now, end.local.run, end._life, end.on_close, (), order=end.other._order)
+
+    def _arrive(self, message: Any) -> None:
+        if self.open:
+            self.local.run(self._life, self.on_message, (message,))
+
+
+@dataclass(eq=False)
+class _Transfer:
+    network: Network
+    local: Machine
+    remote: Machine
+    ended: Callable[[bool], object]
+
+    def end(self, arrived: bool) -> None:
+        if self in self.network._open:
+            del self.network._open[self]
+            self.network._clock.after(0, self.ended, arrived)
+
+    def cut(self) -> None:
+        self.end(False)

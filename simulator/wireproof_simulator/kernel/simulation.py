@@ -1,0 +1,55 @@
+"""The ground that worlds share: time, machines, the network, counters and the trace."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NoReturn, TextIO
+
+from wireproof_simulator.kernel.clock import Clock
+from wireproof_simulator.kernel.machines import OUTSIDE, Machine, Site
+from wireproof_simulator.kernel.network import Links, Network
+from wireproof_simulator.kernel.trace import Trace
+from wireproof_simulator.kernel.world import Violation
+
+
+class Violated(BaseException):
+    """Ends the run. It is no `Exception`, so that nothing between an invariant and the run can swallow it."""
+
+    def __init__(self, violation: Violation) -> None:
+        self.violation = violation
+
+
+class Simulation(Clock):
+    def __init__(
+        self,
+        sites: Sequence[Site],
+        links: Links,
+        *,
+        duration: float,
+        seed: int = 0,
+        exact: bool = False,
+        trace_file: TextIO | None = None,
+    ) -> None:
+        super().__init__()
+        self.duration = duration
+        """When load stops."""
+        self.seed = seed
+        self.exact = exact
+        self.machines = [Machine(self, index, site) for index, site in enumerate(sites)]
+        """The scenario's machines, by number."""
+        self.service_machines: list[Machine] = []
+        self.network = Network(self, links, seed)
+        self.counters: Counter[str] = Counter()
+        self.trace = Trace(trace_file)
+
+    def add_machine(self, name: str, zone: int = OUTSIDE) -> Machine:
+        """A machine for a service. It stands in no rack, and shares the faults of its zone if it has one."""
+        machine = Machine(self, len(self.machines) + len(self.service_machines), Site(name, zone))
+        self.service_machines.append(machine)
+        return machine
+
+    def record(self, event: str, subject: str, *details: Any) -> None:
+        """Add a state change or a decision to the trace. The `repr` of the details is hashed, so give no sets."""
+        self.trace.add((self.now, event, subject, details))
+
+    def violate(self, invariant: str, subject: str, message: str) -> NoReturn:
+        raise Violated(Violation(invariant, subject, message))

@@ -1,0 +1,1 @@
+"""Scenario files, and the inventories and snapshots that they name."""

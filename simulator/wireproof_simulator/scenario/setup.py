@@ -1,0 +1,31 @@
+"""A scenario with everything that it names looked up."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from wireproof_simulator.kernel.faults import Fault
+from wireproof_simulator.kernel.machines import Site
+from wireproof_simulator.scenario.model import Scenario
+
+
+class Placement(NamedTuple):
+    """Where a snapshot found a shard."""
+
+    size: int
+    machines: tuple[int, ...]
+    """Those that hold a voter, the leader's first."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    scenario: Scenario
+    sites: Sequence[Site]
+    faults: Sequence[Fault]
+    """Those that the file lists; chaos adds more for each seed."""
+    placements: Sequence[Placement] | None = None
+    """In key order, if the scenario names a snapshot."""
+
+
+def labels_of(site: Site) -> dict[str, str]:
+    return {"zone": site.zone_name, "rack": site.rack_name, "host": site.name}
