@@ -107,9 +107,9 @@ class Run:
 
     def _converge(self) -> Process:
         simulation = self._simulation
-        healed = max((fault.end for fault in self._faults if fault.end < math.inf), default=0.0)
-        yield simulation.timeout(max(simulation.duration, healed))
-        yield simulation.timeout(0)  # Lets a fault that heals at this very instant go first.
+        last_changes = [fault.end if fault.end < math.inf else fault.at for fault in self._faults]
+        yield simulation.timeout(max([simulation.duration, *last_changes]))
+        yield simulation.timeout(0)  # Lets a fault that begins or heals at this very instant go first.
         deadline = simulation.now + self._settle
         while any(any(True for _ in world.unconverged()) for world in self._worlds):
             if simulation.now >= deadline:

@@ -1,6 +1,7 @@
 """The keys of a scenario file. Times are in seconds, sizes in bytes and rates in bytes a second."""
 
 import re
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -16,19 +17,17 @@ MAX_FAULTS = 10_000
 MAX_FACTOR = 1_000_000
 
 
-def one_of(choices: Any) -> BeforeValidator:
-    """Takes a member of a Literal in any letter case, and suggests one for a near miss."""
-    by_folded = {choice.casefold(): choice for choice in get_args(choices)}
+def choose(value: Any, choices: Sequence[str]) -> str:
+    """Takes a choice in any letter case, and suggests one for a near miss."""
+    text = str(value).strip()
+    if text.casefold() not in choices:
+        hint = suggestion(text, choices).removesuffix("?").replace(" Did you mean", "; you may mean")
+        raise ValueError(f"{text[:40]!r} is not one of {', '.join(choices)}{hint}")
+    return text.casefold()
 
-    def check(value: Any) -> Any:
-        text = str(value).strip()
-        if text.casefold() not in by_folded:
-            known = by_folded.values()
-            hint = suggestion(text, known).removesuffix("?").replace(" Did you mean", "; you may mean")
-            raise ValueError(f"{text[:40]!r} is not one of {', '.join(known)}{hint}")
-        return by_folded[text.casefold()]
 
-    return BeforeValidator(check)
+def one_of(literal: Any) -> BeforeValidator:
+    return BeforeValidator(lambda value: choose(value, get_args(literal)))
 
 
 def _at_most(limit: int) -> AfterValidator:

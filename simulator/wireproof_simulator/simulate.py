@@ -1,0 +1,108 @@
+"""One scenario and one seed, from set-up to summary."""
+
+import contextlib
+import gc
+import time
+from collections.abc import Callable, Iterator
+from typing import TextIO
+
+from wireproof_reports.simulation import InvariantResult, SimulationSummary
+from wireproof_simulator.kernel.chaos import draw_faults
+from wireproof_simulator.kernel.faults import Fault
+from wireproof_simulator.kernel.network import Links
+from wireproof_simulator.kernel.run import Run
+from wireproof_simulator.kernel.simulation import Simulation
+from wireproof_simulator.prophet.world import ProphetWorld
+from wireproof_simulator.scenario.setup import Setup
+
+COUNTERS = (
+    "heartbeats_delivered",
+    "heartbeats_elided",
+    "elections",
+    "splits",
+    "replicas_added",
+    "joint_entered",
+    "joint_left",
+    "fl_rounds",
+    "tasks_placed",
+    "reconciles",
+)
+"""Every summary has these, so that a script can read them whatever the scenario holds."""
+
+
+def simulate(
+    setup: Setup,
+    *,
+    seed: int = 0,
+    exact: bool = False,
+    defect: str | None = None,
+    trace_file: TextIO | None = None,
+    progress: Callable[[float], object] = float,
+) -> SimulationSummary:
+    """`progress` is told the simulated time now and then."""
+    started = time.perf_counter()
+    scenario, latency = setup.scenario, setup.scenario.network.latency
+    links = Links(latency.rack, latency.zone, latency.cross_zone, scenario.network.bandwidth)
+    simulation = Simulation(
+        setup.sites, links, duration=scenario.duration, seed=seed, exact=exact, trace_file=trace_file
+    )
+    with _rare_collections():
+        worlds = [ProphetWorld(simulation, setup, defect)]
+        services = [name for world in worlds for name in world.services]
+        run = Run(simulation, worlds, faults_of(setup, seed, services), scenario.settle)
+        run.execute(progress)
+        outcome, invariants = run.outcome(), run.invariants()
+        figures = [figure for world in worlds for figure in world.figures()]
+
+    as_expected = scenario.expect in (None, outcome.kind)
+    if as_expected and scenario.expect == "not-repaired":
+        invariants = [_excused(invariant) for invariant in invariants]
+    return SimulationSummary(
+        scenario=scenario.name,
+        description=scenario.description,
+        verdict="passed" if as_expected and all(each.status != "failed" for each in invariants) else "failed",
+        outcome=outcome,
+        expected_outcome=scenario.expect,
+        seed=seed,
+        exact=exact,
+        defect=defect,
+        trace_hash=simulation.trace.digest(),
+        simulated_seconds=simulation.now,
+        wall_seconds=round(time.perf_counter() - started, 3),
+        invariants=invariants,
+        counters=dict.fromkeys(COUNTERS, 0) | dict(sorted(simulation.counters.items())),
+        figures=figures,
+        faults=run.fault_marks(),
+        charts=run.charts(),
+    )
+
+
+def faults_of(setup: Setup, seed: int, services: list[str]) -> list[Fault]:
+    """Those of the file and those that chaos draws, in order of time."""
+    faults = list(setup.faults)
+    if chaos := setup.scenario.chaos:
+        faults += draw_faults(
+            seed,
+            setup.sites,
+            services,
+            duration=setup.scenario.duration,
+            per_hour=chaos.faults_per_hour,
+            kinds=chaos.kinds,
+            longest=chaos.longest,
+        )
+    return sorted(faults, key=lambda fault: fault.at)
+
+
+def _excused(invariant: InvariantResult) -> InvariantResult:
+    return invariant.model_copy(update={"status": "failed-as-expected"}) if invariant.status == "failed" else invariant
+
+
+@contextlib.contextmanager
+def _rare_collections() -> Iterator[None]:
+    """A large world holds millions of objects that never become garbage, and each full collection walks them all."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(2_000_000, 10, 100)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
