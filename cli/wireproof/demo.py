@@ -6,15 +6,18 @@ from pathlib import Path
 from rich.console import Console
 
 from wireproof.check import check_with_progress
+from wireproof.simulate import run_simulation
 from wireproof_conformance.engine.suite import load_suite
 from wireproof_reference.services import SERVICES, load_service
 from wireproof_reports.files import write_atomically
 from wireproof_reports.model import Report, Status
 from wireproof_reports.pages import Link, render_index
+from wireproof_reports.simulation_text import OUTCOMES, print_simulation, speed
 from wireproof_reports.summary import tally
 from wireproof_reports.terminal import print_report
 
 SHOWN_DEFECT = ("crossplane", "prunes-empty-values")
+SHOWN_SCENARIO = "prophet-failover"
 
 
 @dataclass(frozen=True)
@@ -29,8 +32,9 @@ def run_demo(out: Path) -> int:
         (out / "index.html").unlink()
     stops = [_check_reference(name, out, console) for name in SERVICES]
     stops.append(_catch_defect(*SHOWN_DEFECT, out, console))
+    stops.append(_simulate(SHOWN_SCENARIO, out, console))
 
-    introduction = "Each reference server was checked over a real socket, and one was broken on purpose."
+    introduction = "Each reference was checked over a real socket, one was broken on purpose, and one was simulated."
     write_atomically(out / "index.html", render_index("wireproof demo", introduction, [s.link for s in stops]))
     for stop in stops:
         if not stop.as_expected:
@@ -64,6 +68,15 @@ def _catch_defect(name: str, defect_name: str, out: Path, console: Console) -> S
     detail = f"{defect.summary} Caught by {', '.join(failed) or 'nothing'}."
     link = Link(f"{suite.title}: broken on purpose", "defect/report.html", report.verdict, detail)
     return Stop(link, set(defect.breaks) <= set(failed))
+
+
+def _simulate(scenario: str, out: Path, console: Console) -> Stop:
+    console.print(f"\n$ wireproof simulate {scenario}", style="bold")
+    summary = run_simulation(scenario, out / "simulation")
+    print_simulation(summary, console)
+    detail = f"{summary.description} {OUTCOMES[summary.outcome.kind]}; simulated {speed(summary)}."
+    link = Link(f"Simulation: {scenario}", "simulation/report.html", summary.verdict, detail)
+    return Stop(link, summary.verdict == "passed")
 
 
 def _finished(report: Report) -> Report:

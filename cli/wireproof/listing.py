@@ -10,7 +10,10 @@ from rich.text import Text
 
 from wireproof_conformance.engine.suite import load_suite, suite_names
 from wireproof_protos.errors import InputError, suggestion
+from wireproof_reference.defects import Defects
 from wireproof_reference.services import SERVICES, load_service
+
+SIMULATOR = "simulator"
 
 Rows = Iterator[dict[str, Any]]
 
@@ -42,15 +45,36 @@ def _requirements(only: str | None) -> Rows:
 
 
 def _defects(only: str | None) -> Rows:
-    for name in [only] if only else SERVICES:
-        for defect in load_service(name).defects():
+    for name in [only] if only else [*SERVICES, SIMULATOR]:
+        for defect in _defects_of(name):
             yield {"name": defect.name, "suite": name, "breaks": defect.breaks, "summary": defect.summary}
+
+
+def _defects_of(name: str) -> Defects[Any]:
+    if name != SIMULATOR:
+        return load_service(name).defects()
+    from wireproof_simulator.prophet.defects import DEFECTS
+
+    return DEFECTS
+
+
+def _scenarios(only: str | None) -> Rows:
+    from wireproof_simulator.scenario.load import built_in_scenarios, load_scenario
+
+    worlds = [only] if only and only != SIMULATOR else []
+    if unknown := [name for name in worlds if name not in SERVICES]:
+        raise InputError(f"there is no suite {unknown[0]!r}.{suggestion(unknown[0], SERVICES)}")
+    for name, path in built_in_scenarios().items():
+        scenario = load_scenario(path).scenario
+        if scenario.model_fields_set.issuperset(worlds):
+            yield {"name": name, "description": scenario.description, "file": str(path)}
 
 
 _LISTINGS: dict[str, tuple[Callable[[str | None], Rows], tuple[str, ...]]] = {
     "suites": (_suites, ("name", "requirements", "title")),
     "requirements": (_requirements, ("id", "level", "text")),
     "defects": (_defects, ("name", "breaks", "summary")),
+    "scenarios": (_scenarios, ("name", "description")),
 }
 
 

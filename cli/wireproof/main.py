@@ -51,7 +51,7 @@ def _options(
 
 @app.command()
 def demo(out: Out = Path("wireproof-report")) -> None:
-    """The tour: check every reference and catch a defect, ending in one index page."""
+    """The tour: check every reference, catch a defect and run a simulation, ending in one index page."""
     from wireproof.demo import run_demo
 
     raise typer.Exit(run_demo(out))
@@ -107,11 +107,11 @@ def selftest(
 
 @app.command("list")
 def list_(
-    what: Annotated[str, typer.Argument(metavar="suites|requirements|defects")],
+    what: Annotated[str, typer.Argument(metavar="suites|requirements|defects|scenarios")],
     suite: OptionalSuite = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print an array of objects.")] = False,
 ) -> None:
-    """List suites, their requirements, or the defects of their references."""
+    """List suites, their requirements, the defects of a reference or of `simulator`, or built-in scenarios."""
     from wireproof.listing import print_listing
 
     print_listing(what, suite, as_json=as_json)

@@ -171,9 +171,10 @@ class Connection:
         self._life = local.life
         self._order = link_order(local, remote)
 
-    def send(self, message: Any) -> None:
+    def send(self, message: Any, sent: float | None = None) -> None:
+        """A past `sent` restores a message that was left out, and that would still be on its way."""
         if self.open:
-            arrival = self._network.arrival(self.local, self.remote, self._clock.now)
+            arrival = self._network.arrival(self.local, self.remote, self._clock.now if sent is None else sent)
             self._clock.at(arrival, self.other._arrive, message, order=self._order)
 
     def close(self) -> None:

@@ -43,7 +43,6 @@ class Run:
         try:
             simulation.run(simulation.process(self._converge()))
         except Violated as stop:
-            assert stop.violation.invariant in self._invariants, f"no world declares {stop.violation.invariant}"
             self._unsafe = stop.violation
         self._sample()
 

@@ -113,7 +113,7 @@ class _Row:
             raise self.error("disk", "it must be larger than 0")
         if used is not None and used > disk:
             raise self.error("used", f"{self._cells['used']} is more than the disk holds")
-        hardware = self._read("hardware", lambda text: choose(text, get_args(HardwareName)), defaults.hardware)
+        hardware = self._read("hardware", lambda text: choose(text, get_args(HardwareName)), str(defaults.hardware))
         name, zone, rack = (self._cells[column] for column in REQUIRED)
         return Site(name, zone_name=zone, rack_name=rack, disk=disk, used=used, hardware=hardware)
 

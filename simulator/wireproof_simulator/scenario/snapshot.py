@@ -39,7 +39,7 @@ class ShardRecord(_Model):
     """In hexadecimal, which sorts as the keys do."""
     end: str = ""
     size: Bytes | None = None
-    """None if no heartbeat that changed it was seen."""
+    """Prophet tells no client how large a shard is, so only a person or a script fills this in."""
     stores: list[int] = Field(min_length=1, max_length=15)
     """Those that hold a voter, the leader's first."""
 

@@ -1,0 +1,114 @@
+"""`wireproof simulate`."""
+
+import contextlib
+import math
+import shlex
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from wireproof_protos.errors import InputError
+
+if TYPE_CHECKING:
+    from wireproof_reports.simulation import SimulationSummary
+
+TRACE_FILE = "trace.jsonl"
+LOG_SECONDS = 10
+
+command = typer.Typer(
+    add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+)
+
+
+@command.command()
+def simulate(
+    scenario: Annotated[str, typer.Argument(metavar="SCENARIO", help="A file, or one of `wireproof list scenarios`.")],
+    seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**63 - 1, help="The same seed gives the same run.")] = 1,
+    assignments: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY.PATH=VALUE", help="Change the scenario. Repeatable.")
+    ] = None,
+    exact: Annotated[
+        bool, typer.Option("--exact", help="Deliver every heartbeat, through the wire encoding. Slow.")
+    ] = False,
+    defect: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Plant one of `wireproof list defects simulator`.")
+    ] = None,
+    trace: Annotated[bool, typer.Option("--trace", help=f"Also write every event to {TRACE_FILE}.")] = False,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where reports go.")] = Path("wireproof-report"),
+) -> None:
+    """Simulate a cluster from a scenario file or a built-in name."""
+    from rich.console import Console
+
+    from wireproof_reports.simulation_text import print_simulation
+
+    summary = run_simulation(scenario, out, assignments or (), seed=seed, exact=exact, defect=defect, trace=trace)
+    console = Console(highlight=False, markup=False, soft_wrap=True)
+    print_simulation(summary, console)
+    console.print(f"\nOpen {out / 'report.html'}")
+    raise typer.Exit(0 if summary.verdict == "passed" else 1)
+
+
+def run_simulation(
+    scenario: str,
+    out: Path,
+    assignments: Sequence[str] = (),
+    *,
+    seed: int = 1,
+    exact: bool = False,
+    defect: str | None = None,
+    trace: bool = False,
+) -> "SimulationSummary":
+    """Runs it with a progress bar, and writes its reports."""
+    from wireproof_simulator.scenario.load import load_scenario
+
+    setup = load_scenario(scenario, assignments)
+
+    from wireproof_reports.simulation_files import RENDERERS, write_simulation
+    from wireproof_simulator import simulate as simulator
+    from wireproof_simulator.prophet.defects import DEFECTS
+
+    words = ["wireproof", "simulate", scenario, "--seed", str(seed)]
+    words += [word for assignment in assignments for word in ("--set", assignment)]
+    words += ["--exact"] if exact else []
+    words += ["--defect", DEFECTS[defect].name] if defect is not None else []
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=out).close()
+        # If this run is interrupted, an earlier one's verdict must not pass for its own.
+        for name in (*RENDERERS, TRACE_FILE):
+            (out / name).unlink(missing_ok=True)
+        with (
+            (out / TRACE_FILE).open("w", encoding="utf-8") if trace else contextlib.nullcontext() as trace_file,
+            _watching(setup.scenario.duration) as progress,
+        ):
+            summary = simulator.simulate(
+                setup, seed=seed, exact=exact, defect=defect, trace_file=trace_file, progress=progress
+            )
+        summary = summary.model_copy(update={"command": shlex.join(words)})
+        write_simulation(summary, out)
+    except OSError as error:
+        raise InputError(f"{out}: cannot write reports there: {error.strerror}. Choose another --out.") from None
+    return summary
+
+
+@contextlib.contextmanager
+def _watching(duration: float) -> Iterator[Callable[[float], None]]:
+    """A bar on a terminal, and in a log a line now and then."""
+    from wireproof.progress import progress_bar
+
+    total = math.ceil(duration)
+    with progress_bar(total, "setting up") as progress:
+        logged = progress.get_time()
+
+        def reached(now: float) -> None:
+            nonlocal logged
+            stage = "simulated seconds" if now <= duration else f"settling for {now - duration:,.0f} s"
+            progress.update(progress.task_ids[0], completed=min(int(now), total), description=stage)
+            if progress.disable and progress.get_time() > logged + LOG_SECONDS:
+                logged = progress.get_time()
+                progress.console.print(f"[{min(int(now), total)}/{total}] {stage}", markup=False)
+
+        yield reached

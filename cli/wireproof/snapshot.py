@@ -1,0 +1,38 @@
+"""`wireproof snapshot`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wireproof_protos.address import Address
+from wireproof_protos.errors import InputError
+
+command = typer.Typer(
+    add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+)
+
+
+@command.command()
+def snapshot(
+    address: Annotated[str, typer.Argument(metavar="ADDRESS", help="Any node of the Prophet, as HOST:PORT.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Where it goes. By default, to standard output.")
+    ] = None,
+    timeout: Annotated[float, typer.Option(metavar="S", min=0.1, max=3600, help="For each call.")] = 10.0,
+) -> None:
+    """Save a live Prophet's stores and shards for a scenario's `prophet.snapshot`, changing nothing."""
+    from wireproof_reports.files import write_atomically
+    from wireproof_simulator.scenario.capture import capture
+
+    taken, notes = capture(Address.parse(address), timeout)
+    text = taken.model_dump_json(by_alias=True, exclude_none=True) + "\n"
+    if out is None:
+        typer.echo(text, nl=False)
+    else:
+        try:
+            write_atomically(out / "snapshot.json" if out.is_dir() else out, text)
+        except OSError as error:
+            raise InputError(f"{out}: cannot write it: {error.strerror}. Choose another --out.") from None
+    for line in (f"Read {len(taken.stores):,} stores and {len(taken.shards):,} shards.", *notes):
+        typer.echo(line, err=True)

@@ -1,0 +1,70 @@
+"""A simulation's summary as JSON, as a page and as JUnit XML."""
+
+from collections.abc import Callable
+from pathlib import Path
+from xml.etree import ElementTree as Xml
+
+from wireproof_reports import plots
+from wireproof_reports.files import write_atomically
+from wireproof_reports.junit import junit_document
+from wireproof_reports.pages import render_page
+from wireproof_reports.quantities import format_quantity
+from wireproof_reports.simulation import InvariantResult, SimulationSummary
+from wireproof_reports.simulation_text import OUTCOMES, describe, heading, speed, unmet_expectation
+from wireproof_reports.summary import one_line, printable
+
+
+def render_json(summary: SimulationSummary) -> str:
+    return summary.model_dump_json(by_alias=True, indent=2) + "\n"
+
+
+def render_html(summary: SimulationSummary) -> str:
+    return render_page(
+        "simulation.html",
+        run=summary,
+        heading=heading(summary),
+        outcome=OUTCOMES[summary.outcome.kind],
+        speed=speed(summary),
+        unmet=unmet_expectation(summary),
+        plots=plots,
+        quantity=format_quantity,
+    )
+
+
+def render_junit(summary: SimulationSummary) -> str:
+    name = one_line(f"wireproof.simulation.{summary.scenario}")
+    suite = Xml.Element("testsuite", name=name, time=f"{summary.wall_seconds:.3f}")
+    properties = Xml.SubElement(suite, "properties")
+    facts = {"outcome": summary.outcome.kind, "seed": str(summary.seed), "trace_hash": summary.trace_hash}
+    for key, value in facts.items():
+        Xml.SubElement(properties, "property", name=key, value=value)
+    for invariant in summary.invariants:
+        case = Xml.SubElement(suite, "testcase", classname=f"{name}.{invariant.kind}", name=invariant.name)
+        _add_result(case, invariant, summary.command)
+    if summary.expected_outcome:
+        case = Xml.SubElement(suite, "testcase", classname=name, name="expected-outcome")
+        if unmet := unmet_expectation(summary):
+            Xml.SubElement(case, "failure", type="outcome", message=unmet)
+    return junit_document(suite)
+
+
+def _add_result(case: Xml.Element, invariant: InvariantResult, command: str) -> None:
+    if invariant.status == "not-run":
+        Xml.SubElement(case, "skipped", message="not-run: another invariant ended the run")
+    elif invariant.violations:
+        first = invariant.violations[0]
+        tag = "failure" if invariant.status == "failed" else "skipped"
+        result = Xml.SubElement(case, tag, message=one_line(f"{invariant.status}: {describe(first)}"))
+        result.text = printable("\n".join([invariant.text, *first.last_events, command]))
+
+
+RENDERERS: dict[str, Callable[[SimulationSummary], str]] = {
+    "summary.json": render_json,
+    "junit.xml": render_junit,
+    "report.html": render_html,
+}
+
+
+def write_simulation(summary: SimulationSummary, folder: Path) -> None:
+    for name, render in RENDERERS.items():
+        write_atomically(folder / name, render(summary))

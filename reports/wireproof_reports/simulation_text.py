@@ -1,0 +1,71 @@
+"""A simulation's summary in words, and on the terminal."""
+
+from rich.console import Console
+from rich.text import Text
+
+from wireproof_reports.quantities import format_quantity
+from wireproof_reports.simulation import OutcomeKind, SimulationSummary, ViolationResult
+from wireproof_reports.summary import one_line
+
+OUTCOMES: dict[OutcomeKind, str] = {
+    "repaired": "Repaired",
+    "unavailable": "Unavailable for a time",
+    "not-repaired": "Safe but not repaired",
+    "unsafe": "Unsafe",
+    "data-lost": "Data lost",
+}
+_EVENTS_SHOWN = 8
+
+
+def heading(summary: SimulationSummary) -> str:
+    parts = (summary.scenario, f"seed {summary.seed}", summary.exact and "exact")
+    return ", ".join(part for part in (*parts, summary.defect and f"defect {summary.defect}") if part)
+
+
+def speed(summary: SimulationSummary) -> str:
+    simulated, wall = summary.simulated_seconds, max(summary.wall_seconds, 0.001)
+    times = format_quantity(simulated / wall, "ratio")
+    return f"{format_quantity(simulated, 'seconds')} in {format_quantity(wall, 'seconds')}, {times} times real time"
+
+
+def unmet_expectation(summary: SimulationSummary) -> str:
+    if summary.expected_outcome in (None, summary.outcome.kind):
+        return ""
+    return f"The scenario expects the outcome {summary.expected_outcome}, and it was {summary.outcome.kind}."
+
+
+def describe(violation: ViolationResult) -> str:
+    return f"at {violation.time:.3f} s, {violation.subject}: {violation.message}"
+
+
+def print_simulation(summary: SimulationSummary, console: Console) -> None:
+    """Details first and the verdict last, where the eye lands."""
+    width = max((len(figure.label) for figure in summary.figures), default=0)
+
+    def row(label: str, text: str, width: int = 12) -> None:
+        console.print(Text(f"  {label:<{width}}  ", "dim") + one_line(text), soft_wrap=True)
+
+    for figure in summary.figures:
+        row(figure.label, format_quantity(figure.value, figure.unit) + (figure.note and f" ({figure.note})"), width)
+    for invariant in summary.invariants:
+        if invariant.violations:
+            first = invariant.violations[0]
+            status = Text(f"\n{invariant.status.upper()}", "bold red" if invariant.status == "failed" else "bold")
+            console.print(status + f" {invariant.name}: {invariant.text}", soft_wrap=True)
+            others = f" (and {invariant.violation_count - 1:,} more)" if invariant.violation_count > 1 else ""
+            row("violation", describe(first) + others)
+            for position, event in enumerate(first.last_events[-_EVENTS_SHOWN:]):
+                row("" if position else "last events", event)
+
+    verdict = Text(f"\n{summary.verdict.upper()}", "bold green" if summary.verdict == "passed" else "bold red")
+    console.print(verdict + f"  {one_line(heading(summary))}", soft_wrap=True)
+    outcome = summary.outcome
+    row("outcome", OUTCOMES[outcome.kind] + (outcome.detail and f": {outcome.detail}"))
+    if unmet := unmet_expectation(summary):
+        row("expected", unmet)
+    held = sum(invariant.status == "passed" for invariant in summary.invariants)
+    row("invariants", f"{held} of {len(summary.invariants)} held")
+    row("simulated", speed(summary))
+    row("trace hash", summary.trace_hash)
+    if summary.verdict == "failed":
+        row("repeat", summary.command)
