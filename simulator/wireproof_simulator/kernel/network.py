@@ -14,8 +14,8 @@ from wireproof_simulator.kernel.chance import chance
 from wireproof_simulator.kernel.clock import Callback, Clock
 from wireproof_simulator.kernel.machines import OUTSIDE, Machine
 
-LOSS_SLOT = 0.2
-"""Loss comes in bursts of this many seconds, which is also TCP's least time to send again."""
+LOSS_SLOT = 0.25
+"""Loss comes in bursts of this many seconds: about TCP's least time to send again, and exact as a float."""
 
 JITTER = 0.2
 """Each link is slower than the stated latency by a fixed share of at most this."""
@@ -132,8 +132,6 @@ class Network:
 
     def _lost_until(self, source: Machine, target: Machine, sent: float) -> float:
         slot = math.floor(sent / LOSS_SLOT)
-        if (slot + 1) * LOSS_SLOT <= sent:
-            slot += 1
         for each in (*source.impairments, *target.impairments):
             if each.start <= sent < each.end and each.loss > chance(self._seed, source.index, target.index, slot):
                 return min((slot + 1) * LOSS_SLOT, each.end)

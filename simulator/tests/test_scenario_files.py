@@ -1,0 +1,230 @@
+"""Scenarios, inventories and snapshots as users write them."""
+
+import json
+import math
+
+import pytest
+
+from wireproof_protos.errors import InputError
+from wireproof_simulator.kernel.faults import Fault
+from wireproof_simulator.scenario import units
+from wireproof_simulator.scenario.load import load_scenario
+
+SCENARIO = """\
+duration: 10m
+machines: {count: 12, zones: 3, racks_per_zone: 2}
+prophet:
+  shards: 50
+  replicas: 3
+faults:
+  - {at: 1m, crash: {rack: 2}, for: 30s}
+"""
+INVENTORY = """\
+name,zone,rack,disk,used,hardware
+a,east,r1,1.5TiB,50%,two-socket
+b,west,r1,500GB,20GiB,
+c,west,r2,,,
+"""
+TIB = 2**40
+
+
+@pytest.fixture
+def load(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def load(text=SCENARIO, *assignments):
+        (tmp_path / "s.yaml").write_text(text)
+        return load_scenario("s.yaml", assignments)
+
+    return load
+
+
+@pytest.fixture
+def inventory(tmp_path, load):
+    def inventory(text, faults="[]", encoding="utf-8"):
+        (tmp_path / "m.csv").write_bytes(text.encode(encoding))
+        return load(f"duration: 1m\nmachines: {{inventory: m.csv}}\nprophet: {{}}\nfaults: {faults}")
+
+    return inventory
+
+
+def refusal(action, *arguments):
+    with pytest.raises(InputError) as refused:
+        action(*arguments)
+    return str(refused.value)
+
+
+def test_machines_are_dealt_to_racks_and_racks_to_zones(load):
+    setup = load()
+
+    assert [(site.rack, site.zone) for site in setup.sites] == 2 * [(0, 0), (1, 1), (2, 2), (3, 0), (4, 1), (5, 2)]
+    assert setup.faults == [Fault(60, "crash", "rack", (2,), 30)]
+    prophet = setup.scenario.prophet
+    assert (prophet.stores, prophet.max_down_time, prophet.store_limit) == (12, 1800, 15)
+    assert (setup.scenario.name, setup.scenario.settle, setup.sites[0].disk) == ("s", 900, 2 * TIB)
+
+
+@pytest.mark.parametrize(
+    ("read", "text", "value"),
+    [
+        (units.seconds, "0.5 MS", 0.0005),
+        (units.seconds, "1h 30m", 5400),
+        (units.seconds, "2 Hours", 7200),
+        (units.seconds, 0, 0),
+        (units.size, "64 mib", 64 * 2**20),
+        (units.size, "1.5TB", 1.5e12),
+        (units.rate, "10 GBit/s", 1.25e9),
+        (units.rate, "4MiB / s", 4 * 2**20),
+    ],
+)
+def test_units_take_any_case_and_spacing(read, text, value):
+    assert read(text) == value
+
+
+@pytest.mark.parametrize(
+    ("entry", "fault"),
+    [
+        ("slow: {machine: [1, 2]}, by: 50ms", Fault(0, "slow", "machine", (1, 2), seconds=0.05)),
+        ("slow: {zone: zone-1, by: 10x}", Fault(0, "slow", "zone", (1,), factor=10)),
+        ("clock_skew: {service: prophet}, by: -2m", Fault(0, "clock_skew", "service", ("prophet",), seconds=-120)),
+        ("loss: {rack: 0}, rate: 25%, for: 1s", Fault(0, "loss", "rack", (0,), 1, rate=0.25)),
+        ("pause: {machine: 0}", Fault(0, "pause", "machine", (0,), math.inf)),
+    ],
+)
+def test_faults(load, entry, fault):
+    assert load(SCENARIO, f"faults=[{{at: 0s, {entry}}}]").faults == [fault]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("shards:", "shrads:", "s.yaml:4: prophet.shrads: unknown key. Did you mean shards?"),
+        ("10m", "10MiB", "s.yaml:1: duration: '10MiB' is not a time."),
+        ("10m", "10", "s.yaml:1: duration: '10' has no unit"),
+        ("10m", "99d", "s.yaml:1: duration: longer than the limit of 30 days"),
+        ("rack: 2", "rack: 6", "s.yaml:7: faults[0].crash.rack: there is no rack 6. They are numbered from 0 to 5."),
+        ("rack: 2", "rack: -1", "s.yaml:7: faults[0].crash.rack: there is no rack -1."),
+        ("rack: 2", "rack: 2, zone: 1", "s.yaml:7: faults[0].crash: give exactly one of machine, rack"),
+        ("rack: 2", "service: profet", "there is no service profet. Did you mean prophet?"),
+        ("crash", "crush", "s.yaml:7: faults[0].crush: unknown key. Did you mean crash?"),
+        ("crash", "loss", "s.yaml:7: faults[0]: loss needs `rate`"),
+        ("for: 30s", "by: 30s", "`by` goes with slow and clock_skew, not with crash"),
+        ("replicas: 3", "replicas: 13", "s.yaml:5: prophet.replicas: 13 replicas need as many stores"),
+        ("replicas: 3", "stores: 13", "s.yaml:5: prophet.stores: 13 stores need as many machines"),
+        ("replicas: 3", "location_labels: [zones]", "you may mean zone"),
+        ("replicas: 3", "zones: [0, 3]", "s.yaml:5: prophet.zones[1]: there is no zone 3."),
+        ("replicas: 3", "writes: {rate: 1PiB/s}", "s.yaml:5: prophet.writes.rate: splits would make about"),
+        ("replicas: 3", "shard_size: 1TiB", "s.yaml:4: prophet.shards: their replicas take 150 TiB"),
+        ("replicas: 3", "join: [{at: 1h, stores: 1}]", "prophet.join[0].at: this must be before"),
+        ("shards: 50", "shards: 1000000000", "s.yaml:4: prophet.shards: 1,000,000,000 is more than the limit"),
+        ("count: 12", "count: 1000000000", "s.yaml:2: machines.count: 1,000,000,000 is more than the limit"),
+        ("count: 12, ", "", "s.yaml:2: machines: give `count` or `inventory`"),
+        ("count: 12", "inventory: m.csv", "s.yaml:2: machines.zones: this comes from the inventory."),
+        ("faults:", "chaos: {faults_per_hour: 1e9}\nfaults:", "s.yaml:6: chaos.faults_per_hour: that makes more"),
+        ("faults:", "schema: wireproof.scenario/2\nfaults:", "s.yaml:6: schema: should be 'wireproof.scenario/1'"),
+    ],
+)
+def test_a_mistake_is_named_with_its_place(load, old, new, message):
+    assert message in refusal(load, SCENARIO.replace(old, new))
+
+
+def test_set_changes_adds_and_removes(load):
+    setup = load(SCENARIO, "prophet.shards=7", "prophet.writes.rate=1 KiB/s", "faults[0].at=2m", "faults.0.for=")
+
+    assert (setup.scenario.prophet.shards, setup.scenario.prophet.writes.rate) == (7, 1024)
+    assert setup.faults == [Fault(120, "crash", "rack", (2,))]
+
+
+@pytest.mark.parametrize(
+    ("assignment", "message"),
+    [
+        ("prophet.shards", "--set prophet.shards: expected key.path=value"),
+        ("profet.shards=1", "--set profet.shards: unknown key. Did you mean prophet?"),
+        ("prophet.shards=many", "--set prophet.shards: should be a valid integer"),
+        ("faults.3.at=1m", "--set faults.3.at: there is no entry 3."),
+        ("duration.x=1", "--set duration.x: there is no mapping"),
+        ("machines={count: 4}", "s.yaml:7: faults[0].crash.rack: there is no rack 2."),
+    ],
+)
+def test_set_is_blamed_for_its_own_values_only(load, assignment, message):
+    assert refusal(load, SCENARIO, assignment).startswith(message)
+
+
+def test_a_rule_names_labels_as_stores_carry_them(load):
+    rules = "prophet.rules=[{id: a, count: 1, role: Learner, constraints: [{key: zone, values: [%s]}]}]"
+
+    [rule] = load(SCENARIO, rules % "2").scenario.prophet.rules
+
+    assert (rule.role, rule.constraints[0].values) == ("learner", ["zone-2"])
+    assert "there is no zone 9" in refusal(load, SCENARIO, rules % "9")
+
+
+def test_an_unknown_built_in_gets_a_suggestion(load):
+    assert "Did you mean zone-outage?" in refusal(load_scenario, "zone-outtage")
+
+
+def test_an_inventory_gives_uneven_machines(inventory):
+    setup = inventory(INVENTORY, "[{at: 1s, crash: {rack: [west/r1, r2]}}, {at: 1s, pause: {machine: c}}]")
+
+    assert [(site.name, site.zone, site.rack, site.disk, site.used, site.hardware) for site in setup.sites] == [
+        ("a", 0, 0, 1.5 * TIB, 0.75 * TIB, "two-socket"),
+        ("b", 1, 1, 500e9, 20 * 2**30, "cloud-vm"),
+        ("c", 1, 2, 2 * TIB, None, "cloud-vm"),
+    ]
+    assert [fault.targets for fault in setup.faults] == [(1, 2), (2,)]
+    assert "Name the zone too, as in east/r1" in refusal(inventory, INVENTORY, "[{at: 1s, crash: {rack: r1}}]")
+
+
+def test_a_number_means_the_name_where_racks_are_named_by_numbers(inventory):
+    text = "name,zone,rack\na,z,1\nb,z,2\nc,z,3\n"
+
+    assert inventory(text, "[{at: 1s, crash: {rack: 1}}]").faults[0].targets == (0,)
+    assert "no rack is named 0" in refusal(inventory, text, "[{at: 1s, crash: {rack: 0}}]")
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (INVENTORY.replace("\n", "\r\n"), "utf-8-sig"),
+        (INVENTORY.replace(",", "\t"), "utf-16"),
+        ("sep=;\n" + INVENTORY.replace(",", ";").replace("1.5", "1,5 "), "utf-8"),
+        ("Our cluster,,\n,,\n" + INVENTORY.replace("name,zone", " Name , ZONE") + ",,,,,\n", "utf-8"),
+        (INVENTORY.replace("disk", "Disk (TiB)").replace("1.5TiB", "1.5").replace("ware", "ware,owner"), "utf-8"),
+    ],
+)
+def test_an_inventory_as_spreadsheets_save_it(inventory, text, encoding):
+    assert inventory(text, encoding=encoding).sites == inventory(INVENTORY).sites
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("disk", "disc", "m.csv:1: unknown column 'disc'. Did you mean disk?"),
+        ("500GB", "500", "m.csv:3: disk: '500' has no unit"),
+        ("500GB", '"1,500GB"', "m.csv:3: disk: the comma in '1,500GB' could mark thousands or decimals."),
+        ("50%", "150%", "m.csv:2: used: 150% is more than the disk holds."),
+        ("1.5", "1,5", "m.csv:2: more cells than the header has."),
+        ("c,west", "a,west", "m.csv:4: name: a is listed twice."),
+        ("c,west", "c,", "m.csv:4: zone: this cell is empty."),
+    ],
+)
+def test_a_mistake_in_an_inventory_is_named_with_its_place(inventory, old, new, message):
+    assert refusal(inventory, INVENTORY.replace(old, new)).startswith(message)
+
+
+def test_a_snapshot_gives_machines_and_placements(load, tmp_path):
+    stores = [{"id": id, "labels": {"zone": f"z{id}"}, "capacity": TIB, "used": id} for id in (7, 8, 9)]
+    shards = [{"id": 2, "start": "6d", "stores": [9, 7], "size": 5}, {"id": 1, "end": "6d", "stores": [8, 9, 7]}]
+    text = "duration: 1m\nmachines: {count: 4}\nprophet: {snapshot: live.json, shard_size: 1KiB}"
+    (tmp_path / "live.json").write_text(json.dumps({"stores": stores, "shards": shards}))
+
+    setup = load(text)
+
+    assert setup.placements == [(1024, (1, 2, 0)), (5, (2, 0))]
+    assert [(site.zone_name, site.used) for site in setup.sites] == [("z7", 7), ("z8", 8), ("z9", 9), ("z7", None)]
+    assert (setup.scenario.prophet.stores, setup.scenario.prophet.shards) == (3, 2)
+
+    (tmp_path / "live.json").write_text(json.dumps({"stores": stores[1:], "shards": shards}))
+    assert refusal(load, text).startswith("live.json: shards[0].stores: a store is unknown")
+    (tmp_path / "live.json").write_text("{")
+    assert refusal(load, text).startswith("live.json: Invalid JSON")
