@@ -51,7 +51,7 @@ def _options(
 
 @app.command()
 def demo(out: Out = Path("wireproof-report")) -> None:
-    """The tour: check every reference and catch a defect, ending in one index page."""
+    """The tour: check every reference, catch a defect and run a simulation, ending in one index page."""
     from wireproof.demo import run_demo
 
     raise typer.Exit(run_demo(out))
@@ -73,6 +73,22 @@ def serve(context: typer.Context, suite: SuiteName) -> None:
     command = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
     command.command()(load_service(suite).serve)
     command(context.args, prog_name=f"wireproof serve {suite}")
+
+
+@app.command(context_settings=_PASS_ON, add_help_option=False)
+def simulate(context: typer.Context) -> None:
+    """Simulate a cluster from a scenario file or a built-in name."""
+    from wireproof.simulate import command
+
+    command(context.args, prog_name="wireproof simulate")
+
+
+@app.command(context_settings=_PASS_ON, add_help_option=False)
+def snapshot(context: typer.Context) -> None:
+    """Save a live Prophet's stores and shards for a scenario, changing nothing."""
+    from wireproof.snapshot import command
+
+    command(context.args, prog_name="wireproof snapshot")
 
 
 @app.command()
@@ -99,11 +115,11 @@ def topology(context: typer.Context) -> None:
 
 @app.command("list")
 def list_(
-    what: Annotated[str, typer.Argument(metavar="suites|requirements|defects")],
+    what: Annotated[str, typer.Argument(metavar="suites|requirements|defects|scenarios")],
     suite: OptionalSuite = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print an array of objects.")] = False,
 ) -> None:
-    """List suites, their requirements, or the defects of their references."""
+    """List suites, their requirements, the defects of a reference or of `simulator`, or built-in scenarios."""
     from wireproof.listing import print_listing
 
     print_listing(what, suite, as_json=as_json)
