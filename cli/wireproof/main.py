@@ -84,6 +84,14 @@ def simulate(context: typer.Context) -> None:
 
 
 @app.command(context_settings=_PASS_ON, add_help_option=False)
+def sweep(context: typer.Context) -> None:
+    """Simulate a scenario over many seeds, and shrink each failure."""
+    from wireproof.sweep import command
+
+    command(context.args, prog_name="wireproof sweep")
+
+
+@app.command(context_settings=_PASS_ON, add_help_option=False)
 def snapshot(context: typer.Context) -> None:
     """Save a live Prophet's stores and shards for a scenario, changing nothing."""
     from wireproof.snapshot import command
