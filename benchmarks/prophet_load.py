@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 
 from wireproof_protos.address import Address
+from wireproof_protos.dialing import dial
 from wireproof_protos.pb import prophet_meta as meta
 from wireproof_protos.pb import prophet_metapb as metapb
 from wireproof_protos.pb import prophet_rpcpb as rpcpb
@@ -26,7 +27,7 @@ WORKLOADS = ("unchanged", "changed")
 
 class StoreConnection:
     def __init__(self, address: Address, store: int, reports: list[list[ShardReport]]) -> None:
-        self.socket = address.connect(PATIENCE_SECONDS)
+        self.socket = dial(address, PATIENCE_SECONDS)
         self.awaited = 0
         self._decoder = FrameDecoder()
         self._passes = [list(_bursts(each)) for each in reports]

@@ -1,6 +1,5 @@
 """Network addresses as users write them: host:port, [::1]:port or unix:PATH."""
 
-import socket
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,18 +31,6 @@ class Address:
     @property
     def grpc_target(self) -> str:
         return f"unix:{Path(self.path).absolute()}" if self.path else str(self)
-
-    def connect(self, timeout: float) -> socket.socket:
-        if not self.path:
-            return socket.create_connection((self.host, self.port), timeout)
-        connection = socket.socket(socket.AF_UNIX)
-        try:
-            connection.settimeout(timeout)
-            connection.connect(self.path)
-        except OSError:
-            connection.close()
-            raise
-        return connection
 
     def __str__(self) -> str:
         if self.path:

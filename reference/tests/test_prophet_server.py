@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from wireproof_protos.address import Address
+from wireproof_protos.dialing import dial
 from wireproof_protos.pb import prophet_meta as meta
 from wireproof_protos.pb import prophet_metapb as metapb
 from wireproof_protos.pb import prophet_rpcpb as rpcpb
@@ -79,7 +80,7 @@ def test_a_faulty_frame_ends_its_connection_after_the_earlier_replies(address, f
 
 
 def test_replies_still_come_after_a_half_close(address):
-    with address.connect(PATIENCE) as connection:
+    with dial(address, PATIENCE) as connection:
         connection.sendall(frame(request("GetDestroying", id=6).SerializeToString()) * 5000)
         connection.shutdown(socket.SHUT_WR)
 
@@ -88,7 +89,7 @@ def test_replies_still_come_after_a_half_close(address):
 
 def test_a_watcher_that_stops_reading_is_cut_off_and_delays_no_one(address):
     megabytes = 3 * MAX_UNREAD_BYTES >> 20
-    with address.connect(PATIENCE) as stuck, Client(address, timeout=PATIENCE) as client:
+    with dial(address, PATIENCE) as stuck, Client(address, timeout=PATIENCE) as client:
         stuck.sendall(frame(request("CreateWatcher", flag=ALL_EVENTS).SerializeToString()))
         stuck.recv(1)
         with client.watch() as reader:

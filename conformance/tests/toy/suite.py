@@ -1,4 +1,5 @@
 from wireproof_conformance.engine import Session, Suite, TargetLost
+from wireproof_protos.dialing import dial
 from wireproof_protos.errors import InputError
 
 SECRET = "hunter2-hunter2"
@@ -15,7 +16,7 @@ class ToySession(Session):
     def ask(self, line):
         self.run.transcript.sent(line)
         try:
-            with self.run.target.address.connect(self.run.timeout) as connection:
+            with dial(self.run.target.address, self.run.timeout) as connection:
                 connection.sendall(line.encode() + b"\n")
                 answer = connection.makefile().readline().strip()
         except OSError:

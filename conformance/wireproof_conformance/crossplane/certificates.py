@@ -11,6 +11,7 @@ import grpc
 from wireproof_conformance.crossplane.client import Endpoint
 from wireproof_protos.address import Address
 from wireproof_protos.crossplane import CERTIFICATE_FILES
+from wireproof_protos.dialing import dial
 from wireproof_protos.errors import InputError
 
 SERVER_NAME = "function-under-test"
@@ -42,7 +43,7 @@ class ClientIdentity:
 
     def server_name(self, address: Address, timeout: float) -> str:
         """A name in the server's verified certificate, which is seldom its address. Raises OSError."""
-        with self.context.wrap_socket(address.connect(timeout), server_hostname=address.host or None) as secured:
+        with self.context.wrap_socket(dial(address, timeout), server_hostname=address.host or None) as secured:
             certificate: dict[str, Any] = secured.getpeercert() or {}
         names = [value for kind, value in certificate.get("subjectAltName", ()) if kind == "DNS"]
         return names[0].replace("*", "any") if names else address.host

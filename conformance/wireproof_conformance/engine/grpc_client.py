@@ -8,6 +8,7 @@ from typing import Any
 import grpc
 
 from wireproof_protos.address import Address
+from wireproof_protos.dialing import dial
 
 MAX_RESPONSE_BYTES = 64 * 1024 * 1024
 """Beyond what any protocol here expects by default, so that an oversized reply can be measured."""
@@ -104,7 +105,7 @@ def what_answers(address: Address, seconds: float = 2.0) -> str:
     """Why a server that accepts connections is not a plaintext gRPC server, in words."""
     preface = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes.fromhex("000000040000000000")
     try:
-        with address.connect(seconds) as connection:
+        with dial(address, seconds) as connection:
             connection.sendall(preface)
             greeting = connection.recv(80)
     except TimeoutError:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from wireproof_protos.address import LOOPBACK, Address
+from wireproof_protos.dialing import dial
 
 Value = TypeVar("Value")
 
@@ -19,7 +20,7 @@ def free_address() -> Address:
 def refusal(address: Address, timeout: float = 1.0) -> str | None:
     """Why no connection can be made, or None if one can."""
     try:
-        with address.connect(timeout) as connection:
+        with dial(address, timeout) as connection:
             # With nothing listening on a local port, TCP can connect a socket to itself.
             if not address.path and connection.getsockname() == connection.getpeername():
                 return "Connection refused"

@@ -8,6 +8,7 @@ from google.protobuf.message import DecodeError
 from wireproof_conformance.engine import Entry, Failed
 from wireproof_conformance.engine.sockets import wait_for
 from wireproof_conformance.prophet.link import Link, in_go_layout, says_unimplemented
+from wireproof_protos.dialing import dial
 from wireproof_protos.errors import InputError
 from wireproof_protos.pb import prophet_rpcpb as rpc
 from wireproof_protos.prophet import NOT_LEADER
@@ -80,7 +81,7 @@ def _ask_leader(link: Link, name: str, go_layout: bool, seconds: float) -> bytes
 def _first_bytes(link: Link, sent: bytes, seconds: float) -> bytes:
     """One frame, or what has come by the time that the server pauses, since its framing may be wrong."""
     data, deadline = b"", time.monotonic() + seconds
-    with contextlib.suppress(OSError), link.run.target.address.connect(seconds) as connection:
+    with contextlib.suppress(OSError), dial(link.run.target.address, seconds) as connection:
         connection.sendall(sent)
         while (chunk := connection.recv(65536)) and len(data := data + chunk) < 65536:
             if _is_one_frame(data) or time.monotonic() > deadline:

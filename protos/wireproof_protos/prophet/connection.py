@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from google.protobuf.message import DecodeError
 
 from wireproof_protos.address import Address
+from wireproof_protos.dialing import dial
 from wireproof_protos.pb import prophet_rpcpb as rpc
 from wireproof_protos.prophet.framing import FrameDecoder, FrameError, frame
 
@@ -157,7 +158,7 @@ class Connection:
 
 def _connect(address: Address, timeout: float) -> socket.socket:
     try:
-        connection = address.connect(timeout)
+        connection = dial(address, timeout)
     except (OSError, UnicodeError) as error:
         raise Disconnected(f"cannot connect to {address}: {getattr(error, 'strerror', None) or error}") from None
     if not address.path:
