@@ -53,9 +53,9 @@ def _defects(only: str | None) -> Rows:
 def _defects_of(name: str) -> Defects[Any]:
     if name != SIMULATOR:
         return load_service(name).defects()
-    from wireproof_simulator.prophet.defects import DEFECTS
+    from wireproof_simulator.worlds import all_defects
 
-    return DEFECTS
+    return all_defects()
 
 
 def _scenarios(only: str | None) -> Rows:

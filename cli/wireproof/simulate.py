@@ -68,12 +68,15 @@ def run_simulation(
 
     from wireproof_reports.simulation_files import RENDERERS, write_simulation
     from wireproof_simulator import simulate as simulator
-    from wireproof_simulator.prophet.defects import DEFECTS
+    from wireproof_simulator.worlds import world_with_defect
+
+    if defect is not None:
+        world_with_defect(setup.scenario, defect)
 
     words = ["wireproof", "simulate", scenario, "--seed", str(seed)]
     words += [word for assignment in assignments for word in ("--set", assignment)]
     words += ["--exact"] if exact else []
-    words += ["--defect", DEFECTS[defect].name] if defect is not None else []
+    words += ["--defect", defect] if defect is not None else []
     try:
         out.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out).close()

@@ -12,8 +12,8 @@ from wireproof_simulator.kernel.faults import Fault
 from wireproof_simulator.kernel.network import Links
 from wireproof_simulator.kernel.run import Run
 from wireproof_simulator.kernel.simulation import Simulation
-from wireproof_simulator.prophet.world import ProphetWorld
 from wireproof_simulator.scenario.setup import Setup
+from wireproof_simulator.worlds import build_worlds, services_of
 
 COUNTERS = (
     "heartbeats_delivered",
@@ -47,9 +47,8 @@ def simulate(
         setup.sites, links, duration=scenario.duration, seed=seed, exact=exact, trace_file=trace_file
     )
     with _rare_collections():
-        worlds = [ProphetWorld(simulation, setup, defect)]
-        services = [name for world in worlds for name in world.services]
-        run = Run(simulation, worlds, faults_of(setup, seed, services), scenario.settle)
+        worlds = build_worlds(simulation, setup, defect)
+        run = Run(simulation, worlds, faults_of(setup, seed), scenario.settle)
         run.execute(progress)
         outcome, invariants = run.outcome(), run.invariants()
         figures = [figure for world in worlds for figure in world.figures()]
@@ -77,14 +76,14 @@ def simulate(
     )
 
 
-def faults_of(setup: Setup, seed: int, services: list[str]) -> list[Fault]:
+def faults_of(setup: Setup, seed: int) -> list[Fault]:
     """Those of the file and those that chaos draws, in order of time."""
     faults = list(setup.faults)
     if chaos := setup.scenario.chaos:
         faults += draw_faults(
             seed,
             setup.sites,
-            services,
+            services_of(setup.scenario),
             duration=setup.scenario.duration,
             per_hour=chaos.faults_per_hour,
             kinds=chaos.kinds,

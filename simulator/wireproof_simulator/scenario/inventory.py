@@ -6,13 +6,15 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TypeVar, get_args
+from typing import TypeVar
 
 from wireproof_protos.errors import InputError, suggestion
 from wireproof_simulator.kernel.machines import Site
 from wireproof_simulator.scenario import units
 from wireproof_simulator.scenario.files import read_limited
-from wireproof_simulator.scenario.model import MAX_MACHINES, HardwareName, Machines, choose
+from wireproof_simulator.scenario.hardware import Hardware
+from wireproof_simulator.scenario.model import Machines
+from wireproof_simulator.scenario.section import MAX_MACHINES
 from wireproof_simulator.scenario.sites import number_sites
 
 COLUMNS = ("name", "zone", "rack", "disk", "used", "hardware")
@@ -24,14 +26,14 @@ Value = TypeVar("Value")
 Rows = Iterator[tuple[int, list[str]]]
 
 
-def read_inventory(path: Path, defaults: Machines) -> list[Site]:
+def read_inventory(path: Path, defaults: Machines, hardware: Hardware) -> list[Site]:
     header, rows = _find_header(path, _decode(path))
     sites: dict[str, Site] = {}
     for line, cells in rows:
         if any(cells[len(header) :]):
             raise InputError(f"{path}:{line}: more cells than the header has. Quote a value that holds a separator.")
         row = _Row(f"{path}:{line}", header, cells)
-        site = row.site(defaults)
+        site = row.site(defaults, lambda name: hardware.look_up(name, path.parent))
         if site.name in sites:
             raise row.error("name", f"{site.name} is listed twice")
         sites[site.name] = site
@@ -103,7 +105,7 @@ class _Row:
     def error(self, column: str, problem: str) -> InputError:
         return InputError(f"{self._place}: {column}: {problem}.")
 
-    def site(self, defaults: Machines) -> Site:
+    def site(self, defaults: Machines, look_up: Callable[[str], str]) -> Site:
         for column in REQUIRED:
             if column not in self._cells:
                 raise self.error(column, "this cell is empty")
@@ -113,7 +115,7 @@ class _Row:
             raise self.error("disk", "it must be larger than 0")
         if used is not None and used > disk:
             raise self.error("used", f"{self._cells['used']} is more than the disk holds")
-        hardware = self._read("hardware", lambda text: choose(text, get_args(HardwareName)), str(defaults.hardware))
+        hardware = self._read("hardware", look_up, defaults.hardware)
         name, zone, rack = (self._cells[column] for column in REQUIRED)
         return Site(name, zone_name=zone, rack_name=rack, disk=disk, used=used, hardware=hardware)
 

@@ -1,66 +1,21 @@
 """The keys of a scenario file. Times are in seconds, sizes in bytes and rates in bytes a second."""
 
 import re
-from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from wireproof_protos.errors import suggestion
 from wireproof_reports.simulation import OutcomeKind
+from wireproof_simulator.coala.section import Coala
+from wireproof_simulator.crossplane.section import Crossplane
 from wireproof_simulator.kernel.faults import Kind, Scope
+from wireproof_simulator.nomad.section import Nomad
+from wireproof_simulator.prophet.section import Prophet
+from wireproof_simulator.scenario.section import MachineCount, Section, Targets, listed, one_of
 from wireproof_simulator.scenario.units import Period, Rate, Seconds, Share, Size, signed_seconds
 
-MAX_MACHINES = 10_000
-MAX_SHARDS = 2_000_000
 MAX_FAULTS = 10_000
 MAX_FACTOR = 1_000_000
-
-
-def choose(value: Any, choices: Sequence[str]) -> str:
-    """Takes a choice in any letter case, and suggests one for a near miss."""
-    text = str(value).strip()
-    if text.casefold() not in choices:
-        hint = suggestion(text, choices).removesuffix("?").replace(" Did you mean", "; you may mean")
-        raise ValueError(f"{text[:40]!r} is not one of {', '.join(choices)}{hint}")
-    return text.casefold()
-
-
-def one_of(literal: Any) -> BeforeValidator:
-    return BeforeValidator(lambda value: choose(value, get_args(literal)))
-
-
-def _at_most(limit: int) -> AfterValidator:
-    def check(value: float) -> float:
-        if value > limit:
-            raise ValueError(f"{value:,} is more than the limit of {limit:,}")
-        return value
-
-    return AfterValidator(check)
-
-
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
-
-
-def _number_or_name(value: Any) -> Any:
-    if isinstance(value, bool) or not isinstance(value, int | str):
-        raise ValueError("expected a number or a name")
-    return value
-
-
-HardwareName = Literal["cloud-vm", "two-socket"]
-Role = Literal["voter", "leader", "follower", "learner"]
-Operator = Literal["in", "not-in", "exists", "not-exists"]
-Label = Literal["zone", "rack", "host"]
-
-MachineCount = Annotated[int, Field(ge=1), _at_most(MAX_MACHINES)]
-Labels = Annotated[list[Annotated[Label, one_of(Label)]], BeforeValidator(_listed)]
-Targets = Annotated[list[Annotated[int | str, BeforeValidator(_number_or_name)]], BeforeValidator(_listed)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
 
 class Machines(Section):
@@ -68,7 +23,8 @@ class Machines(Section):
     zones: MachineCount = 1
     racks_per_zone: MachineCount = 1
     disk: Size = 2 * 2**40
-    hardware: Annotated[HardwareName, one_of(HardwareName)] = "cloud-vm"
+    hardware: str = "cloud-vm"
+    """A preset or a topology file. Once loaded, a key of `Setup.topologies`."""
     inventory: str | None = None
 
 
@@ -81,58 +37,6 @@ class Latency(Section):
 class Network(Section):
     latency: Latency = Latency()
     bandwidth: Annotated[Rate, Field(ge=1)] = 10e9 / 8
-
-
-class Writes(Section):
-    rate: Rate = 0.0
-    hot_keys: Annotated[int, Field(ge=1), _at_most(100_000)] = 1
-
-
-class Constraint(Section):
-    key: Annotated[Label, one_of(Label)]
-    op: Annotated[Operator, one_of(Operator)] = "in"
-    values: Targets = []
-    """Once loaded, the text of the labels."""
-
-
-class Rule(Section):
-    """A placement rule over the whole key space. One with the id `default` replaces the default rule."""
-
-    id: str = Field(min_length=1)
-    role: Annotated[Role, one_of(Role)] = "voter"
-    count: int = Field(ge=1, le=15)
-    constraints: list[Constraint] = []
-    location_labels: Labels = []
-    isolation_level: Annotated[Label, one_of(Label)] | None = None
-
-
-class Join(Section):
-    """The next `stores` machines that have no store get an empty one."""
-
-    at: Seconds
-    stores: MachineCount
-
-
-class Prophet(Section):
-    stores: Annotated[int, Field(ge=1), _at_most(MAX_MACHINES)] = 0
-    """Once loaded, never 0: by default there is one on every machine that no `join` needs."""
-    shards: Annotated[int, Field(ge=1), _at_most(MAX_SHARDS)] = 100
-    shard_size: Size = 32 * 2**20
-    snapshot: str | None = None
-    replicas: int = Field(default=3, ge=1, le=15)
-    location_labels: Labels = []
-    max_down_time: Annotated[Seconds, Field(ge=1)] = 1800.0
-    store_limit: float = Field(default=15.0, gt=0, le=1e9)
-    shard_capacity: Annotated[Size, Field(ge=2**20)] = 96 * 2**20
-    merge: bool = False
-    merge_time: Annotated[Seconds, Field(ge=1)] = 3600.0
-    balance: bool = True
-    joint_consensus: bool = False
-    rules: list[Rule] = []
-    writes: Writes = Writes()
-    join: list[Join] = []
-    zones: Annotated[Targets, Field(max_length=9)] = []
-    """One node in each. Once loaded, the numbers of the zones."""
 
 
 class Selector(Section):
@@ -215,7 +119,7 @@ class FaultEntry(Section):
 
 class Chaos(Section):
     faults_per_hour: float = Field(default=30.0, ge=0)
-    kinds: Annotated[list[Annotated[Kind, one_of(Kind)]], BeforeValidator(_listed), Field(min_length=1)] = list(
+    kinds: Annotated[list[Annotated[Kind, one_of(Kind)]], BeforeValidator(listed), Field(min_length=1)] = list(
         get_args(Kind)
     )
     longest: Annotated[Seconds, Field(ge=2)] = 120.0
@@ -231,6 +135,14 @@ class Scenario(Section):
     """The outcome that passes. Without it, any run passes that is safe and converges."""
     machines: Machines = Machines()
     network: Network = Network()
-    prophet: Prophet
+    nomad: Nomad | None = None
+    prophet: Prophet | None = None
+    coala: Coala | None = None
+    crossplane: Crossplane | None = None
     faults: Annotated[list[FaultEntry], Field(max_length=MAX_FAULTS)] = []
     chaos: Chaos | None = None
+
+    @field_validator("nomad", "prophet", "coala", "crossplane", mode="before")
+    @classmethod
+    def _bare_key_takes_defaults(cls, section: Any) -> Any:
+        return {} if section is None else section

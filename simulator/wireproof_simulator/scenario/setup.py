@@ -1,9 +1,11 @@
 """A scenario with everything that it names looked up."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from wireproof_protos.nomad.presets import PRESETS
+from wireproof_protos.nomad.topology import Topology
 from wireproof_simulator.kernel.faults import Fault
 from wireproof_simulator.kernel.machines import Site
 from wireproof_simulator.scenario.model import Scenario
@@ -25,6 +27,8 @@ class Setup:
     """Those that the file lists; chaos adds more for each seed."""
     placements: Sequence[Placement] | None = None
     """In key order, if the scenario names a snapshot."""
+    topologies: Mapping[str, Topology] = field(default_factory=PRESETS.copy)
+    """By the `hardware` of sites."""
 
 
 def labels_of(site: Site) -> dict[str, str]:

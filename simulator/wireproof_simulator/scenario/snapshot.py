@@ -10,7 +10,8 @@ from wireproof_protos.errors import InputError
 from wireproof_protos.validation import key_path
 from wireproof_simulator.kernel.machines import Site
 from wireproof_simulator.scenario.files import read_limited
-from wireproof_simulator.scenario.model import MAX_MACHINES, MAX_SHARDS, Machines
+from wireproof_simulator.scenario.model import Machines
+from wireproof_simulator.scenario.section import MAX_MACHINES, MAX_SHARDS
 from wireproof_simulator.scenario.setup import Placement
 from wireproof_simulator.scenario.sites import number_sites
 from wireproof_simulator.scenario.units import MAX_BYTES

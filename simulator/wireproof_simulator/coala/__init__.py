@@ -1,0 +1,1 @@
+"""Rounds of federated learning, on the reference server, clients and tracker."""

@@ -1,0 +1,1 @@
+"""A Crossplane control plane that runs the reference pipeline and function."""

@@ -1,0 +1,1 @@
+"""Machines with NUMA topologies, and the scheduler that gives their cores to tasks."""
