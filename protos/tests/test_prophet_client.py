@@ -120,7 +120,7 @@ def test_a_pipeline_larger_than_the_socket_buffers_does_not_deadlock(node):
 def test_an_error_is_raised_with_its_text_and_the_connection_goes_on(node):
     address, seen = node(lambda asked: [reply(asked, error=b"bad \xff" if asked.getContainer.id else b"")])
     with Client(address, timeout=PATIENCE) as client:
-        with pytest.raises(Refused, match="GetContainer was refused: bad \ufffd"):
+        with pytest.raises(Refused, match="GetContainer was refused: 'bad \ufffd'"):
             client.get_store(1)
         client.alloc_id()
 
@@ -200,3 +200,12 @@ def test_a_snapshot_is_decoded_by_the_adapter(node):
 
     with Client(node(lambda asked: [first])[0], adapter=JSON, timeout=PATIENCE) as client:
         assert client.snapshot() == Snapshot({2: store}, {4: shard}, {4: 6})
+
+
+def test_a_node_on_the_network_cannot_send_the_client_to_a_socket_file(node, tmp_path):
+    address, _ = node(following(f"unix:{tmp_path}/s"))
+    with Client(address, timeout=1) as client:
+        with pytest.raises((NoLeader, TimeoutError)):
+            client.alloc_id()
+
+        assert client.address == address

@@ -131,7 +131,7 @@ def test_a_group_key_has_one_part_for_each_rule_of_its_group():
 
 
 def test_settings_take_units(tmp_path):
-    (path := tmp_path / "s.yaml").write_text("max_down_time: 2m\nmerge_time: 500ms\ndisconnect_time: 3\n")
+    (path := tmp_path / "s.yaml").write_text("max_down_time: 2m0s\nmerge_time: 500 MS\ndisconnect_time: 3\n")
 
     read = load_settings(path)
 
@@ -142,7 +142,7 @@ def test_settings_take_units(tmp_path):
     ("text", "message"),
     [
         ("replica: 3", "s.yaml:1: replica: unknown key. Did you mean replicas?"),
-        ("replicas: 3\nmax_down_time: 5 minutes", "s.yaml:2: max_down_time: '5 minutes' is not a time"),
+        ("replicas: 3\nmax_down_time: 5 weeks", "s.yaml:2: max_down_time: '5 weeks' is not a time"),
         ("merge_time: .nan", "merge_time"),
         ("replicas: 0", "greater than or equal to 1"),
     ],

@@ -8,6 +8,7 @@ from typing import TypeVar
 from wireproof_conformance.engine import Failed, NotRun, Run, TargetLost
 from wireproof_conformance.engine.outcomes import Outcome
 from wireproof_conformance.engine.requirements import Requirement
+from wireproof_conformance.prophet.limits import CheckAllowance, Delays
 from wireproof_protos.pb import prophet_meta as meta
 from wireproof_protos.pb import prophet_rpcpb as rpc
 from wireproof_protos.prophet.adapters import PROTOBUF, Adapter, MetadataError
@@ -90,6 +91,8 @@ class Missing:
 class Link:
     def __init__(self, run: Run, never_sent: Sequence[str]) -> None:
         self.run = run
+        self.allowance = CheckAllowance()
+        self.delays = Delays(max(run.timeout, CALL_SECONDS))
         self.go_layout = True
         self.control = "AllocID"
         """A harmless request that the server answers. It shows that a connection works, and has caught up."""

@@ -43,6 +43,7 @@ class Peer(Calls):
         """With an `address` it talks to another node than the target, and teaches the link nothing."""
         if link.unusable:
             raise link.blame(*link.unusable)
+        link.delays.require_time_left()
         self.link = link
         self.transcript = transcript
         self.label = f"[{label}] " if label else ""
@@ -51,7 +52,7 @@ class Peer(Calls):
         self._refusal_expected = False
         self._is_target = address is None
         try:
-            self.connection = Connection(address or link.run.target.address, link.run.timeout)
+            self.connection = Connection(address or link.run.target.address, link.run.timeout, link.allowance)
         except Disconnected as error:
             if not self._is_target:
                 raise Inconclusive(f"The other node is out of reach: {error}.") from None
@@ -101,7 +102,7 @@ class Peer(Calls):
                 self.link.last_creation = time.monotonic()
             if self.recording:
                 self.transcript.sent(self.label + name, self._body(sent), sent.ByteSize())
-        with self.minding(name_of(requests[0])):
+        with self._timed(name_of(requests[0])):
             self.connection.send(map(self.link.dressed, requests))
 
     def pipeline(self, requests: Sequence[rpc.Request]) -> list[rpc.Response]:
@@ -128,7 +129,7 @@ class Peer(Calls):
 
     def reply_to(self, sent: rpc.Request) -> rpc.Response:
         name = name_of(sent)
-        with self.minding(name):
+        with self._timed(name):
             reply = self.connection.reply(sent.id)
         if self._is_target:
             self.learn(name, reply)
@@ -136,7 +137,7 @@ class Peer(Calls):
 
     def first_response(self, after: str) -> rpc.Response:
         """The first message of the connection, whatever its id."""
-        with self.minding(after):
+        with self._timed(after):
             if not self.connection.wait(lambda: self.arrivals, self.connection.timeout):
                 raise TimeoutError(f"no reply within {self.connection.timeout:g} s")
         self.learn(after, self.arrivals[0].response)
@@ -147,7 +148,7 @@ class Peer(Calls):
         control = self.connection.number(request(self.link.control))
         with self.off_the_record():
             self.link.require(self.link.control)
-            with self.minding(after):
+            with self._timed(after):
                 self.connection.send([self.link.dressed(control)])
                 reply = self.connection.reply(control.id)
         self.learn(self.link.control, reply)
@@ -164,6 +165,7 @@ class Peer(Calls):
         earlier = len(self.arrivals)
         self.post(sent)
         self.catch_up("ResourceHeartbeat")
+        began = time.monotonic()
         try:
             with self.off_the_record():
                 answer = self.connection.reply(sent.id, 2.0 if patient else 0.02)
@@ -171,6 +173,7 @@ class Peer(Calls):
             self.link.missed_acknowledgements += 1
             return None
         finally:
+            self.link.delays.add(time.monotonic() - began)
             for arrival in self.arrivals[earlier:]:
                 if self.recording and (arrival.response.id == sent.id or arrival.response.resourceHeartbeat.resourceID):
                     self.record(arrival.response)
@@ -193,7 +196,7 @@ class Peer(Calls):
             self.connection.wait(lambda: False, seconds)
 
     def record(self, response: rpc.Response) -> None:
-        self.transcript.received(self.label + title(response), self._body(response))
+        self.transcript.received(self.label + title(response), self._body(response), response.ByteSize())
 
     def learn(self, name: str, reply: rpc.Response) -> None:
         self.link.answered.add(name)
@@ -228,6 +231,18 @@ class Peer(Calls):
             raise self.link.blame(broken, failure) from None
         except (Disconnected, TimeoutError) as error:
             raise self._unanswered(name, error) from None
+
+    @contextlib.contextmanager
+    def _timed(self, name: str) -> Iterator[None]:
+        """As `minding`, for a wait that should be short. That for a request which proves to be missing is free."""
+        self.link.delays.require_time_left()
+        began = time.monotonic()
+        try:
+            with self.minding(name):
+                yield
+        finally:
+            if name not in self.link.missing:
+                self.link.delays.add(time.monotonic() - began)
 
     def _unanswered(self, name: str, error: OSError) -> Outcome:
         run = self.link.run

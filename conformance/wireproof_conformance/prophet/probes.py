@@ -20,6 +20,7 @@ from wireproof_protos.prophet.events import EventType
 UNUSED_JOB = metapb.Job(type=metapb.JobType.ValueType(7_777_777))
 
 _PROBE_SECONDS = 5.0
+_SAMPLED, _SMALL_BYTES = 1000, 65_536
 _EVENT, _INIT = rpc.Response.EVENT_FIELD_NUMBER, rpc.EventNotify.INITEVENT_FIELD_NUMBER
 _SHARDS, _LEADERS, _STORES = 1, 2, 3
 _SHARD_GROUP, _STORE_ADDRESSES = 8, (2, 3)
@@ -44,11 +45,12 @@ class Probes:
         answer = self._ask(request("CreateWatcher", flag=EventType.INIT), "PRO-WAT-001")
         self._init = b"".join(init for event in _members(answer, _EVENT) for init in _members(event, _INIT))
         shards = list(_members(self._init, _SHARDS))
-        if any(any(_members(shard, _SHARD_GROUP)) for shard in shards if not shard.startswith(b"{")):
+        sampled = [shard for shard in shards[:_SAMPLED] if not shard.startswith(b"{") and len(shard) < _SMALL_BYTES]
+        if any(any(_members(shard, _SHARD_GROUP)) for shard in sampled):
             raise _later_version("field 8 of a shard in its init event is not a number")
         second = list(_members(self._init, _LEADERS))
         varints = sum(byte < 0x80 for packed in second for byte in packed)
-        if second and varints != len(shards) and all(map(_is_store, second)):
+        if second and varints != len(shards) and all(map(_is_store, second[:_SAMPLED])):
             raise _later_version("field 2 of its init event holds stores")
 
     def adapter(self) -> str | None:
@@ -95,7 +97,8 @@ def _members(message: bytes, number: int) -> Iterator[bytes]:
 
 
 def _is_store(data: bytes) -> bool:
-    return data.startswith(b"\x08") and any(any(_members(data, number)) for number in _STORE_ADDRESSES)
+    plausible = data.startswith(b"\x08") and len(data) < _SMALL_BYTES
+    return plausible and any(any(_members(data, number)) for number in _STORE_ADDRESSES)
 
 
 def _later_version(sign: str) -> InputError:

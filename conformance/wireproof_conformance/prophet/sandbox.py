@@ -25,7 +25,8 @@ from wireproof_protos.address import Address
 from wireproof_protos.pb import prophet_meta as meta
 from wireproof_protos.pb import prophet_metapb as metapb
 from wireproof_protos.pb import prophet_rpcpb as rpc
-from wireproof_protos.prophet.calls import ShardReport, Snapshot, request
+from wireproof_protos.prophet.adapters import MetadataError
+from wireproof_protos.prophet.calls import MAX_LISTED, ShardReport, Snapshot, request
 from wireproof_protos.prophet.events import ALL_EVENTS, EventType
 
 KEY_SPACE = b"wireproof/"
@@ -181,8 +182,12 @@ class Sandbox:
         return watch
 
     def init_event(self) -> rpc.InitEventData:
+        spent = self.link.allowance.spent
         watch = self.watch(EventType.INIT)
         watch.peer.close()
+        # A check can take many snapshots of a large cluster, and keeps none for long.
+        self.peers.remove(watch.peer)
+        self.link.allowance.spent = spent
         return watch.first.event.initEvent
 
     def snapshot(self) -> Snapshot:
@@ -191,7 +196,10 @@ class Sandbox:
             expected = f"{len(event.resources)}, one for each shard"
             failure = Failed("The leaders in an init event", expected=expected, received=str(len(event.leaders)))
             raise self.link.blame("PRO-WAT-003", failure)
-        return Snapshot.of(event, self.link.adapter)
+        try:
+            return Snapshot.of(event, self.link.adapter)
+        except MetadataError as error:
+            raise Failed("An init event", expected="the stores and shards", received=str(error)) from None
 
     def expect_known(self, *reports: ShardReport, gone: Iterable[ShardReport] = (), after: str) -> None:
         """An init event shows each shard as in its report, and none of those that are `gone`."""
@@ -279,7 +287,7 @@ class Sandbox:
 
 def foreign_shards(box: Sandbox) -> list[meta.Shard]:
     """Those of somebody else that reach into the suite's keys."""
-    shards = map(box.link.adapter.decode_shard, box.init_event().resources)
+    shards = map(box.link.adapter.decode_shard, box.init_event().resources[:MAX_LISTED])
     return [shard for shard in shards if shard.start < KEY_SPACE and (not shard.end or shard.end > KEY_SPACE)]
 
 

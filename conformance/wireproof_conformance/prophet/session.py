@@ -48,7 +48,7 @@ class ProphetSession(Session):
             probes = Probes(self, self.link)
             probes.require_our_version()
             self._choose_adapter(probes.adapter())
-            self.used = probes.found_state
+            self.used = self.link.allowance.server_is_used = probes.found_state
             self.run.facts["state"] = "it had stores or shards already" if self.used else "no stores or shards"
 
     def greet(self) -> None:

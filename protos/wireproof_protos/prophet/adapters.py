@@ -12,6 +12,10 @@ from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import DecodeError, Message
 
 from wireproof_protos.pb import prophet_meta as meta
+from wireproof_protos.prophet.intake import count_values
+
+MAX_VALUES = 20_000
+"""In the metadata of one shard or store. Real ones have a few dozen."""
 
 Decoded = TypeVar("Decoded", bound=Message)
 
@@ -50,6 +54,8 @@ class ProtobufAdapter:
 
 def parse(kind: type[Decoded], data: bytes) -> Decoded:
     """A protobuf message out of opaque bytes. Raises MetadataError."""
+    if len(data) > MAX_VALUES and count_values(data, kind.DESCRIPTOR, MAX_VALUES) > MAX_VALUES:
+        raise MetadataError(f"a {kind.DESCRIPTOR.full_name} with more than the limit of {MAX_VALUES:,} values")
     try:
         return kind.FromString(data)
     except DecodeError:
@@ -109,6 +115,8 @@ def _to_json(value: Any) -> Any:
 def _from_json(message: Decoded, data: bytes) -> Decoded:
     if not data.strip():
         raise MetadataError("unexpected end of JSON input")  # Go's words, by which a client tells the adapters apart.
+    if data.count(b",") > MAX_VALUES:
+        raise MetadataError(f"a {message.DESCRIPTOR.name.lower()} with more than the limit of {MAX_VALUES:,} values")
     try:
         _fill(message, json.loads(data))
     except (ValueError, TypeError, RecursionError) as error:

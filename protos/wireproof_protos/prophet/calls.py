@@ -16,6 +16,9 @@ from wireproof_protos.prophet.group_keys import encode_group_key
 
 REGISTER = "Register"
 
+MAX_LISTED = 500_000
+"""Shards and stores in one init event. No frame has room for this many that are valid."""
+
 MEMBERS: dict[str, str] = {
     member.message_type.name.removesuffix("Req"): member.name
     for member in rpc.Request.DESCRIPTOR.fields
@@ -82,6 +85,8 @@ class Snapshot:
     def of(cls, event: rpc.InitEventData, adapter: Adapter) -> "Snapshot":
         if len(event.leaders) != len(event.resources):
             raise MetadataError(f"an init event with {len(event.resources)} shards and {len(event.leaders)} leaders")
+        if (listed := len(event.resources) + len(event.containers)) > MAX_LISTED:
+            raise MetadataError(f"an init event with {listed:,} entries, more than a frame has room for")
         shards = [adapter.decode_shard(data) for data in event.resources]
         return cls(
             stores={store.id: store for store in map(adapter.decode_store, event.containers)},

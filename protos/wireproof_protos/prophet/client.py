@@ -25,7 +25,7 @@ class Refused(Exception):
 
     def __init__(self, name: str, error: bytes) -> None:
         self.error = error.decode(errors="replace")
-        super().__init__(f"{name} was refused: {self.error}")
+        super().__init__(f"{name} was refused: {self.error[:300]!r}")
 
 
 class NoLeader(ConnectionError):
@@ -75,6 +75,9 @@ class Nodes:
     def _prefer(self, leader: str) -> None:
         with contextlib.suppress(InputError):
             named = Address.parse(leader)
+            # A node on the network has no business with this machine's socket files.
+            if named.path and not any(address.path for address in self.addresses):
+                return
             self.addresses = deque([named, *(address for address in self.addresses if address != named)])
 
 
@@ -120,14 +123,18 @@ class Client(Calls):
         return reply
 
     def pipeline(self, requests: Sequence[rpc.Request]) -> list[rpc.Response]:
-        """Sends all before it waits for any. The replies come in the order of the requests, errors among them."""
+        """Sends all before it waits for any. The replies come in the order of the requests, errors among them.
+
+        All of them must come within the timeout, counted from when the last was sent.
+        """
         replies: dict[int, rpc.Response] = {}
 
         def attempt() -> list[rpc.Response]:
             connection = self._connected()
             open_ = {place: _copy(sent) for place, sent in enumerate(requests) if place not in replies}
             connection.send([connection.number(sent) for sent in open_.values()])
-            answers = {place: connection.reply(sent.id) for place, sent in open_.items()}
+            answered = connection.replies([sent.id for sent in open_.values()])
+            answers = dict(zip(open_, answered, strict=True))
             replies.update({place: answer for place, answer in answers.items() if answer.error != NOT_LEADER})
             if turned_away := [answer for answer in answers.values() if answer.error == NOT_LEADER]:
                 connection.close()

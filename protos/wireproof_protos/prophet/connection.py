@@ -5,7 +5,7 @@ import selectors
 import socket
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from google.protobuf.message import DecodeError
 
@@ -13,6 +13,10 @@ from wireproof_protos.address import Address
 from wireproof_protos.dialing import dial
 from wireproof_protos.pb import prophet_rpcpb as rpc
 from wireproof_protos.prophet.framing import FrameDecoder, FrameError, frame
+from wireproof_protos.prophet.intake import Allowance, TooMuch
+
+SLOWEST_BYTES_PER_SECOND = 128 * 1024
+"""A server that reads more slowly than this has stopped, even if it takes a byte now and then."""
 
 
 class Disconnected(ConnectionError):
@@ -36,7 +40,8 @@ def is_command(response: rpc.Response) -> bool:
 class Connection:
     """Blocking, and for one thread. Messages are read only while a method sends or waits."""
 
-    def __init__(self, address: Address, timeout: float = 10.0) -> None:
+    def __init__(self, address: Address, timeout: float = 10.0, allowance: Allowance | None = None) -> None:
+        """Without an `allowance` it has one of its own, for what has arrived and not been taken yet."""
         self.timeout = timeout
         self.commands: deque[rpc.ResourceHeartbeatRsp] = deque()
         self.events: deque[rpc.Response] = deque()
@@ -45,6 +50,8 @@ class Connection:
         self.on_response: Callable[[rpc.Response], None] = lambda response: None
         """These two see every message, in the order of arrival, before and after it is parsed."""
         self.ended: Disconnected | None = None
+        self._allowance = allowance or Allowance()
+        self._shares_allowance = allowance is not None
         self._ids = itertools.count(1)
         self._replies: dict[int, rpc.Response | None] = {}
         self._decoder = FrameDecoder()
@@ -74,14 +81,15 @@ class Connection:
     def write(self, data: bytes) -> None:
         """Reads meanwhile, since a server may stop reading until its replies have been taken."""
         rest, deadline = memoryview(data), time.monotonic() + self.timeout
+        latest = deadline + len(data) / SLOWEST_BYTES_PER_SECOND
         while rest:
             self._require_open()
             try:
                 rest = rest[self._socket.send(rest) :]
-                deadline = time.monotonic() + self.timeout
+                deadline = min(time.monotonic() + self.timeout, latest)
             except BlockingIOError:
                 if time.monotonic() > deadline:
-                    self._end(Disconnected(f"the server read nothing for {self.timeout:g} s"))
+                    self._end(Disconnected(f"the server read next to nothing for {self.timeout:g} s"))
                 else:
                     self._await_room()
             except OSError as error:
@@ -90,14 +98,25 @@ class Connection:
 
     def reply(self, request_id: int, timeout: float | None = None) -> rpc.Response:
         """Raises TimeoutError, after which a late reply is dropped, or Disconnected."""
+        return self.replies([request_id], timeout)[0]
+
+    def replies(self, request_ids: Sequence[int], timeout: float | None = None) -> list[rpc.Response]:
+        """As `reply`, with one timeout for all of them."""
         seconds = self.timeout if timeout is None else timeout
+        awaited = deque(request_ids)
+
+        def all_came() -> bool:
+            while awaited and self._replies[awaited[0]] is not None:
+                awaited.popleft()
+            return not awaited
+
         try:
-            self.wait(lambda: self._replies[request_id] is not None, seconds)
+            self.wait(all_came, seconds)
         finally:
-            response = self._replies.pop(request_id)
-        if response is None:
+            responses = [self._replies.pop(id_) for id_ in request_ids]
+        if awaited:
             raise TimeoutError(f"no reply within {seconds:g} s")
-        return response
+        return [response for response in responses if response is not None]
 
     def wait(self, condition: Callable[[], object], seconds: float) -> bool:
         """Reads until the condition holds or the time is up. Raises Disconnected if the connection ends first."""
@@ -121,12 +140,17 @@ class Connection:
             data = b""
         if not data:
             self._end(Disconnected("the server closed the connection"))
+        if not (self._shares_allowance or self.commands or self.events or any(self._replies.values())):
+            self._allowance.renew()
         try:
             for body in self._decoder.feed(data):
+                self._allowance.spend(body, rpc.Response.DESCRIPTOR)
                 self.on_body(body)
                 self._sort(rpc.Response.FromString(body))
         except FrameError as error:
             self._end(BadLength(f"the server sent {error}"))
+        except TooMuch as error:
+            self._end(Disconnected(f"the server sent {error}"))
         except DecodeError:
             self._end(Garbled("the server sent a frame that is not an rpcpb.Response"))
 
@@ -154,6 +178,7 @@ class Connection:
             self.ended = reason
             self._selector.close()
             self._socket.close()
+            self._decoder = FrameDecoder()  # It may hold most of a large frame.
 
 
 def _connect(address: Address, timeout: float) -> socket.socket:

@@ -1,26 +1,20 @@
 """How a Prophet is configured. One file tells `serve` what to do, and `check` what to expect."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from wireproof_protos.documents import read_document
-
-_UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
-_YEAR = 365 * 24 * 3600
+from wireproof_protos.quantities import MAX_SECONDS, seconds
 
 
 def _seconds(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    if not (match := re.fullmatch(r"(\d+(?:\.\d+)?) ?(ms|s|m|h)", value)):
-        raise ValueError(f"{value[:40]!r} is not a time. Write 500ms, 20s, 30m, 1h or a number of seconds")
-    return float(match[1]) * _UNIT_SECONDS[match[2]]
+    """A plain number is taken for seconds."""
+    return seconds(value) if isinstance(value, str) else value
 
 
-Seconds = Annotated[float, BeforeValidator(_seconds), Field(ge=0.01, le=_YEAR)]
+Seconds = Annotated[float, BeforeValidator(_seconds), Field(ge=0.01, le=MAX_SECONDS)]
 
 
 class Settings(BaseModel):

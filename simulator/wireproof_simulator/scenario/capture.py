@@ -13,6 +13,7 @@ from wireproof_protos.prophet.adapters import JSON, PROTOBUF, MetadataError
 from wireproof_protos.prophet.client import Client, Refused
 from wireproof_protos.prophet.events import EventType
 from wireproof_protos.validation import key_path
+from wireproof_simulator.scenario.model import MAX_MACHINES
 from wireproof_simulator.scenario.snapshot import ShardRecord, Snapshot, StoreRecord
 
 
@@ -35,6 +36,8 @@ def _read(client: Client) -> tuple[Snapshot, list[str]]:
     listing = calls.Snapshot.of(event, adapter)
     known = sorted(listing.stores.values(), key=lambda store: store.id)
     live = [store for store in known if store.state != metapb.Tombstone]
+    if len(live) > MAX_MACHINES:
+        raise InputError(f"{client.address}: it has {len(live):,} stores, and a scenario at most {MAX_MACHINES:,}.")
     replies = client.pipeline([calls.request("GetContainer", id=store.id) for store in live])
     stores = {store.id: _store(store, reply.getContainer.stats) for store, reply in zip(live, replies, strict=True)}
 
@@ -67,7 +70,8 @@ def _store(store: meta.Store, stats: metapb.ContainerStats) -> StoreRecord:
 
 def _shard(shard: meta.Shard, leader: int, stores: Container[int]) -> ShardRecord | None:
     voters = [each for each in shard.replicas if each.role != metapb.Learner and each.containerID in stores]
-    if shard.state != metapb.Running or not voters:
+    # Real stores never stop saying Creating of a shard that Prophet created, and only running shards are listed.
+    if shard.state not in (metapb.Running, metapb.Creating) or not voters:
         return None
     voters.sort(key=lambda replica: replica.id != leader)
     holders = list(dict.fromkeys(replica.containerID for replica in voters))

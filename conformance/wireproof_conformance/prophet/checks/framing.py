@@ -8,7 +8,7 @@ from wireproof_conformance.prophet.link import in_go_layout
 from wireproof_conformance.prophet.sandbox import Sandbox
 from wireproof_protos.pb import prophet_rpcpb as rpc
 from wireproof_protos.prophet.calls import MEMBERS, request
-from wireproof_protos.prophet.connection import Disconnected
+from wireproof_protos.prophet.connection import Disconnected, Garbled
 from wireproof_protos.prophet.framing import MAX_BODY_BYTES, frame
 
 
@@ -140,7 +140,8 @@ def test_bad_frames_close_their_connection(box: Sandbox) -> None:
         with contextlib.suppress(Disconnected):
             connection.write(data)
             connection.wait(lambda: False, box.session.event_patience)
-        expect("closed" if connection.ended else "still open", f"The connection after {what}").to_be("closed")
+        closed = connection.ended and not isinstance(connection.ended, Garbled)
+        expect("closed" if closed else str(connection.ended or "still open"), f"The connection after {what}").to_be("closed")
         box.peer.exchange(request(box.link.control))
 
 

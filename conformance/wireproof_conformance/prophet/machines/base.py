@@ -26,6 +26,7 @@ Exploration = Callable[[ProphetSession], Finding]
 class Machine(RuleBasedStateMachine):
     def __init__(self, session: ProphetSession, breaches: dict[Failed, str]) -> None:
         super().__init__()
+        session.link.allowance.renew()
         self.box = Sandbox(session)
         self._breaches = breaches
 

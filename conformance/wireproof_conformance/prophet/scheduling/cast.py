@@ -3,12 +3,13 @@
 import dataclasses
 import time
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from wireproof_conformance.engine.transcript import Transcript
 from wireproof_conformance.prophet.describe import described, title
 from wireproof_conformance.prophet.link import Link
 from wireproof_conformance.prophet.peer import Arrival, Peer
-from wireproof_conformance.prophet.scheduling.honest import carried_out
+from wireproof_conformance.prophet.scheduling.honest import carried_out, find
 from wireproof_conformance.prophet.values import leader_of
 from wireproof_protos.pb import prophet_metapb as metapb
 from wireproof_protos.pb import prophet_rpcpb as rpc
@@ -18,6 +19,9 @@ from wireproof_protos.prophet.connection import is_command
 HEARTBEAT_SECONDS = 0.4
 CATCH_UP_SECONDS = 1.0
 """How long a new replica is reported as pending."""
+
+MAX_ORDERS, MAX_REPORTS = 2000, 64
+"""For one shard, whose record is otherwise as long as a restless scheduler makes it."""
 
 
 @dataclass(frozen=True)
@@ -45,12 +49,11 @@ class Order:
         matches = self.command.HasField("configChange") and self.command.configChange.changeType in kinds
         return self.command.configChange.replica if matches else None
 
-    @property
+    @cached_property
     def added(self) -> metapb.Replica | None:
         """The replica that it adds, as opposed to one whose role it changes."""
         replica = self.change(metapb.AddNode, metapb.AddLearnerNode)
-        held = {(each.id, each.containerID) for report in self.history for each in report.shard.replicas}
-        return replica if replica and (replica.id, replica.containerID) not in held else None
+        return replica if replica and not any(find(report, replica) for report in reversed(self.history)) else None
 
 
 @dataclass
@@ -76,6 +79,10 @@ class PlayedShard:
     @property
     def report(self) -> ShardReport:
         return self.history[-1]
+
+    @property
+    def overwhelmed(self) -> bool:
+        return len(self.orders) >= MAX_ORDERS or len(self.history) >= MAX_REPORTS
 
     @property
     def additions(self) -> list[metapb.Replica]:
@@ -140,7 +147,8 @@ class Cast:
                 peer.listen(0)
             self._read[peer] = len(peer.arrivals)
             for arrival in peer.arrivals[read:]:
-                if shard := self.shards.get(arrival.response.resourceHeartbeat.resourceID):
+                shard = self.shards.get(arrival.response.resourceHeartbeat.resourceID)
+                if shard and not shard.overwhelmed:
                     self._take(shard, peer, arrival)
 
     def _take(self, shard: PlayedShard, peer: Peer, arrival: Arrival) -> None:

@@ -115,6 +115,8 @@ def _go_on(performance: _Performance, cast: Cast) -> None:
         if timed_out:
             # So that what has come while other scenes took their turn counts.
             cast.step()
+        if busy := [shard.report.shard.id for shard in performance.stage.shards if shard.overwhelmed]:
+            raise Inconclusive(f"The server sent shard {busy[0]} more commands than the suite follows.")
         if timed_out or performance.wait.until():
             performance.wait = next(performance.script)
             performance.since = time.monotonic()
