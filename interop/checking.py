@@ -9,22 +9,33 @@ from pathlib import Path
 
 from interop.cache import CACHE
 from wireproof_reports.files import load_report, render_json, write_atomically
-from wireproof_reports.model import Report
+from wireproof_reports.model import Implementation, Report
 
 ROOT = Path(__file__).resolve().parents[1]
+PUBLISHED = ROOT / "reports/published"
 
 
-def check(suite: str, *arguments: str | Path, publish_as: str | None = None, timeout: float = 900) -> Report:
-    """With WIREPROOF_PUBLISH set, a report that has a `publish_as` name is also kept in reports/published."""
+def check(
+    *arguments: str | Path,
+    publish_as: str | None = None,
+    implementation: tuple[str, str] | None = None,
+    timeout: float = 900,
+) -> Report:
+    """With WIREPROOF_PUBLISH set, a report that has a `publish_as` name is also kept in reports/published.
+
+    `implementation` is the name and the version that head its column of the matrix.
+    """
     with tempfile.TemporaryDirectory() as out:
-        argv = [sys.executable, "-m", "wireproof", "check", suite, *map(str, arguments), "--out", out]
+        argv = [sys.executable, "-m", "wireproof", "check", *map(str, arguments), "--out", out]
         done = subprocess.run(argv, capture_output=True, text=True, timeout=timeout, cwd=ROOT)
         print(done.stdout, done.stderr)
         assert done.returncode in (0, 1), done.stderr
         report = load_report(Path(out))
     assert report.gate.passed == (done.returncode == 0)
     if publish_as and os.environ.get("WIREPROOF_PUBLISH"):
-        write_atomically(ROOT / "reports/published" / f"{publish_as}.json", _portable(render_json(report)))
+        name, version = implementation or (publish_as, "")
+        named = report.model_copy(update={"implementation": Implementation(name=name, version=version)})
+        write_atomically(PUBLISHED / f"{publish_as}.json", _portable(render_json(named)))
     return report
 
 
@@ -34,4 +45,6 @@ def _portable(text: str) -> str:
     places |= {path: f"${name}" for name, path in os.environ.items() if name.startswith("WIREPROOF_") and "/" in path}
     for path in sorted(places, key=len, reverse=True):
         text = text.replace(path, places[path])
+    # Saved failures are not published.
+    text = re.sub(r'"saved_as": ".*"', '"saved_as": ""', text)
     return re.sub(rf"{re.escape(tempfile.gettempdir())}/[\w.-]+", "$TMP", text)

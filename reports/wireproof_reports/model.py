@@ -60,6 +60,8 @@ class Failure(Record):
     """The smallest generated value that fails."""
     repeat: str = ""
     """The command that runs this check again."""
+    saved_as: str = ""
+    """The file for `wireproof replay`."""
 
 
 class Result(Record):
@@ -76,20 +78,50 @@ class Result(Record):
     """The requirement whose result kept this check from running."""
     failure: Failure | None = None
     seconds: float = 0.0
+    case: str = ""
+    """For an item of `cases`: the name of its case."""
+    cases: list["Result"] = []
+    """In a project, the result in each case. The fields above are then those of the gravest."""
+
+    @property
+    def key(self) -> str:
+        """How a baseline and the gate name it."""
+        return key_of(self.id, self.case)
+
+    @property
+    def parts(self) -> list["Result"]:
+        return self.cases or [self]
+
+
+def key_of(requirement_id: str, case: str) -> str:
+    return f"{requirement_id}@{case}" if case else requirement_id
+
+
+def split_key(key: str) -> tuple[str, str]:
+    """The requirement's id, and the case if there is one."""
+    requirement_id, _, case = key.partition("@")
+    return requirement_id, case
 
 
 class Problem(Record):
     """One reason why the gate failed."""
 
     id: str = ""
-    kind: Literal["failure", "fixed", "unknown-id", "lost-coverage", "incomplete", "interrupted", "nothing-ran"]
+    case: str = ""
+    kind: Literal[
+        "failure", "fixed", "unknown-id", "lost-coverage", "incomplete", "interrupted", "nothing-ran", "could-not-run"
+    ]
     message: str
+
+    @property
+    def key(self) -> str:
+        return key_of(self.id, self.case)
 
 
 class Gate(Record):
     problems: list[Problem] = []
     excused: dict[str, str] = {}
-    """The reason, by id, for each failure that the baseline knows or waives."""
+    """The reason, by id or id@case, for each failure that the baseline knows or waives."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -115,12 +147,35 @@ class Coverage(Record):
         return f"{self.judged} of {self.musts} MUSTs judged{rest}"
 
 
+class Implementation(Record):
+    name: str
+    version: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version}".strip()
+
+
+class Case(Record):
+    """One run of a project: a target with one set of inputs."""
+
+    name: str
+    suite: str
+    command: str
+    """The `wireproof check` that it stands for."""
+    facts: dict[str, str] = {}
+    error: str = ""
+    """Why it could not run."""
+    seconds: float = 0.0
+
+
 class Report(Record):
-    """The result of checking one target against one suite."""
+    """The result of checking one target against one suite, or of checking a whole project."""
 
     format: Literal["wireproof.report/1"] = Field(default="wireproof.report/1", alias="schema")
     suite: str
+    """Several are joined by +."""
     target: str
+    implementation: Implementation | None = None
     seed: int
     title: str = ""
     scope: str = ""
@@ -132,6 +187,7 @@ class Report(Record):
     facts: dict[str, str] = {}
     """What the run learnt about the target."""
     notes: list[str] = []
+    cases: list[Case] = []
     results: list[Result]
     gate: Gate = Gate()
     logs: list[Log] = []
@@ -155,7 +211,12 @@ class Report(Record):
 
     @property
     def judged_any(self) -> bool:
-        return any(result.status in (Status.PASSED, Status.FAILED) for result in self.results)
+        return any(result.status in (Status.PASSED, Status.FAILED) for result in self.parts)
+
+    @property
+    def parts(self) -> list[Result]:
+        """One result for each requirement and case."""
+        return [part for result in self.results for part in result.parts]
 
     def count(self, level: Level | None = None) -> Counter[Status]:
         return Counter(result.status for result in self.results if level in (None, result.level))
