@@ -18,6 +18,7 @@ from wireproof_reference.nomad.plugin.core import PluginCore
 from wireproof_reference.nomad.plugin.driver import DriverCore
 from wireproof_reference.nomad.plugin.server import PluginServer
 from wireproof_reference.nomad.plugin.settings import Refusal
+from wireproof_reference.nomad.plugin.transcript import PluginTranscript
 
 DEFAULTS = {"vendor": "wireproof", "devices_per_node": 1, "enabled": True}
 
@@ -174,6 +175,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("name", choices=PLUGINS)
     parser.add_argument("--schema")
-    parser.add_argument("--transcript", type=partial(open, mode="a"))
+    parser.add_argument("--transcript", type=PluginTranscript)
     ARGUMENTS = parser.parse_args()
     sys.exit(asyncio.run(PLUGINS[ARGUMENTS.name](transcript=ARGUMENTS.transcript).serve()))

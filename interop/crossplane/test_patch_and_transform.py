@@ -5,9 +5,9 @@ import contextlib
 from interop.crossplane.installs import GO_FUNCTIONS
 from reference.tests.crossplane_cases import CASES, request_for
 from wireproof_conformance.engine.grpc_client import Connection
-from wireproof_conformance.engine.transcript import plain
 from wireproof_protos.crossplane import RUN_FUNCTION, fatal_result
 from wireproof_protos.pb import crossplane as pb
+from wireproof_protos.plain import plain
 from wireproof_reference.crossplane.function.compose import respond
 
 NAME = "function-patch-and-transform"

@@ -144,10 +144,10 @@ class Agent:
         """What a plugin that was started with RECORDING has been sent."""
         path = self.home / RECORDING[1]
         *whole_lines, _ = (path.read_text() if path.exists() else "").split("\n")
-        return list(map(json.loads, whole_lines))
+        return [line for line in map(json.loads, whole_lines) if line["direction"] == "received" and "body" in line]
 
     def set_configs(self) -> list[SetConfigRequest]:
-        sent = [request["request"] for request in self.requests() if request["method"] == "SetConfig"]
+        sent = [request["wire"] for request in self.requests() if request["method"] == "SetConfig"]
         return [SetConfigRequest.FromString(bytes.fromhex(request)) for request in sent]
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from google.protobuf.message import DecodeError, Message
 
-from wireproof_conformance.coala.rendering import readable
 from wireproof_conformance.engine import Failed, Run, TargetLost
 from wireproof_conformance.engine.grpc_client import Connection, PendingCall, Response
 from wireproof_protos.coala.dialects import Dialect
+from wireproof_protos.coala.rendering import readable
 from wireproof_protos.pb import coala as pb
 
 SILENCE = ("UNAVAILABLE", "DEADLINE_EXCEEDED", "CANCELLED")

@@ -7,10 +7,10 @@ from typing import Any
 import grpc
 from google.protobuf.message import DecodeError
 
-from wireproof_conformance.coala.rendering import readable
 from wireproof_conformance.engine.transcript import Transcript
 from wireproof_protos.address import Address
 from wireproof_protos.coala.dialects import MAX_MESSAGE_BYTES, Dialect
+from wireproof_protos.coala.rendering import readable
 from wireproof_protos.errors import InputError
 from wireproof_protos.pb import coala as pb
 from wireproof_protos.rpc import Method

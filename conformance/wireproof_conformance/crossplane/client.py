@@ -10,10 +10,10 @@ from google.protobuf.message import DecodeError
 from wireproof_conformance.engine import Entry, Inconclusive, Run, TargetLost
 from wireproof_conformance.engine.grpc_client import Connection, Response
 from wireproof_conformance.engine.sockets import wait_for
-from wireproof_conformance.engine.transcript import REDACTED, plain
 from wireproof_protos.address import Address
 from wireproof_protos.crossplane import RECONCILE_SECONDS, RUN_FUNCTION, fatal_result
 from wireproof_protos.pb import crossplane as pb
+from wireproof_protos.plain import REDACTED, plain
 from wireproof_protos.rpc import Method
 
 SILENCE = ("UNAVAILABLE", "DEADLINE_EXCEEDED")

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from wireproof_conformance.crossplane.turns import Turn
 from wireproof_conformance.engine import show
-from wireproof_conformance.engine.transcript import plain
 from wireproof_protos.pb import crossplane as pb
+from wireproof_protos.plain import plain
 from wireproof_protos.wellknown import Object
 
 CONFIRMATIONS = 12

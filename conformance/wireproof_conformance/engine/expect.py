@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from enum import Enum
 
 from wireproof_conformance.engine.outcomes import Failed
-from wireproof_conformance.engine.transcript import Entry, plain
+from wireproof_conformance.engine.transcript import Entry
+from wireproof_protos.plain import plain
 
 
 def show(value: object) -> str:

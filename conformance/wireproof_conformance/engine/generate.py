@@ -14,7 +14,7 @@ from hypothesis.strategies import SearchStrategy
 
 from wireproof_conformance.engine.outcomes import Failed, Outcome, TargetLost
 from wireproof_conformance.engine.run import Run
-from wireproof_conformance.engine.transcript import plain
+from wireproof_protos.plain import plain
 
 Value = TypeVar("Value")
 

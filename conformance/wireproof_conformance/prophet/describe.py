@@ -1,28 +1,7 @@
-"""Messages as a reader wants them: without Go's empty members, and with the opaque bytes opened."""
+"""Responses in a few words."""
 
-import contextlib
-from collections.abc import Callable
-from typing import Any
-
-from google.protobuf.message import Message
-
-from wireproof_conformance.engine import Failed
-from wireproof_conformance.engine.transcript import plain
 from wireproof_protos.pb import prophet_rpcpb as rpc
-from wireproof_protos.prophet.adapters import Adapter
-from wireproof_protos.prophet.bitmaps import BitmapError, decode_ids
 from wireproof_protos.prophet.events import PAYLOAD_FIELDS
-
-_SHARDS = {
-    "ResourceHeartbeatReq.resource",
-    "AskBatchSplitReq.data",
-    "CreateResourcesReq.resources",
-    "ResourceEventData.data",
-    "Merge.target",
-}
-_STORES = {"PutContainerReq.container", "GetContainerRsp.data", "ContainerEventData.data"}
-_BITMAPS = {"CheckResourceStateReq.ids", "CheckResourceStateRsp.destroyed", "CheckResourceStateRsp.destroying"}
-_SHOWN_IDS = 100
 
 ACTIONS = ("configChange", "transferLeader", "merge", "splitResource", "configChangeV2", "destroyDirectly")
 
@@ -41,37 +20,3 @@ def title(response: rpc.Response) -> str:
         return f"{kind}, seq {response.event.seq}"
     known = response.type in rpc.Type.values()
     return rpc.Type.Name(response.type).removeprefix("Type") if known else f"response of type {response.type}"
-
-
-def described(message: Message, adapter: Adapter) -> Any:
-    if isinstance(message, rpc.InitEventData):
-        return {field.name: f"{len(values)} entries" for field, values in message.ListFields()}
-    members = {}
-    for field, value in message.ListFields():
-        if isinstance(value, Message):
-            inner = described(value, adapter)
-            if inner or not isinstance(message, rpc.Request | rpc.Response):
-                members[field.name] = inner
-        elif decode := _decoder(f"{message.DESCRIPTOR.name}.{field.name}", adapter):
-            single = isinstance(value, bytes)
-            members[field.name] = _opened(value, decode) if single else [_opened(each, decode) for each in value]
-        else:
-            members[field.name] = plain(type(message)(**{field.name: value}))[field.name]
-    return members
-
-
-def _decoder(place: str, adapter: Adapter) -> Callable[[bytes], object] | None:
-    if place in _BITMAPS:
-        return _ids
-    return adapter.decode_shard if place in _SHARDS else adapter.decode_store if place in _STORES else None
-
-
-def _ids(data: bytes) -> object:
-    ids = decode_ids(data)
-    return list(ids) if len(ids) <= _SHOWN_IDS else f"{len(ids):,} ids"
-
-
-def _opened(data: bytes, decode: Callable[[bytes], object]) -> Any:
-    with contextlib.suppress(Failed, BitmapError):
-        return plain(decode(data))
-    return plain(data)

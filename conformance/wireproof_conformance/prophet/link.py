@@ -49,19 +49,19 @@ class JudgingAdapter:
 
     def __init__(self, adapter: Adapter) -> None:
         self.name = adapter.name
-        self._adapter = adapter
+        self.unjudged = adapter
 
     def encode_shard(self, shard: meta.Shard) -> bytes:
-        return self._adapter.encode_shard(shard)
+        return self.unjudged.encode_shard(shard)
 
     def encode_store(self, store: meta.Store) -> bytes:
-        return self._adapter.encode_store(store)
+        return self.unjudged.encode_store(store)
 
     def decode_shard(self, data: bytes) -> meta.Shard:
-        return self._judged(self._adapter.decode_shard, data, "shard")
+        return self._judged(self.unjudged.decode_shard, data, "shard")
 
     def decode_store(self, data: bytes) -> meta.Store:
-        return self._judged(self._adapter.decode_store, data, "store")
+        return self._judged(self.unjudged.decode_store, data, "store")
 
     def _judged(self, decode: Callable[[bytes], Decoded], data: bytes, kind: str) -> Decoded:
         try:
@@ -93,7 +93,7 @@ class Link:
         self.go_layout = True
         self.control = "AllocID"
         """A harmless request that the server answers. It shows that a connection works, and has caught up."""
-        self.adapter: Adapter = JudgingAdapter(PROTOBUF)
+        self.adapter = JudgingAdapter(PROTOBUF)
         self.answered: set[str] = set()
         self.served: set[str] = set()
         """Answered without an error."""

@@ -10,7 +10,7 @@ from pyroaring import BitMap64
 from wireproof_conformance.engine import Failed, Inconclusive, TargetLost
 from wireproof_conformance.engine.outcomes import Outcome
 from wireproof_conformance.engine.transcript import Transcript
-from wireproof_conformance.prophet.describe import described, title
+from wireproof_conformance.prophet.describe import title
 from wireproof_conformance.prophet.link import CALL_SECONDS, Link, says_unimplemented
 from wireproof_protos.address import Address
 from wireproof_protos.pb import prophet_rpcpb as rpc
@@ -19,6 +19,7 @@ from wireproof_protos.prophet.adapters import Adapter
 from wireproof_protos.prophet.bitmaps import BitmapError
 from wireproof_protos.prophet.calls import REGISTER, Calls, ShardReport, name_of, registration, request
 from wireproof_protos.prophet.connection import BadLength, Connection, Disconnected, Garbled
+from wireproof_protos.prophet.rendering import described
 
 _ACKNOWLEDGEMENTS_AWAITED = 3
 """They are only a SHOULD. After this many have failed to come, heartbeats are no longer held up for them."""
@@ -252,8 +253,8 @@ class Peer(Calls):
             self.record(response)
 
     def _body(self, message: rpc.Request | rpc.Response) -> object:
-        adapter = self.adapter
-        return lambda: described(message, adapter)
+        adapter = self.link.adapter
+        return lambda: described(message, adapter.unjudged)
 
 
 def answers(link: Link) -> bool:

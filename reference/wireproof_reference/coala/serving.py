@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import sys
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -10,6 +11,7 @@ from typer import Option
 from wireproof_protos.address import Address
 from wireproof_protos.coala.dialects import DIALECTS
 from wireproof_protos.errors import InputError
+from wireproof_reference.coala.transcript import CoalaTranscript
 from wireproof_reference.coala.unary import UnaryCore
 from wireproof_reference.drivers.grpc_transport import GrpcTransport
 from wireproof_reference.drivers.host import announce
@@ -24,6 +26,7 @@ def serve_core(
     core: UnaryCore,
     address: str,
     dialect: str | None,
+    transcript: Path | None,
     state: StateFolder | None = None,
     transport_class: type[GrpcTransport] = GrpcTransport,
 ) -> None:
@@ -33,7 +36,13 @@ def serve_core(
     methods = [method for each in served for method in each.service(core.service)]
 
     async def serve() -> None:
-        transport = transport_class(core, methods, state=state, max_message_bytes=core.max_message_bytes)
+        transport = transport_class(
+            core,
+            methods,
+            state=state,
+            transcript=CoalaTranscript(transcript) if transcript else None,
+            max_message_bytes=core.max_message_bytes,
+        )
         bound = transport.bind(Address.parse(address))
         transport.host.stop_on()
         await transport.start()

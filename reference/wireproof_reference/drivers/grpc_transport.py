@@ -15,8 +15,19 @@ from wireproof_reference.calls import Call, Cancel, Failure, Reply
 from wireproof_reference.core import Core, Peer, Received
 from wireproof_reference.drivers.host import Host
 from wireproof_reference.drivers.state import StateFolder
+from wireproof_reference.drivers.transcript import Transcript
 
 Context = grpc.aio.ServicerContext[Any, Any]
+
+
+class _UnknownMethods(grpc.GenericRpcHandler):
+    """Asked last, and leaves the answer to gRPC."""
+
+    def __init__(self, transcript: Transcript) -> None:
+        self._transcript = transcript
+
+    def service(self, handler_call_details: Any) -> None:
+        self._transcript.note("", "the server has no such method", handler_call_details.method)
 
 
 class GrpcTransport:
@@ -30,9 +41,10 @@ class GrpcTransport:
         methods: Iterable[Method],
         *,
         state: StateFolder | None = None,
+        transcript: Transcript | None = None,
         max_message_bytes: int = 4 * 1024 * 1024,
     ) -> None:
-        self.host = Host(core, self, state)
+        self.host = Host(core, self, state, transcript)
         self._options = [
             ("grpc.max_receive_message_length", max_message_bytes),
             ("grpc.enable_http_proxy", 0),
@@ -40,6 +52,8 @@ class GrpcTransport:
         # gRPC shares ports by default, so a forgotten server would silently take half of the calls.
         self._server = grpc.aio.server(options=[*self._options, *self.server_options, ("grpc.so_reuseport", 0)])
         self._server.add_generic_rpc_handlers([self._handler(method) for method in methods])
+        if transcript:
+            self._server.add_generic_rpc_handlers([_UnknownMethods(transcript)])
         self._ids = itertools.count(1)
         self._inbound: dict[int, asyncio.Queue[Reply | Failure]] = {}
         self._outbound: dict[tuple[Peer, int], asyncio.Task[None]] = {}
@@ -102,7 +116,10 @@ class GrpcTransport:
         try:
             body = method.request.FromString(request)
         except Exception:
-            await context.abort(grpc.StatusCode.INTERNAL, f"the request is not a valid {method.request.__name__}")
+            problem = f"the request is not a valid {method.request.__name__}"
+            if self.host.transcript:
+                self.host.transcript.note(context.peer(), problem, method.name)
+            await context.abort(grpc.StatusCode.INTERNAL, problem)
         call_id, peer = next(self._ids), context.peer()
         answers = self._inbound[call_id] = asyncio.Queue()
         try:

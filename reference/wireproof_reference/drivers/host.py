@@ -15,6 +15,7 @@ from wireproof_reference.core import (
     Event,
     Peer,
     Persist,
+    Received,
     Send,
     SetTimer,
     Started,
@@ -22,6 +23,7 @@ from wireproof_reference.core import (
     Write,
 )
 from wireproof_reference.drivers.state import StateFolder
+from wireproof_reference.drivers.transcript import Transcript
 
 
 class Transport(Protocol):
@@ -33,7 +35,10 @@ class Transport(Protocol):
 
 
 class Host:
-    def __init__(self, core: Core, transport: Transport, state: StateFolder | None = None) -> None:
+    def __init__(
+        self, core: Core, transport: Transport, state: StateFolder | None = None, transcript: Transcript | None = None
+    ) -> None:
+        self.transcript = transcript
         self._core = core
         self._transport = transport
         self._state = state
@@ -50,6 +55,10 @@ class Host:
         """Hand events to the core. Those delivered together share one commit."""
         if self._broken:
             return
+        if self.transcript:
+            for event in events:
+                if isinstance(event, Received):
+                    self.transcript.record(event.peer, event.message, received=True)
         now = self._epoch + self._loop.time()
         effects = [effect for event in events for effect in self._core.handle(event, now)]
         writes = [write for effect in effects if isinstance(effect, Persist) for write in effect.writes]
@@ -82,6 +91,8 @@ class Host:
     def _carry_out(self, effects: list[Effect]) -> None:
         for effect in effects:
             if isinstance(effect, Send):
+                if self.transcript:
+                    self.transcript.record(effect.peer, effect.message, received=False)
                 self._transport.send(effect.peer, effect.message)
             elif isinstance(effect, SetTimer):
                 self._set_timer(effect)

@@ -14,6 +14,7 @@ from wireproof_protos.prophet.settings import Settings
 from wireproof_reference.core import Received, Tables, Write
 from wireproof_reference.drivers.host import Host, announce
 from wireproof_reference.drivers.state import StateFolder
+from wireproof_reference.drivers.transcript import Transcript
 from wireproof_reference.prophet.core import Elected, Following, ProphetCore
 from wireproof_reference.prophet.transport import Connection, FrameTransport
 
@@ -51,6 +52,7 @@ class ProphetServer:
     state_dir: Path | None = None
     follower_of: Address | None = None
     pid_file: Path | None = None
+    transcript: Transcript | None = None
     make_core: Callable[..., ProphetCore] = ProphetCore
     connection_class: type[Connection] = Connection
 
@@ -59,7 +61,7 @@ class ProphetServer:
         core = self.make_core(self.settings, self.adapter, seed=self.seed, following=following)
         state = StateFolder(self.state_dir, "prophet") if self.state_dir else StateInMemory()
         try:
-            transport = FrameTransport(core, state, self.connection_class)
+            transport = FrameTransport(core, state, self.connection_class, self.transcript)
             transport.host.stop_on()
             transport.host.start()
             asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, _step_down, core, transport.host, state)

@@ -14,7 +14,9 @@ from wireproof_protos.prophet import DEFAULT_PORT
 from wireproof_protos.prophet.adapters import ADAPTERS
 from wireproof_protos.prophet.settings import Settings, load_settings
 from wireproof_reference.defects import Defects
+from wireproof_reference.drivers.transcript import TranscriptFlag
 from wireproof_reference.prophet.server import ProphetServer
+from wireproof_reference.prophet.transcript import ProphetTranscript
 from wireproof_reference.services import Service
 
 
@@ -33,6 +35,7 @@ def serve(
         Path | None, Option(metavar="FILE", help="Write the process id here. SIGUSR1 makes a leader step down.")
     ] = None,
     seed: Annotated[int, Option(metavar="N", help="Breaks ties between equally good stores.")] = 0,
+    transcript: TranscriptFlag = None,
     defect: Annotated[str | None, Option(metavar="NAME", help="Serve a broken variant.")] = None,
 ) -> None:
     """A placement driver for MatrixCube v0.3.0."""
@@ -50,6 +53,7 @@ def serve(
         state_dir=state_dir,
         follower_of=Address.parse(follower_of) if follower_of else None,
         pid_file=pid_file,
+        transcript=ProphetTranscript(transcript, ADAPTERS[adapter]) if transcript else None,
     )
     # By default one batch of requests sets off a collection, and every so often that walks all shards.
     gc.set_threshold(20_000)

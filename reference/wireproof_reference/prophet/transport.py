@@ -13,6 +13,7 @@ from wireproof_protos.prophet.framing import FrameDecoder, FrameError, frame
 from wireproof_reference.core import Core, Disconnected, Peer, Received
 from wireproof_reference.drivers.host import Host
 from wireproof_reference.drivers.state import StateFolder
+from wireproof_reference.drivers.transcript import Transcript
 
 MAX_UNREAD_BYTES = 16 * 1024 * 1024
 """A client is cut off when more than this is waiting for it to read."""
@@ -60,8 +61,10 @@ class Connection(asyncio.Protocol):
         events: list[Received] = []
         try:
             self._read_batch(data, events)
-        except (FrameError, DecodeError):
+        except (FrameError, DecodeError) as error:
             self._host.deliver(*events)
+            if self._host.transcript:
+                self._host.transcript.note(self._peer, f"closed on a frame that holds no request: {error}")
             self.close()
             return
         self._host.deliver(*events)
@@ -113,8 +116,14 @@ class Connection(asyncio.Protocol):
 
 
 class FrameTransport:
-    def __init__(self, core: Core, state: StateFolder, connection_class: type[Connection] = Connection) -> None:
-        self.host = Host(core, self, state)
+    def __init__(
+        self,
+        core: Core,
+        state: StateFolder,
+        connection_class: type[Connection] = Connection,
+        transcript: Transcript | None = None,
+    ) -> None:
+        self.host = Host(core, self, state, transcript)
         self._connection_class = connection_class
         self._connections: dict[Peer, Connection] = {}
         self._numbers = itertools.count(1)

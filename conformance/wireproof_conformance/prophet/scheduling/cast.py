@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, field
 
 from wireproof_conformance.engine.transcript import Transcript
-from wireproof_conformance.prophet.describe import described, title
+from wireproof_conformance.prophet.describe import title
 from wireproof_conformance.prophet.link import Link
 from wireproof_conformance.prophet.peer import Arrival, Peer
 from wireproof_conformance.prophet.scheduling.honest import carried_out
@@ -14,6 +14,7 @@ from wireproof_protos.pb import prophet_metapb as metapb
 from wireproof_protos.pb import prophet_rpcpb as rpc
 from wireproof_protos.prophet.calls import ShardReport, request
 from wireproof_protos.prophet.connection import is_command
+from wireproof_protos.prophet.rendering import described
 
 HEARTBEAT_SECONDS = 0.4
 CATCH_UP_SECONDS = 1.0
@@ -113,7 +114,7 @@ class Cast:
         shard.changed_at = time.monotonic()
         sent, adapter = self._beat(shard), self._link.adapter
         shard.transcript.sent(
-            f"[store {leader_of(report).containerID}] ResourceHeartbeat", lambda: described(sent, adapter)
+            f"[store {leader_of(report).containerID}] ResourceHeartbeat", lambda: described(sent, adapter.unjudged)
         )
 
     def dismiss(self, peers: list[Peer], shards: list[PlayedShard]) -> None:
@@ -147,7 +148,7 @@ class Cast:
         response, adapter = arrival.response, self._link.adapter
         heard = is_command(response) and peer is self.stores[leader_of(shard.report).containerID].peer
         if [order.response for order in shard.orders[-2:]] != [response] * 2:
-            shard.transcript.received(peer.label + title(response), lambda: described(response, adapter))
+            shard.transcript.received(peer.label + title(response), lambda: described(response, adapter.unjudged))
         shard.orders.append(Order(response, peer, arrival.at, list(shard.history), heard))
         after = carried_out(shard.report, response.resourceHeartbeat) if heard and shard.obedient else None
         if after and self._can_lead(leader_of(after).containerID, shard):

@@ -22,6 +22,7 @@ from wireproof_reference.coala.learning.flags import (
 )
 from wireproof_reference.coala.serving import AddressFlag, DefectFlag, DialectFlag, log, serve_core
 from wireproof_reference.defects import Defects
+from wireproof_reference.drivers.transcript import TranscriptFlag
 from wireproof_reference.services import Service
 
 
@@ -49,6 +50,7 @@ def serve(
         Option(metavar="S", min=0, max=3600, help="Upload no sooner. Upstream's server hangs on a quick upload."),
     ] = 0.1,
     dialect: DialectFlag = None,
+    transcript: TranscriptFlag = None,
     defect: DefectFlag = None,
 ) -> None:
     """A client that trains Linear and small Sequential models, on generated data or your own."""
@@ -63,7 +65,9 @@ def serve(
         source = Synthetic(seed, parse_input_shape(input_shape, classes + sum(map(sum, sizes))), classes, alpha)
         held = [source.partition(number, *pair, prefix=name or "client") for number, pair in enumerate(sizes)]
     build = defects()[defect].variant if defect else ClientCore
-    serve_core(build(held, str(Address.parse(server_addr)), upload_delay=upload_delay, log=log), address, dialect)
+    serve_core(
+        build(held, str(Address.parse(server_addr)), upload_delay=upload_delay, log=log), address, dialect, transcript
+    )
 
 
 def _from_file(path: Path, name: str, count: int | None, alpha: float | None, seed: int) -> list[Partition]:

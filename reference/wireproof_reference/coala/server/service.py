@@ -22,6 +22,7 @@ from wireproof_reference.coala.server.state import Round
 from wireproof_reference.coala.server.transport import PacedTransport, reuse_freed_memory
 from wireproof_reference.coala.serving import AddressFlag, DefectFlag, DialectFlag, log, serve_core
 from wireproof_reference.defects import Defects
+from wireproof_reference.drivers.transcript import TranscriptFlag
 from wireproof_reference.services import Service
 
 GENERATED_TEST_SAMPLES = 500
@@ -42,6 +43,7 @@ def serve(
     classes: ClassesFlag = 2,
     seed: SeedFlag = 0,
     dialect: DialectFlag = None,
+    transcript: TranscriptFlag = None,
     defect: DefectFlag = None,
 ) -> None:
     """A server that runs federated rounds on the clients named in each Run. Its own data serves test_in_server."""
@@ -65,7 +67,7 @@ def serve(
         log=log,
     )
     reuse_freed_memory()
-    serve_core(core, address, dialect, transport_class=PacedTransport)
+    serve_core(core, address, dialect, transcript, transport_class=PacedTransport)
 
 
 def _import_function(name: str) -> AggregationFunction:

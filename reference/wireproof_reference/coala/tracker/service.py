@@ -11,6 +11,7 @@ from wireproof_reference.coala.serving import AddressFlag, DefectFlag, DialectFl
 from wireproof_reference.coala.tracker.core import TrackerCore
 from wireproof_reference.defects import Defects
 from wireproof_reference.drivers.state import StateFolder
+from wireproof_reference.drivers.transcript import TranscriptFlag
 from wireproof_reference.services import Service
 
 
@@ -21,11 +22,12 @@ def serve(
         Option(metavar="DIR", help="Keep the metrics here, in SQLite. Without it they end with the process."),
     ] = None,
     dialect: DialectFlag = None,
+    transcript: TranscriptFlag = None,
     defect: DefectFlag = None,
 ) -> None:
     """A tracker that keeps the metrics of tasks, rounds and clients, and gives them back."""
     build = defects()[defect].variant if defect else TrackerCore
-    serve_core(build(), address, dialect, StateFolder(state_dir, "coala-tracker") if state_dir else None)
+    serve_core(build(), address, dialect, transcript, StateFolder(state_dir, "coala-tracker") if state_dir else None)
 
 
 def defects() -> Defects[type[TrackerCore]]:

@@ -16,6 +16,7 @@ from wireproof_reference.core import Effect, Event, Received
 from wireproof_reference.crossplane.function.core import FunctionCore
 from wireproof_reference.drivers.grpc_transport import GrpcTransport
 from wireproof_reference.drivers.host import announce
+from wireproof_reference.drivers.transcript import Transcript
 
 
 @dataclass
@@ -24,6 +25,7 @@ class FunctionServer:
     insecure: bool = False
     certs_dir: Path | None = None
     debug: bool = False
+    transcript: Transcript | None = None
     max_request_bytes: int = 4 * 1024 * 1024
     make_core: Callable[[], FunctionCore] = FunctionCore
 
@@ -33,7 +35,10 @@ class FunctionServer:
     async def serve(self) -> None:
         core = self.make_core()
         transport = self.transport_class(
-            _Logged(core) if self.debug else core, core.methods, max_message_bytes=self.max_request_bytes
+            _Logged(core) if self.debug else core,
+            core.methods,
+            transcript=self.transcript,
+            max_message_bytes=self.max_request_bytes,
         )
         address = transport.bind(self.address or self.default_address, self.credentials())
         transport.host.stop_on()

@@ -9,7 +9,9 @@ from typer import Option
 
 from wireproof_protos.address import Address
 from wireproof_reference.crossplane.function.server import FunctionServer
+from wireproof_reference.crossplane.function.transcript import FunctionTranscript
 from wireproof_reference.defects import Defects
+from wireproof_reference.drivers.transcript import TranscriptFlag
 from wireproof_reference.services import Service
 
 
@@ -23,6 +25,7 @@ def serve(
     ] = "",
     debug: Annotated[bool, Option("--debug", "-d", help="Log each call.")] = False,
     max_recv_message_size: Annotated[int, Option(metavar="MB", min=1, max=2047, help="The largest request.")] = 4,
+    transcript: TranscriptFlag = None,
     defect: Annotated[str | None, Option(metavar="NAME", help="Serve a broken variant.")] = None,
 ) -> None:
     """A composition function: patch-and-transform resources with an input, automatic readiness without."""
@@ -32,6 +35,7 @@ def serve(
         insecure=insecure,
         certs_dir=Path(tls_certs_dir) if tls_certs_dir else None,
         debug=debug,
+        transcript=FunctionTranscript(transcript) if transcript else None,
         max_request_bytes=max_recv_message_size * 1024 * 1024,
     )
     asyncio.run(server.serve())

@@ -1,22 +1,20 @@
 """The plugin on a socket: behind the go-plugin handshake, or on an address like any other reference."""
 
 import contextlib
-import json
 import os
 import signal
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
 
 from wireproof_protos.address import Address
 from wireproof_protos.errors import InputError
 from wireproof_protos.nomad.handshake import COOKIE, COOKIE_VARIABLE, Handshake
-from wireproof_reference.calls import Call
-from wireproof_reference.core import Core, Effect, Event, Peer, Received
+from wireproof_reference.core import Peer
 from wireproof_reference.drivers.grpc_transport import GrpcTransport
 from wireproof_reference.drivers.host import announce
+from wireproof_reference.drivers.transcript import Transcript
 from wireproof_reference.nomad.plugin.core import PROCESS, PluginCore
 
 _GRACE_SECONDS = 0.5
@@ -34,7 +32,7 @@ class PluginTransport(GrpcTransport):
 @dataclass
 class PluginServer:
     address: Address | None = None
-    transcript: TextIO | None = None
+    transcript: Transcript | None = None
     make_core: Callable[[], PluginCore] = PluginCore
 
     transport_class = PluginTransport
@@ -47,7 +45,7 @@ class PluginServer:
                 "To serve it by hand, add --address HOST:PORT."
             )
         core = self.make_core()
-        transport = self.transport_class(_Recorded(core, self.transcript) if self.transcript else core, core.methods)
+        transport = self.transport_class(core, core.methods, transcript=self.transcript)
         transport.host.stop_on()
         with self.place() as address:
             if hosted:
@@ -82,15 +80,3 @@ class PluginServer:
 
     def line(self, address: Address) -> str:
         return f"{Handshake.announcing(address)}\n"
-
-
-@dataclass
-class _Recorded:
-    core: Core
-    file: TextIO
-
-    def handle(self, event: Event, now: float) -> Sequence[Effect]:
-        if isinstance(event, Received) and isinstance(call := event.message, Call):
-            entry = {"process": os.getpid(), "method": call.method.name, "request": call.body.SerializeToString().hex()}
-            print(json.dumps(entry), file=self.file, flush=True)
-        return self.core.handle(event, now)

@@ -10,9 +10,9 @@ from wireproof_conformance.coala.client.checks.marks import evaluates, trains
 from wireproof_conformance.coala.client.checks.uploads import other_partition
 from wireproof_conformance.coala.client.jobs import Done, Job
 from wireproof_conformance.coala.client.session import ClientSession
-from wireproof_conformance.coala.rendering import elements
 from wireproof_conformance.coala.specimens import difference
 from wireproof_conformance.engine import MUST, SHOULD, Failed, Inconclusive, expect, show
+from wireproof_protos.coala.rendering import elements
 
 NOTICEABLE_SECONDS = 0.3
 MOST_EPOCHS = 20_000

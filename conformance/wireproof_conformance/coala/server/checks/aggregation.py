@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from wireproof_conformance.coala.rendering import elements
 from wireproof_conformance.coala.server.checks.marks import has_own_run, reads_a_run
 from wireproof_conformance.coala.server.evidence import Aggregate, first_aggregate
 from wireproof_conformance.coala.server.knowledge import CONTENT, STRATEGY
 from wireproof_conformance.coala.server.session import ServerSession
 from wireproof_conformance.coala.server.uploads import Habits
 from wireproof_conformance.engine import MAY, MUST, SHOULD, Failed, Inconclusive, NotRun, Unsupported
+from wireproof_protos.coala.rendering import elements
 
 WEIGHS = ("FL-RUN-006", "FL-AGG-001")
 WRONG_MODEL = "The global model is silently wrong. A server with a rule of its own needs --aggregation custom."

@@ -1,4 +1,4 @@
-"""Messages as a reader of a report wants them: with each pickle replaced by what it holds."""
+"""Messages as a reader wants them: with each pickle replaced by what it holds."""
 
 from typing import Any
 
@@ -6,12 +6,12 @@ import numpy as np
 from google.protobuf.message import Message
 from numpy.typing import NDArray
 
-from wireproof_conformance.engine.transcript import plain
 from wireproof_protos.coala.dialects import Dialect
 from wireproof_protos.coala.models import read_model
 from wireproof_protos.coala.performance import read_performance
 from wireproof_protos.coala.pickles import Unreadable
 from wireproof_protos.pb import coala as pb
+from wireproof_protos.plain import plain
 
 SHOWN_ELEMENTS = 8
 
