@@ -9,6 +9,7 @@ import threading
 from wireproof_conformance.engine import reference_command
 from wireproof_conformance.engine.process import Process
 from wireproof_protos.address import Address
+from wireproof_protos.dialing import dial
 from wireproof_protos.pb import prophet_meta as meta
 from wireproof_protos.pb import prophet_metapb as metapb
 from wireproof_protos.pb import prophet_rpcpb as rpc
@@ -78,7 +79,7 @@ def proxy(upstream, on_request=lambda asked: asked, on_response=lambda response:
                     answer(on_response(rpc.Response.FromString(body)))
                 client.shutdown(socket.SHUT_RDWR)
 
-        with upstream.connect(PATIENCE) as server:
+        with dial(upstream, PATIENCE) as server:
             threading.Thread(target=pass_back, daemon=True).start()
             try:
                 for body in bodies(client):

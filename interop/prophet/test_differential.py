@@ -8,7 +8,6 @@ purpose (docs/prophet-reference.md).
 import contextlib
 import random
 import re
-import socket
 import subprocess
 import sys
 from collections import Counter
@@ -17,6 +16,7 @@ import pytest
 from google.protobuf import json_format
 
 from interop.prophet.installs import MATRIXCUBE
+from wireproof_conformance.engine.sockets import free_address
 from wireproof_protos.address import Address
 from wireproof_protos.pb import prophet_meta as meta
 from wireproof_protos.pb import prophet_metapb as metapb
@@ -52,7 +52,7 @@ class Sequence:
 
     def __iter__(self):
         makers = [self.heartbeat] * 8 + [self.rule, self.store, self.destroying, self.query, self.query, self.query]
-        makers += [self.split, self.create, self.remove, self.group_rule, self.job]
+        makers += [self.store, self.split, self.create, self.remove, self.group_rule, self.job]
         for self.serial in range(STEPS):
             yield self.pick(makers)()
 
@@ -254,15 +254,10 @@ def serving(adapter, *argv):
             process.kill()
 
 
-def free_address():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return f"127.0.0.1:{listener.getsockname()[1]}"
-
-
 @pytest.mark.parametrize("name", ADAPTERS)
 def test_both_servers_answer_alike(name, tmp_path):
     adapter, seen = ADAPTERS[name], Counter()
-    go = [MATRIXCUBE.folder / "server", "-adapter", name, "-address", free_address(), "-dir", tmp_path]
+    go = [MATRIXCUBE.folder / "server", "-adapter", name, "-address", str(free_address()), "-dir", tmp_path]
     reference = [sys.executable, "-m", "wireproof", "serve", "prophet", "--adapter", name, "--address", "127.0.0.1:0"]
     with serving(adapter, *go) as real, serving(adapter, *reference) as ours:
         assert ours.events(0) == real.events(0)

@@ -2,12 +2,14 @@
 
 import contextlib
 import random
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -137,6 +139,28 @@ def test_a_mistake_in_the_flags_gets_one_message(address, tmp_path):
 
         assert (done.returncode, done.stderr.count("\n")) == (2, 1)
         assert message in done.stderr
+
+
+def test_a_state_folder_of_format_1_still_opens(tmp_path):
+    """The sample is never written anew: a new format gets one of its own."""
+    shutil.copytree(Path(__file__).parent / "samples/prophet-state-1", state := tmp_path / "state")
+    pool = metapb.Job(type=metapb.CreateResourcePool)
+
+    def allocated(purpose):
+        command = meta.ShardsPoolCmd(type=meta.AllocShard, alloc={"group": 9, "purpose": purpose})
+        return meta.AllocatedShard.FromString(client.execute_job(pool, command.SerializeToString()))
+
+    with serving("--state-dir", state) as (_, address), Client(address, timeout=PATIENCE) as client:
+        known = client.snapshot()
+
+        assert client.alloc_id() == 1001
+        assert {id_: store.labels[0].value for id_, store in known.stores.items()} == {1: "a", 2: "b", 3: "c"}
+        assert known.shards == {100: report(100, version=4).shard}
+        assert [rule.id for rule in client.applied_rules(100)] == ["learner", "default"]
+        assert [rule.groupByLabel for rule in client.group_rules()] == ["table"]
+        assert list(client.check_states(range(200))[0]) == [101]
+        assert dict(client.get_destroying(102).replicas) == {1: True, 2: False}
+        assert [allocated(purpose).allocatedAt for purpose in (b"another", b"first")] == [2, 1]
 
 
 class Writer(Calls):
