@@ -28,6 +28,7 @@ def test_the_whole_suite():
         *("--follower-exec", server("-follow"), "--step-down", "sh -c 'kill -USR1 {pid}'"),
         *("--level", "should", "--require-complete", "--baseline", HERE / "baselines/matrixcube.yaml"),
         publish_as="prophet-matrixcube",
+        implementation=("MatrixCube Prophet", "0.3.0"),
     )
 
     assert report.gate.problems == []

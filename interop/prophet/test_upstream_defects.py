@@ -89,7 +89,9 @@ def created(client, *wanted):
         pytest.param(request("ResourceHeartbeat", resource=b"{}"), id="raftstore/prophet_adapter.go:203"),
         pytest.param(request("PutContainer", container=b"{}"), id="raftstore/prophet_adapter.go:369"),
         pytest.param(request("ReportDestroyed", id=5, replicaID=6), id="cluster/cluster_worker.go:97"),
-        pytest.param(request("CreateJob", job={"type": POOL, "content": b"{}"}), id="raftstore/store_shards_pool.go:152"),
+        pytest.param(
+            request("CreateJob", job={"type": POOL, "content": b"{}"}), id="raftstore/store_shards_pool.go:152"
+        ),
     ],
 )
 def test_one_request_ends_the_process(sent, clients, tmp_path):

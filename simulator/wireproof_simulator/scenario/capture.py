@@ -13,7 +13,7 @@ from wireproof_protos.prophet.adapters import JSON, PROTOBUF, MetadataError
 from wireproof_protos.prophet.client import Client, Refused
 from wireproof_protos.prophet.events import EventType
 from wireproof_protos.validation import key_path
-from wireproof_simulator.scenario.model import MAX_MACHINES
+from wireproof_simulator.scenario.section import MAX_MACHINES
 from wireproof_simulator.scenario.snapshot import ShardRecord, Snapshot, StoreRecord
 
 

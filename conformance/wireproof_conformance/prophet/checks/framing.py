@@ -141,7 +141,9 @@ def test_bad_frames_close_their_connection(box: Sandbox) -> None:
             connection.write(data)
             connection.wait(lambda: False, box.session.event_patience)
         closed = connection.ended and not isinstance(connection.ended, Garbled)
-        expect("closed" if closed else str(connection.ended or "still open"), f"The connection after {what}").to_be("closed")
+        expect("closed" if closed else str(connection.ended or "still open"), f"The connection after {what}").to_be(
+            "closed"
+        )
         box.peer.exchange(request(box.link.control))
 
 
