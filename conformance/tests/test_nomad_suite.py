@@ -107,10 +107,38 @@ def test_no_child_or_socket_outlives_the_run(run, tmp_path, monkeypatch):
     report = run(plugin("daemonising"), "NOM-LIFE-005")
 
     assert failed(report) == ["NOM-LIFE-005"]
-    *pids, socket = (tmp_path / "n").read_text().split()
-    assert len(pids) == 3
-    assert wait_for(lambda: not any(map(is_running, pids)), 30)
-    assert not os.path.lexists(socket)
+    launches = [line.split() for line in (tmp_path / "n").read_text().splitlines()]
+    assert {len(launch) for launch in launches} == {4}
+    assert wait_for(lambda: not any(is_running(pid) for launch in launches for pid in launch[:3]), 30)
+    assert not any(os.path.lexists(launch[3]) for launch in launches)
+
+
+def within_itself(wrap, depth):
+    spec = attr("string", "leaf")
+    for _ in range(depth):
+        spec = wrap(spec)
+    return object_(outer=spec)
+
+
+@pytest.mark.parametrize(
+    ("spec", "undecided", "words"),
+    [
+        (within_itself(lambda spec: specs.block_list(spec, "b", min_items=100), 12), "NOM-CFG-001", "2,000 items"),
+        (object_(v=specs.block_map(object_(), *["label"] * 3000)), "NOM-CFG-001", "8 labels"),
+        (object_(**{f"v{n}": attr("bool") for n in range(5000)}), "NOM-SCH-004", "is not judged"),
+        (object_(v=attr("list(" * 900 + "bool" + ")" * 900)), "NOM-SCH-004", "nested this deeply"),
+    ],
+    ids=["multiplying", "labels", "wide", "deep-type"],
+)
+def test_an_enormous_schema_is_left_undecided(run, tmp_path, spec, undecided, words):
+    (tmp_path / "schema").write_bytes(spec.SerializeToString())
+
+    report = run(f"{plugin('schema-from-file')} --schema {tmp_path}/schema", "NOM-SCH-*", "NOM-CFG-00[169]")
+
+    assert failed(report) == []
+    assert report[undecided].status is Status.INCONCLUSIVE
+    assert words in report[undecided].message
+    assert [result.message for result in report.results if "wireproof" in result.message] == []
 
 
 @pytest.mark.parametrize(

@@ -173,7 +173,7 @@ def agent_with(
             (home / name).write_bytes(content)
         block = "" if config is None else f"config {as_hcl(config)}".replace("{home}", str(home))
         (home / "agent.hcl").write_text(_SETTINGS.format(home=home, ports=ports, client=client, config=block))
-        needed = {sys.base_prefix, sys.prefix, ROOT, NOMAD.folder, PODMAN_PLUGIN.folder}
+        needed: set[str | Path] = {sys.base_prefix, sys.prefix, ROOT, NOMAD.folder, PODMAN_PLUGIN.folder}
         mounts = [(path, path) for path in sorted(Path(each).resolve() for each in needed)]
         if machine:
             mock = write_machine(machine, Path(folder, "machine"))

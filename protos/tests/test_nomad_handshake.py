@@ -1,4 +1,8 @@
+import os
+
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from wireproof_protos.address import Address
 from wireproof_protos.nomad.handshake import Handshake, Part
@@ -14,6 +18,7 @@ from wireproof_protos.nomad.versions import negotiate, parse_version
         ("1|2|tcp|[::1]:10000|grpc", "[::1]:10000"),
         ("1|2|unix|/tmp/a b?|grpc", "unix:/tmp/a%20b%3F"),
         ("1|2|unix|@name|grpc", "unix-abstract:name"),
+        (os.fsdecode(b"1|2|unix|@\xc2|grpc"), "unix-abstract:%C2"),
     ],
 )
 def test_lines_that_the_host_takes(line, target):
@@ -40,6 +45,14 @@ def test_lines_that_the_host_takes(line, target):
 )
 def test_lines_that_it_does_not(line, faults):
     assert Handshake.parse(line).faults == faults
+
+
+@settings(derandomize=True, database=None, deadline=None)
+@given(st.sampled_from([b"unix|", b"unix|@", b"tcp|", b""]), st.binary(max_size=12), st.sampled_from([b"", b":80"]))
+def test_any_bytes_give_a_fault_or_an_address_that_can_be_dialled(network, place, port):
+    handshake = Handshake.parse(os.fsdecode(b"1|2|" + network + place + port + b"|grpc"))
+
+    assert handshake.faults or handshake.address.grpc_target.isascii()
 
 
 def test_the_line_of_a_plugin():

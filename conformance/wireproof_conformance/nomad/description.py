@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from wireproof_conformance.engine import Failed, once, show
+from wireproof_conformance.engine import Failed, Inconclusive, once, show
 from wireproof_conformance.nomad.blame import ABORT, CRASH, NO_TASKS, SKIP, blame
 from wireproof_conformance.nomad.instances import Instances
 from wireproof_protos.nomad.audit import Finding, Rule, audit
@@ -10,10 +10,13 @@ from wireproof_protos.nomad.methods import CONFIG_SCHEMA, PLUGIN_INFO
 from wireproof_protos.nomad.schema import Node, read_schema
 from wireproof_protos.nomad.versions import API_VERSION, negotiate, parse_version
 from wireproof_protos.pb import nomad_base as pb
+from wireproof_protos.pb.nomad_hclspec import Spec
 from wireproof_protos.rpc import Method
 
 TASK_SCHEMA_ROOT = "task spec"
 MOST_FAULTS_SHOWN = 5
+LARGEST_SCHEMA = 64 * 1024
+"""In bytes. Those of real plugins have a few thousand."""
 
 FATAL_RULES = {
     Rule.DEFAULT_CHILDREN: ("NOM-SCH-009", "both primary and default", CRASH),
@@ -27,6 +30,12 @@ FATAL_RULES = {
     Rule.ITEM_BOUNDS: ("NOM-SCH-012", "max_items of 0, or at least min_items", ABORT),
 }
 """The requirement, what it wants of a node, and the agent's reaction."""
+
+
+def read_offered(spec: Spec, root: str = "spec") -> Node:
+    if (size := spec.ByteSize()) > LARGEST_SCHEMA:
+        raise Inconclusive(f"The {root} has {size:,} bytes, and one of over {LARGEST_SCHEMA:,} is not judged.")
+    return read_schema(spec, root)
 
 
 def schema_failure(broken: list[Finding], expected: str, consequence: str) -> Failed:
@@ -95,7 +104,7 @@ class Description:
 
     @once
     def schema(self) -> Node | None:
-        return read_schema(self.schema_response.spec) if self.schema_response.HasField("spec") else None
+        return read_offered(self.schema_response.spec) if self.schema_response.HasField("spec") else None
 
     @once
     def findings(self) -> list[Finding]:

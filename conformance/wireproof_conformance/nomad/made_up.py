@@ -17,7 +17,9 @@ from wireproof_protos.nomad.hcl.values import Undecided
 from wireproof_protos.nomad.schema import READING, REPEATED, Node
 
 WORD = "wireproof"
-MOST_BLOCKS = 100
+LARGEST_CONFIG = 2_000
+"""In items. Required blocks within required blocks multiply, so a short schema can ask for any number."""
+MOST_LABELS = 8
 
 # One value for each form on the wire. The first is the plainest, and the second is the likeliest to be misread.
 _SAMPLES: dict[str, list[Any]] = {
@@ -31,14 +33,13 @@ _HUGE_NUMBERS = [2**32, 2**64]
 
 def plainest(node: Node, *, full: bool = False) -> dict[str, Any]:
     """A body with only what the schema needs, or with one plain value for everything. Raises Undecided."""
+    _require_modest(node)
     if node.kind == "default" and any(finding.undecided for finding in audit(node.child("default"))):
         # With the primary set, the value that we cannot work out is not needed.
         return plainest(node.child("primary"), full=True)
     if node.kind not in READING:
         children = [node.child("primary")] if node.kind == "default" else node.children.values()
         return {name: value for child in children for name, value in plainest(child, full=full).items()}
-    if node.min_items > MOST_BLOCKS:
-        raise Undecided(f"{node.path} needs {node.min_items} blocks")
     if not (node.required or node.min_items or (full and _settable(node))):
         return {}
     if node.kind == "Attr":
@@ -63,7 +64,18 @@ def bodies(node: Node, base: Body, *, kept: Body) -> st.SearchStrategy[dict[str,
     return changes.map(lambda changed: {**base, **changed})
 
 
+def _require_modest(node: Node) -> None:
+    if _items_in_full(node) > LARGEST_CONFIG or any(len(each.labels) > MOST_LABELS for each in node.walk()):
+        raise Undecided(f"{node.path} asks for over {LARGEST_CONFIG:,} items or {MOST_LABELS} labels")
+
+
+def _items_in_full(node: Node) -> int:
+    within = sum(map(_items_in_full, node.children.values()))
+    return 1 + len(node.source) // 20 + max(1, node.min_items) * within
+
+
 def _free_readers(node: Node, kept: Body) -> list[Node]:
+    _require_modest(node)
     return [reader for reader in node.readers() if reader.name not in kept and _settable(reader)]
 
 

@@ -6,7 +6,7 @@ from wireproof_conformance.engine import Failed, Inconclusive, NotRun, Run, Sess
 from wireproof_conformance.engine.grpc_client import what_answers
 from wireproof_conformance.nomad.blame import NO_TASKS, blame
 from wireproof_conformance.nomad.configuring import Configuring
-from wireproof_conformance.nomad.description import TASK_SCHEMA_ROOT, Description
+from wireproof_conformance.nomad.description import TASK_SCHEMA_ROOT, Description, read_offered
 from wireproof_conformance.nomad.instances import Instances
 from wireproof_conformance.nomad.options import PluginOptions
 from wireproof_conformance.nomad.plugin import Answer, Hung, Plugin
@@ -15,7 +15,7 @@ from wireproof_protos.errors import InputError
 from wireproof_protos.nomad.config import ConfigError, decode_config
 from wireproof_protos.nomad.hcl.values import Undecided
 from wireproof_protos.nomad.methods import DEVICE_FINGERPRINT, FINGERPRINT_SECONDS, TASK_CONFIG_SCHEMA
-from wireproof_protos.nomad.schema import Node, read_schema
+from wireproof_protos.nomad.schema import Node
 from wireproof_protos.nomad.topology_file import load_topology
 from wireproof_protos.pb import nomad_base as pb
 from wireproof_protos.pb.nomad_device import DeviceGroup
@@ -114,7 +114,7 @@ class PluginSession(Session):
         if not _has_spec(answer):
             received = "a response with no spec" if answer.ok else answer.text
             blame(self.run, "NOM-DRV-003", Failed("TaskConfigSchema", expected="a spec", received=received))
-        return read_schema(answer.message.spec, TASK_SCHEMA_ROOT)
+        return read_offered(answer.message.spec, TASK_SCHEMA_ROOT)
 
 
 def _has_spec(answer: Answer) -> bool:

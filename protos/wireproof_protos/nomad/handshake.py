@@ -1,5 +1,6 @@
 """The go-plugin handshake: the environment that the host sets, and the line that the plugin prints."""
 
+import os
 import re
 from dataclasses import astuple, dataclass
 from enum import Enum
@@ -55,7 +56,7 @@ class SocketAddress(Address):
     @property
     def grpc_target(self) -> str:
         if self.abstract:
-            return f"unix-abstract:{quote(self.path[1:])}"
+            return f"unix-abstract:{quote(os.fsencode(self.path[1:]))}"
         return f"unix:{quote(bytes(Path(self.path).absolute()))}"
 
     def __str__(self) -> str:
@@ -94,7 +95,7 @@ class Handshake:
             return None
         if self.network == "unix" and not location.startswith("unix:") and "\0" not in location:
             return SocketAddress(path=re.sub("^@", "\0", location))
-        if self.network != "tcp" or "/" in location:
+        if self.network != "tcp" or "/" in location or not (location.isascii() and location.isprintable()):
             return None
         try:
             address = Address.parse(location)

@@ -89,10 +89,11 @@ def read_schema(spec: Spec, path: str = "spec", implied_name: str = "") -> Node:
         specs = {str(position): value for position, value in enumerate(member.values)}
     else:
         specs = {described.name: value for described, value in member.ListFields() if isinstance(value, Spec)}
+    keys_name = kind == "object"
     return Node(
         kind,
         path,
-        {key: read_schema(child, f"{path}.{key}", key if kind == "object" else "") for key, child in specs.items()},
+        {key: read_schema(child, f"{path}.{key:.80}", key if keys_name else "") for key, child in specs.items()},
         name=(member.name or implied_name) if kind in READING else "",
         source=member.value if kind == "literal" else getattr(member, "type", ""),
         required=getattr(member, "required", False),

@@ -2,11 +2,10 @@
 
 from wireproof_conformance.engine import MAY, MUST, SHOULD, Failed, Inconclusive, NotRun, Unsupported
 from wireproof_conformance.nomad.blame import ABORT, CRASH, NO_TASKS, check, tolerated
-from wireproof_conformance.nomad.description import FATAL_RULES, schema_failure
+from wireproof_conformance.nomad.description import FATAL_RULES, read_offered, schema_failure
 from wireproof_conformance.nomad.session import PluginSession
 from wireproof_protos.nomad.audit import Finding, Rule, audit
 from wireproof_protos.nomad.methods import CONFIG_SCHEMA
-from wireproof_protos.nomad.schema import read_schema
 
 
 def _findings(session: PluginSession) -> list[Finding]:
@@ -157,7 +156,7 @@ def test_schema_is_stable(session: PluginSession) -> None:
         if not (answer := plugin.call(CONFIG_SCHEMA)).ok:
             raise answer.failure("A later ConfigSchema")
         if answer.message != first:
-            before, after = ({n.path: n for n in read_schema(each.spec).walk()} for each in (first, answer.message))
+            before, after = ({n.path: n for n in read_offered(each.spec).walk()} for each in (first, answer.message))
             place = max(
                 (path for path in before | after if before.get(path) != after.get(path)), key=len, default="spec"
             )
