@@ -75,6 +75,13 @@ class HostedCore:
             far.on_message, far.on_close = partial(self._receive, peer), partial(self._disconnect, peer)
         return near
 
+    def hang_up(self) -> None:
+        """Break every connection at once, and drop the timers."""
+        for connection in self._peers.values():
+            connection.cut()
+        self._peers.clear()
+        self._timers.clear()
+
     def deliver(self, event: Event) -> None:
         assert self.core, "the core is not running"
         for effect in self.core.handle(event, self.machine.time()):

@@ -67,6 +67,10 @@ class Machine:
         """Its own idea of Unix time. Rather than go back, it stands still."""
         return max(self._latest_time, EPOCH + self._clock.now + self._skew)
 
+    def is_impaired(self) -> bool:
+        """A `slow` or `loss` fault is in force."""
+        return bool(self.impairments) and any(each.end > self._clock.now for each in self.impairments)
+
     def at(self, time: float, callback: Callback, *arguments: Any, order: int = 0) -> None:
         """A timer that is lost in a crash and held up by a pause."""
         self._clock.at(time, self.run, self.life, callback, arguments, order=order)

@@ -62,6 +62,12 @@ class Network:
             latency = self._latencies[link] = stated * (1 + JITTER * chance(self._seed, link))
         return latency
 
+    def is_steady(self, source: Machine, target: Machine) -> bool:
+        """Until the next fault, what is sent is handled after just the link's latency, and queues behind nothing."""
+        now, latency = self._clock.now, self.latency(source, target)
+        impairments = (*source.impairments, *target.impairments)
+        return target.running and all(each.end + latency * each.factor + each.delay < now for each in impairments)
+
     def lost(self, source: Machine, target: Machine, sent: float) -> bool:
         return self._lost_until(source, target, sent) > sent
 

@@ -1,0 +1,78 @@
+"""Which shards lack replicas, a quorum or a leader, and for how long. This is the truth, whatever Prophet believes."""
+
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+from wireproof_simulator.kernel.simulation import Simulation
+from wireproof_simulator.prophet.shard import LEARNER
+from wireproof_simulator.raft.quorum import Vote, vote_result
+
+if TYPE_CHECKING:
+    from wireproof_simulator.prophet.cluster import Cluster
+    from wireproof_simulator.prophet.group import Group
+
+
+class Ailment:
+    """The shards that are in one bad state."""
+
+    def __init__(self, simulation: Simulation) -> None:
+        self.since: dict[int, float] = {}
+        self.ever: set[int] = set()
+        self.peak = 0
+        self._simulation = simulation
+        self._seconds = self._longest = self._longest_spell = self._spell_began = 0.0
+
+    def note(self, shard_id: int, ails: bool) -> None:
+        now = self._simulation.now
+        if ails and shard_id not in self.since:
+            if not self.since:
+                self._spell_began = now
+            self.since[shard_id] = now
+            self.ever.add(shard_id)
+            self.peak = max(self.peak, len(self.since))
+        elif not ails and shard_id in self.since:
+            seconds = now - self.since.pop(shard_id)
+            self._seconds += seconds
+            self._longest = max(self._longest, seconds)
+            self._longest_spell = max(self._longest_spell, now - self._spell_began)
+
+    def seconds(self) -> float:
+        """Summed over the shards."""
+        return self._seconds + sum(self._simulation.now - since for since in self.since.values())
+
+    def longest(self) -> float:
+        """For one shard."""
+        return max([self._longest, *(self._simulation.now - since for since in self.since.values())])
+
+    def longest_spell(self) -> float:
+        """From when one shard fell into it until none was left."""
+        return max(self._longest_spell, self._simulation.now - self._spell_began if self.since else 0.0)
+
+
+class Availability:
+    def __init__(self, cluster: "Cluster") -> None:
+        self.wanted_voters = sum(rule.count for rule in cluster.rules if rule.role != "learner")
+        self.short = Ailment(cluster.simulation)
+        """Fewer voters that hold the data and reach each other than the rules ask for."""
+        self.without_quorum = Ailment(cluster.simulation)
+        self.leaderless = Ailment(cluster.simulation)
+        """No leader that reaches a quorum."""
+        self._cluster = cluster
+
+    def assess(self, group: "Group") -> None:
+        shard, running, stores = group.latest, group.is_running, self._cluster.stores
+        sides: defaultdict[int, dict[int, bool]] = defaultdict(dict)
+        copies: defaultdict[int, int] = defaultdict(int)
+        for id_, store, role in shard.members if running else ():
+            machine = stores[store].machine
+            if machine.running and role != LEARNER:
+                sides[machine.side][id_] = True
+                replica = group.replicas.get(store)
+                # A split's first members hold the data in the parent, until they apply it.
+                copies[machine.side] += bool(replica and replica.shard) or id_ in group.founders
+        incoming, outgoing = shard.voter_sets()
+        able = [side for side, votes in sides.items() if vote_result(incoming, outgoing, votes) is Vote.WON]
+        leader = group.leader()
+        self.short.note(shard.id, running and max(copies.values(), default=0) < self.wanted_voters)
+        self.without_quorum.note(shard.id, running and not able)
+        self.leaderless.note(shard.id, running and not (leader and leader.machine.side in able))

@@ -1,0 +1,50 @@
+"""Merges, which v0.3.0's stores cannot do. The outline is TiKV's.
+
+The source freezes itself for one epoch of the target. The target's log decides: either it absorbs the source at
+that epoch, and the source is deleted, or it moves on without, and the source thaws.
+"""
+
+from wireproof_simulator.prophet.messages import Absorb, Farewell, MergeResult
+from wireproof_simulator.prophet.replica import Replica
+from wireproof_simulator.prophet.shard import Entry, Member, Shard
+
+
+class Merges:
+    def prepare(self, leader: Replica, shard: Shard, target: Shard) -> None:
+        touches = (shard.end and shard.end == target.start) or (shard.start and shard.start == target.end)
+        is_aligned = {each.store for each in shard.members} == {each.store for each in target.members}
+        if touches and is_aligned and not (shard.retired_at or shard.is_joint) and leader.cluster.knows(target.id):
+            leader.group.record("command", f"merge into {target.id}")
+            leader.propose(Entry(leader.term, shard=shard._replace(version=shard.version + 1, merging_into=target)))
+
+    def offer(self, source: Replica, shard: Shard, target: Shard) -> None:
+        """The frozen source's leader does this at each tick."""
+        for member in target.members:
+            source.cluster.group(target.id).post(source, member, Absorb(shard, source.size))
+
+    def absorb(self, target: Replica, sender: Member, offer: Absorb) -> None:
+        shard, source = target.shard, offer.source
+        if not shard or not source.merging_into:
+            return
+        if source.id in shard.absorbed or shard.epoch > source.merging_into.epoch:
+            result = MergeResult(source.version, merged=source.id in shard.absorbed)
+            target.cluster.group(source.id).post(target, sender, result)
+        elif shard.epoch == source.merging_into.epoch and target.may_change:
+            start, end = (
+                (source.start, shard.end) if source.end and source.end == shard.start else (shard.start, source.end)
+            )
+            version, absorbed = max(shard.version, source.version) + 1, shard.absorbed | {source.id}
+            merged = shard._replace(start=start, end=end, version=version, absorbed=absorbed)
+            target.propose(Entry(target.term, shard=merged, absorbs=(source.id, offer.size)))
+
+    def end(self, source: Replica, result: MergeResult) -> None:
+        shard = source.shard
+        if not shard or not shard.merging_into or shard.version != result.source_version:
+            return
+        if result.merged:
+            for member in shard.members:
+                if member.id != source.me.id:
+                    source.send(member, Farewell(shard, source.commit, source.term_at(source.commit), merged=True))
+            source.delete(merged=True)
+        elif source.may_change:
+            source.propose(Entry(source.term, shard=shard._replace(version=shard.version + 1, merging_into=None)))
