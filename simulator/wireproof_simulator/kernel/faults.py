@@ -60,7 +60,8 @@ class ActiveFaults:
             else:
                 active[number] = fault
                 if fault.kind in ("slow", "loss"):
-                    machine.impairments.append(Impairment(fault.at, fault.end, fault.seconds, fault.factor, fault.rate))
+                    impairment = Impairment(fault.at, fault.end, fault.seconds, fault.factor, fault.rate)
+                    self._network.impair(machine, impairment)
             _set_flags(machine, active)
         self._network.break_unreachable()
         for machine, up in zip(change.machines, was_up, strict=True):

@@ -53,6 +53,8 @@ class Machine:
         """A bit for each partition that it is cut off by. Machines reach each other if their sides are equal."""
         self.disk_full = False
         self.impairments: list[Impairment] = []
+        self.impaired_until = -1.0
+        """After this, no message to or from it is delayed or lost, or queues behind one that was."""
         self.on_crash: list[Callable[[], object]] = []
         self.on_restart: list[Callable[[], object]] = []
         self._clock = clock
@@ -66,10 +68,6 @@ class Machine:
     def time(self) -> float:
         """Its own idea of Unix time. Rather than go back, it stands still."""
         return max(self._latest_time, EPOCH + self._clock.now + self._skew)
-
-    def is_impaired(self) -> bool:
-        """A `slow` or `loss` fault is in force."""
-        return bool(self.impairments) and any(each.end > self._clock.now for each in self.impairments)
 
     def at(self, time: float, callback: Callback, *arguments: Any, order: int = 0) -> None:
         """A timer that is lost in a crash and held up by a pause."""

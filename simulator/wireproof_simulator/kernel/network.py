@@ -12,7 +12,7 @@ from typing import Any
 
 from wireproof_simulator.kernel.chance import chance
 from wireproof_simulator.kernel.clock import Callback, Clock
-from wireproof_simulator.kernel.machines import OUTSIDE, Machine
+from wireproof_simulator.kernel.machines import OUTSIDE, Impairment, Machine
 
 LOSS_SLOT = 0.25
 """Loss comes in bursts of this many seconds: about TCP's least time to send again, and exact as a float."""
@@ -64,17 +64,21 @@ class Network:
 
     def is_steady(self, source: Machine, target: Machine) -> bool:
         """Until the next fault, what is sent is handled after just the link's latency, and queues behind nothing."""
-        now, latency = self._clock.now, self.latency(source, target)
-        impairments = (*source.impairments, *target.impairments)
-        return target.running and all(each.end + latency * each.factor + each.delay < now for each in impairments)
+        return target.running and source.impaired_until < self._clock.now > target.impaired_until
+
+    def impair(self, machine: Machine, impairment: Impairment) -> None:
+        slowest = max(self.links.rack, self.links.zone, self.links.cross_zone) * (1 + JITTER)
+        machine.impairments.append(impairment)
+        until = impairment.end + slowest * impairment.factor + impairment.delay
+        machine.impaired_until = max(machine.impaired_until, until)
 
     def lost(self, source: Machine, target: Machine, sent: float) -> bool:
         return self._lost_until(source, target, sent) > sent
 
     def arrival(self, source: Machine, target: Machine, sent: float) -> float:
         """When a message arrives that is sent again for as long as it is lost."""
-        latency = self.latency(source, target)
-        if not (source.impairments or target.impairments):
+        latency = self._latencies.get(source.index << _LINK_BITS | target.index) or self.latency(source, target)
+        if source.impaired_until < sent > target.impaired_until:
             return sent + latency
         while (retry := self._lost_until(source, target, sent)) > sent:
             sent = retry
@@ -90,7 +94,7 @@ class Network:
         if source.side != target.side or not (source.up and target.up):
             return
         now = self._clock.now
-        if (source.impairments or target.impairments) and self.lost(source, target, now):
+        if not source.impaired_until < now > target.impaired_until and self.lost(source, target, now):
             return
         self._clock.at(
             self.arrival(source, target, now),
@@ -129,7 +133,7 @@ class Network:
         received = self._receiving_until[target.index] = max(now, self._receiving_until[target.index]) + seconds
         transfer = _Transfer(self, source, target, ended)
         self._open[transfer] = None
-        self._clock.at(self.arrival(source, target, max(sent, received)), transfer.end, True)
+        self._clock.at(self.arrival(source, target, max(sent, received)), transfer.arrive)
 
     def break_unreachable(self) -> None:
         """End the connections and transfers that a crash or a partition has just cut."""
@@ -139,7 +143,8 @@ class Network:
     def _lost_until(self, source: Machine, target: Machine, sent: float) -> float:
         slot = math.floor(sent / LOSS_SLOT)
         for each in (*source.impairments, *target.impairments):
-            if each.start <= sent < each.end and each.loss > chance(self._seed, source.index, target.index, slot):
+            is_lossy = each.loss and each.start <= sent < each.end
+            if is_lossy and each.loss > chance(self._seed, source.index, target.index, slot):
                 return min((slot + 1) * LOSS_SLOT, each.end)
         return sent
 
@@ -200,17 +205,18 @@ class Connection:
             self.local.run(self._life, self.on_message, (message,))
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class _Transfer:
     network: Network
     local: Machine
     remote: Machine
     ended: Callable[[bool], object]
 
-    def end(self, arrived: bool) -> None:
+    def arrive(self) -> None:
         if self in self.network._open:
             del self.network._open[self]
-            self.network._clock.after(0, self.ended, arrived)
+            self.ended(True)
 
     def cut(self) -> None:
-        self.end(False)
+        del self.network._open[self]
+        self.network._clock.after(0, self.ended, False)

@@ -181,7 +181,7 @@ class Group:
         running = [replica for replica in self.replicas.values() if replica.machine.running]
         if self.places and now < self._simulation.duration:
             return False
-        if any(each.machine.is_impaired() or each.has_work() for each in running):
+        if any(each.machine.impaired_until >= now or each.has_work() for each in running):
             return False
         followers = self._content_followers(leader) if leader else []
         if followers is None or (len(running) > len(followers) + bool(leader) and now - self._stirred_at < QUIET):

@@ -1,6 +1,6 @@
 """Evens out leaders and replicas among the stores, for each group key on its own."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from pyroaring import BitMap64
@@ -79,7 +79,7 @@ class Balancer:
         if group.shard_count <= 1:
             del self._paces[group_key]
             return
-        margin = 2 * self._tolerance(group, 0)
+        margin = 2 * self._tolerance(group)(0)
         leaders = self._even_out(Kind.LEADER, group, group.by_leaders, LEADER_GAP, pace.skipped_for_leaders, self.lead)
         replicas = self._even_out(Kind.MOVE, group, group.by_size, margin, pace.skipped_for_replicas, self.move)
         (transfers, pace.skipped_for_leaders), (moves, pace.skipped_for_replicas) = leaders, replicas
@@ -111,23 +111,31 @@ class Balancer:
         return started, skipped
 
     def lead(self, group: GroupLoads, source: int) -> Operator | None:
-        for shard, fit in self._sample(group.of(source).leaders):
-            if all(rule.role != rpcpb.Leader for rule, _ in fit.rules):
+        most = group.of(source).leader_count - LEADER_GAP
+        for shard in self._sample(group.of(source).leaders):
+            if all(group.of(replica.store).leader_count > most for replica in shard.replicas):
+                continue
+            if (fit := self._sound_fit(shard)) and all(rule.role != rpcpb.Leader for rule, _ in fit.rules):
                 voters = [each for rule, replicas in fit.rules if rule.role == rpcpb.Voter for each in replicas]
                 heir = self._planner.heir(shard, fit, voters)
-                if heir and group.of(source).leader_count - group.of(heir.store).leader_count >= LEADER_GAP:
+                if heir and group.of(heir.store).leader_count <= most:
                     return Operator(Kind.LEADER, "balance leaders", shard, [Transfer(heir)])
         return None
 
     def move(self, group: GroupLoads, source: int) -> Operator | None:
         if self._operators.obstacle(Kind.MOVE, [source]):
             return None
-        for shard, fit in self._sample(group.of(source).shards):
-            if shard.size <= 1 and len(self._shards) >= FEW_SHARDS:
+        score, tolerance = group.size_score(source) or 0, self._tolerance(group)
+        lowest = self._selection.lowest_ready_score(group)
+        if score - 2 * tolerance(0) < lowest:
+            return None
+        for shard in self._sample(group.of(source).shards):
+            most = score - 2 * tolerance(shard.size)
+            is_worth_it = most >= lowest and (shard.size > 1 or len(self._shards) < FEW_SHARDS)
+            if not (is_worth_it and (fit := self._sound_fit(shard))):
                 continue
             rule, replicas, old = next((*each, old) for each in fit.rules for old in each[1] if old.store == source)
             (store,), others = self._fitter.stores_of((old,)), self._fitter.stores_of(replicas, without=old)
-            most = (group.size_score(source) or 0) - 2 * self._tolerance(group, shard.size)
             taken = {replica.store for replica in shard.replicas}
             if target := self._selection.lighter_store(shard.group_key, rule, others, taken, store, most):
                 steps = self._planner.plan(shard, fit, Change(add=[Replica(0, target.id, old.role)], remove=[old]))
@@ -135,19 +143,26 @@ class Balancer:
                     return Operator(Kind.MOVE, "balance replicas", shard, steps)
         return None
 
-    def _tolerance(self, group: GroupLoads, size: int) -> float:
+    def _tolerance(self, group: GroupLoads) -> Callable[[int], float]:
+        """By the size of the shard to be moved."""
         fullest = len(group.of(group.by_size.at(-1)[1]).shards) if len(group.by_size) else 0
-        return max(size, group.total_size / group.shard_count) * max(1, TOLERANCE * fullest)
+        mean, factor = group.total_size / group.shard_count, max(1, TOLERANCE * fullest)
+        return lambda size: max(size, mean) * factor
 
-    def _sample(self, ids: BitMap64) -> Iterator[tuple[Shard, Fit]]:
-        """A few of the shards, at random, of which only the healthy and idle ones are given."""
-        count = len(ids)
-        for position in self._context.random.sample(range(count), min(count, SHARDS_PER_SOURCE)):
-            shard = self._shards[ids[position]]
-            if not self._operators.is_engaged(shard.id) and self._channels.reaches_leader(shard):
-                fit = self._fitter.fit(shard)
-                if fit.is_exact(shard) and all(self._fitter.is_well(shard, each) for each in shard.replicas):
-                    yield shard, fit
+    def _sample(self, ids: BitMap64) -> list[Shard]:
+        """A few of the shards, evenly spaced from a random one."""
+        count, start = len(ids), self._context.random.random()
+        taken = min(count, SHARDS_PER_SOURCE)
+        return [self._shards[ids[int((start + step / taken) * count) % count]] for step in range(taken)]
+
+    def _sound_fit(self, shard: Shard) -> Fit | None:
+        """None unless the shard is healthy and idle."""
+        if shard.down or self._operators.is_engaged(shard.id) or not self._channels.reaches_leader(shard):
+            return None
+        if not all(self._fitter.is_well(shard, each) for each in shard.replicas):
+            return None
+        fit = self._fitter.fit(shard)
+        return fit if fit.is_exact(shard) else None
 
 
 def _exceeds(ranking: Ranking, from_top: int, gap: float) -> bool:

@@ -52,9 +52,12 @@ class Fitter:
 
     def fit(self, shard: Shard) -> Fit:
         """Each rule in turn takes the best replicas left. Later rules decide between choices that are equally good."""
-        ties = [Fit((), tuple(sorted(shard.replicas)))]
-        for rule in self._rules.applied_to(shard):
-            ties = [choice for fit in ties for choice in self._choices(shard, rule, fit)]
+        rules, replicas = self._rules.applied_to(shard), tuple(sorted(shard.replicas))
+        if len(rules) == 1 and len(replicas) <= rules[0].count and self._able(rules[0], replicas) == replicas:
+            return Fit((RuleFit(rules[0], replicas),), ())  # Nearly every shard, and there is nothing to choose.
+        ties = [Fit((), replicas)]
+        for rule in rules:
+            ties = [choice for fit in ties for choice in self._choices(rule, fit)]
             if len(ties) > 1:
                 merits = [self._merit(shard, fit.rules[-1]) for fit in ties]
                 best = max(merits)
@@ -77,15 +80,19 @@ class Fitter:
         allowed = not fit.rules or any(rule.allows(store) for rule in rules)
         return allowed and shard.keeps_up(replica) and self._health.can_lead(store)
 
-    def _choices(self, shard: Shard, rule: Rule, fit: Fit) -> Iterator[Fit]:
+    def _able(self, rule: Rule, replicas: tuple[Replica, ...]) -> tuple[Replica, ...]:
         stores, any_role = self._stores, rule.role != rpcpb.Learner
         able = [
             replica
-            for replica in fit.orphans
+            for replica in replicas
             if replica.store in stores
             and (any_role or replica.role == metapb.Learner)
             and rule.allows(stores[replica.store])
         ]
+        return tuple(able)
+
+    def _choices(self, rule: Rule, fit: Fit) -> Iterator[Fit]:
+        able = self._able(rule, fit.orphans)
         for chosen in islice(combinations(able, min(rule.count, len(able))), MAX_TRIES):
             left = tuple([replica for replica in fit.orphans if replica not in chosen])
             yield Fit((*fit.rules, RuleFit(rule, chosen)), left)

@@ -37,13 +37,15 @@ class Ranking:
 
     def ascending(self) -> Iterator[tuple[float, float, int]]:
         """Each store's score, the lot that it drew to break ties, and its id."""
-        yield from self._fresh()
+        return iter(self._fresh())
 
     def at(self, position: int) -> tuple[float, int]:
         score, _, store = self._fresh()[position]
         return score, store
 
     def _fresh(self) -> SortedList:
+        if not self.stale:
+            return self._sorted
         for store in sorted(self.stale):
             if store in self._entries:
                 self._sorted.remove(self._entries.pop(store))

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator, Sequence
 from wireproof_reference.prophet.context import Context
 from wireproof_reference.prophet.rules import Rule
 from wireproof_reference.prophet.scheduling.health import Health
-from wireproof_reference.prophet.scheduling.loads import Loads
+from wireproof_reference.prophet.scheduling.loads import GroupLoads, Loads
 from wireproof_reference.prophet.scheduling.spread import Tree, best_spread, spread_from, tree_of
 from wireproof_reference.prophet.scheduling.waiting import NO_STORE, Wait
 from wireproof_reference.prophet.stores import Location, Store, Stores
@@ -56,9 +56,19 @@ class Selection:
         locations = [store.location(rule.location_labels) for store in others]
         needed = spread_from(old.location(rule.location_labels), locations)
         for store, spread in self._candidates(group_key, rule, locations, taken, score):
-            if spread >= needed and self._health.can_receive_at(store) <= self._context.now:
+            if spread >= needed and self._is_ready(store):
                 return store
         return None
+
+    def lowest_ready_score(self, group: GroupLoads) -> float:
+        """That of the least loaded store which could take a replica now."""
+        for score, _, id_ in group.by_size.ascending():
+            if self._health.conditions[id_].has_room and self._is_ready(self._stores[id_]):
+                return score
+        return math.inf
+
+    def _is_ready(self, store: Store) -> bool:
+        return self._health.can_receive_at(store) <= self._context.now
 
     def spread_limit(self, rule: Rule, locations: Sequence[Location]) -> int:
         if not rule.location_labels:
