@@ -26,7 +26,12 @@ command = typer.Typer(
 @command.command()
 def simulate(
     scenario: Annotated[str, typer.Argument(metavar="SCENARIO", help="A file, or one of `wireproof list scenarios`.")],
-    seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**63 - 1, help="The same seed gives the same run.")] = 1,
+    seed: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", min=0, max=2**63 - 1, help="The same seed gives the same run. By default the scenario's, or 1."
+        ),
+    ] = None,
     assignments: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY.PATH=VALUE", help="Change the scenario. Repeatable.")
     ] = None,
@@ -56,7 +61,7 @@ def run_simulation(
     out: Path,
     assignments: Sequence[str] = (),
     *,
-    seed: int = 1,
+    seed: int | None = None,
     exact: bool = False,
     defect: str | None = None,
     trace: bool = False,
@@ -65,8 +70,10 @@ def run_simulation(
     from wireproof_simulator.scenario.load import load_scenario
 
     setup = load_scenario(scenario, assignments)
+    seed = setup.scenario.seed if seed is None else seed
+    defect = setup.scenario.defect if defect is None else defect
 
-    from wireproof_reports.simulation_files import RENDERERS, write_simulation
+    from wireproof_reports.simulation_files import FILES, write_simulation
     from wireproof_simulator import simulate as simulator
     from wireproof_simulator.worlds import world_with_defect
 
@@ -81,7 +88,7 @@ def run_simulation(
         out.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out).close()
         # If this run is interrupted, an earlier one's verdict must not pass for its own.
-        for name in (*RENDERERS, TRACE_FILE):
+        for name in (*FILES, TRACE_FILE):
             (out / name).unlink(missing_ok=True)
         with (
             (out / TRACE_FILE).open("w", encoding="utf-8") if trace else contextlib.nullcontext() as trace_file,

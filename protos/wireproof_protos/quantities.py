@@ -10,37 +10,47 @@ _SECONDS = {
     for names, seconds in {
         "us µs μs": 1e-6,
         "ms": 1e-3,
-        "s sec second seconds": 1,
-        "m min minute minutes": 60,
-        "h hr hour hours": 3600,
+        "s sec secs second seconds": 1,
+        "m min mins minute minutes": 60,
+        "h hr hrs hour hours": 3600,
         "d day days": 86400,
     }.items()
     for name in names.split()
 }
 
 MAX_SECONDS = 30 * 86400
+MAX_LENGTH = 60
 
 
 def quantity(value: Any, units: Mapping[str, float], wanted: str) -> float:
-    """A number without a unit is refused unless it is 0, since there is no telling what was meant."""
-    text = "".join(str(value).lower().split())
+    """Where a unit is needed, a number without one is refused unless it is 0: there is no telling what was meant."""
+    text = _tidy(value)
     if text in ("0", "0.0"):
         return 0
+    shown = "nothing" if value is None else repr(str(value)[:40])
     if text.startswith("-"):
-        raise ValueError(f"{str(value)[:40]!r} is negative")
-    if (match := re.fullmatch(f"({_NUMBER})(.+)", text[:60])) and match[2] in units:
+        raise ValueError(f"{shown} is negative")
+    match = re.fullmatch(f"({_NUMBER})(\\D*)", text)
+    if match and match[2] in units:
         return float(match[1]) * units[match[2]]
-    problem = "has no unit, so it is not" if re.fullmatch(_NUMBER, text[:60]) else "is not"
-    raise ValueError(f"{'nothing' if value is None else repr(str(value)[:40])} {problem} {wanted}")
+    raise ValueError(f"{shown} {'has no unit, so it is not' if match and not match[2] else 'is not'} {wanted}")
 
 
 def seconds(value: Any) -> float:
     """Also takes sums, such as 1h30m."""
-    text = "".join(str(value).lower().split())
-    parts = re.findall(f"{_NUMBER}[^\\d.]+", text[:60])
+    text = _tidy(value)
+    parts = re.findall(f"{_NUMBER}[^\\d.]+", text)
     if len(parts) < 2 or "".join(parts) != text or not all(part.lstrip("0123456789.") in _SECONDS for part in parts):
         parts = [value]
     total = sum(quantity(part, _SECONDS, "a time. Write 500ms, 20s, 30m, 1h30m or 2d") for part in parts)
     if total > MAX_SECONDS:
         raise ValueError(f"longer than the limit of {MAX_SECONDS // 86400} days")
     return total
+
+
+def _tidy(value: Any) -> str:
+    """Spaces go, but for one between digits: `1 5m` is more likely a slip than 15 minutes."""
+    text = str(value).lower()
+    if len(text) > MAX_LENGTH:
+        raise ValueError(f"{text[:20]!r}... is longer than the limit of {MAX_LENGTH} characters")
+    return re.sub(r"(?<![\d.]) | (?![\d.])", "", " ".join(text.split()))

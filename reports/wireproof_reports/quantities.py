@@ -18,7 +18,8 @@ def format_quantity(value: float | None, unit: Unit) -> str:
             return f"{_number(value / size)} {name}{'' if unit == 'bytes' else '/s'}"
         case "share":
             # Rounded down, so that only a whole reads as 100%.
-            return f"{math.floor(round(value * 100_000, 6)) / 1000:g}%"
+            scale = 1000 if value > 0.99 or value < 0.01 else 10
+            return f"{math.floor(round(value * 100 * scale, 6)) / scale:g}%"
         case "per-second":
             return f"{_number(value)}/s"
         case _:

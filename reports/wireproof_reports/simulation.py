@@ -28,6 +28,7 @@ class Figure(_Model):
     """None if there was nothing to measure; the note says why."""
     unit: Unit = "count"
     note: str = ""
+    world: str = ""
 
 
 class Chart(_Model):
@@ -35,6 +36,32 @@ class Chart(_Model):
     unit: Unit
     times: list[float]
     series: dict[str, list[float]]
+    world: str = ""
+
+
+class Column(_Model):
+    name: str
+    label: str
+    unit: Unit | None = None
+    """None for text."""
+    bar: bool = False
+    """The page draws this share as a bar."""
+
+
+class Table(_Model):
+    name: str
+    title: str
+    note: str = ""
+    columns: list[Column]
+    rows: list[list[int | float | str | None]]
+    world: str = ""
+
+
+class WorldResult(_Model):
+    name: str
+    title: str
+    outcome: Outcome | None = None
+    """None if a broken safety invariant ended the run."""
 
 
 class FaultMark(_Model):
@@ -54,8 +81,11 @@ class ViolationResult(_Model):
 class InvariantResult(_Model):
     name: str
     status: Literal["passed", "failed", "failed-as-expected", "not-run"]
-    kind: Literal["safety", "convergence"]
+    kind: Literal["safety", "convergence", "limit"]
     text: str
+    world: str = ""
+    note: str = ""
+    """Why it was not run, or what a limit measured."""
     violation_count: int = 0
     violations: list[ViolationResult] = []
     """The first few."""
@@ -81,3 +111,5 @@ class SimulationSummary(_Model):
     figures: list[Figure] = []
     faults: list[FaultMark] = []
     charts: list[Chart] = []
+    tables: list[Table] = []
+    worlds: list[WorldResult] = []

@@ -1,5 +1,7 @@
-"""A simulation's summary as JSON, as a page and as JUnit XML."""
+"""A simulation's summary as JSON, as a page, as JUnit XML and as CSV."""
 
+import csv
+import io
 from collections.abc import Callable
 from pathlib import Path
 from xml.etree import ElementTree as Xml
@@ -9,9 +11,21 @@ from wireproof_reports.files import write_atomically
 from wireproof_reports.junit import junit_document
 from wireproof_reports.pages import render_page
 from wireproof_reports.quantities import format_quantity
-from wireproof_reports.simulation import InvariantResult, SimulationSummary
-from wireproof_reports.simulation_text import OUTCOMES, describe, heading, speed, unmet_expectation
+from wireproof_reports.simulation import InvariantResult, SimulationSummary, Table
+from wireproof_reports.simulation_text import (
+    OUTCOMES,
+    describe,
+    describe_outcome,
+    heading,
+    speed,
+    unmet_expectation,
+    why_not_run,
+    worlds_in,
+)
 from wireproof_reports.summary import one_line, printable
+
+TABLE_FILES = {"rounds": "rounds.csv"}
+"""The tables that also get a file, by their names."""
 
 
 def render_json(summary: SimulationSummary) -> str:
@@ -26,6 +40,9 @@ def render_html(summary: SimulationSummary) -> str:
         outcome=OUTCOMES[summary.outcome.kind],
         speed=speed(summary),
         unmet=unmet_expectation(summary),
+        worlds=worlds_in(summary),
+        describe_outcome=describe_outcome,
+        table_files=TABLE_FILES,
         plots=plots,
         quantity=format_quantity,
     )
@@ -50,7 +67,7 @@ def render_junit(summary: SimulationSummary) -> str:
 
 def _add_result(case: Xml.Element, invariant: InvariantResult, command: str) -> None:
     if invariant.status == "not-run":
-        Xml.SubElement(case, "skipped", message="not-run: another invariant ended the run")
+        Xml.SubElement(case, "skipped", message=f"not-run: {one_line(why_not_run(invariant))}")
     elif invariant.violations:
         first = invariant.violations[0]
         tag = "failure" if invariant.status == "failed" else "skipped"
@@ -58,13 +75,33 @@ def _add_result(case: Xml.Element, invariant: InvariantResult, command: str) -> 
         result.text = printable("\n".join([invariant.text, *first.last_events, command]))
 
 
+def render_csv(table: Table) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(column.name for column in table.columns)
+    writer.writerows([_csv_cell(cell) for cell in row] for row in table.rows)
+    return text.getvalue()
+
+
+def _csv_cell(cell: object) -> object:
+    if isinstance(cell, str):
+        # A spreadsheet would run text that begins like a formula.
+        return f"'{one_line(cell)}" if cell.startswith(("=", "+", "-", "@")) else one_line(cell)
+    return round(cell, 6) if isinstance(cell, float) else cell
+
+
 RENDERERS: dict[str, Callable[[SimulationSummary], str]] = {
     "summary.json": render_json,
     "junit.xml": render_junit,
     "report.html": render_html,
 }
+FILES = (*RENDERERS, *TABLE_FILES.values())
+"""All that a simulation may write."""
 
 
 def write_simulation(summary: SimulationSummary, folder: Path) -> None:
+    for table in summary.tables:
+        if table.name in TABLE_FILES:
+            write_atomically(folder / TABLE_FILES[table.name], render_csv(table))
     for name, render in RENDERERS.items():
         write_atomically(folder / name, render(summary))

@@ -4,7 +4,14 @@ from rich.console import Console
 from rich.text import Text
 
 from wireproof_reports.quantities import format_quantity
-from wireproof_reports.simulation import OutcomeKind, SimulationSummary, ViolationResult
+from wireproof_reports.simulation import (
+    InvariantResult,
+    Outcome,
+    OutcomeKind,
+    SimulationSummary,
+    ViolationResult,
+    WorldResult,
+)
 from wireproof_reports.summary import one_line
 
 OUTCOMES: dict[OutcomeKind, str] = {
@@ -38,15 +45,32 @@ def describe(violation: ViolationResult) -> str:
     return f"at {violation.time:.3f} s, {violation.subject}: {violation.message}"
 
 
+def describe_outcome(outcome: Outcome) -> str:
+    return OUTCOMES[outcome.kind] + (outcome.detail and f": {outcome.detail}")
+
+
+def why_not_run(invariant: InvariantResult) -> str:
+    return invariant.note or "another invariant ended the run"
+
+
+def worlds_in(summary: SimulationSummary) -> list[WorldResult]:
+    """A summary that names no worlds counts as one."""
+    return summary.worlds or [WorldResult(name="", title="Results")]
+
+
 def print_simulation(summary: SimulationSummary, console: Console) -> None:
     """Details first and the verdict last, where the eye lands."""
     width = max((len(figure.label) for figure in summary.figures), default=0)
+    worlds = worlds_in(summary)
 
     def row(label: str, text: str, width: int = 12) -> None:
         console.print(Text(f"  {label:<{width}}  ", "dim") + one_line(text), soft_wrap=True)
 
-    for figure in summary.figures:
-        row(figure.label, format_quantity(figure.value, figure.unit) + (figure.note and f" ({figure.note})"), width)
+    for world in worlds:
+        if len(worlds) > 1:
+            console.print(Text(world.title, "bold"))
+        for figure in (each for each in summary.figures if each.world == world.name):
+            row(figure.label, format_quantity(figure.value, figure.unit) + (figure.note and f" ({figure.note})"), width)
     for invariant in summary.invariants:
         if invariant.violations:
             first = invariant.violations[0]
@@ -59,12 +83,18 @@ def print_simulation(summary: SimulationSummary, console: Console) -> None:
 
     verdict = Text(f"\n{summary.verdict.upper()}", "bold green" if summary.verdict == "passed" else "bold red")
     console.print(verdict + f"  {one_line(heading(summary))}", soft_wrap=True)
-    outcome = summary.outcome
-    row("outcome", OUTCOMES[outcome.kind] + (outcome.detail and f": {outcome.detail}"))
+    apart = [world for world in worlds if world.outcome and len(worlds) > 1]
+    row("outcome", OUTCOMES[summary.outcome.kind] if apart else describe_outcome(summary.outcome))
+    for world in apart:
+        row(f"  {world.name}", describe_outcome(world.outcome or summary.outcome))
     if unmet := unmet_expectation(summary):
         row("expected", unmet)
-    held = sum(invariant.status == "passed" for invariant in summary.invariants)
-    row("invariants", f"{held} of {len(summary.invariants)} held")
+    for label, limits in (("invariants", False), ("limits", True)):
+        if results := [each for each in summary.invariants if (each.kind == "limit") == limits]:
+            row(label, f"{sum(each.status == 'passed' for each in results)} of {len(results)} held")
+    for invariant in summary.invariants:
+        if invariant.status == "not-run" and invariant.note:
+            row("not judged", f"{invariant.name}: {invariant.note}")
     row("simulated", speed(summary))
     row("trace hash", summary.trace_hash)
     if summary.verdict == "failed":

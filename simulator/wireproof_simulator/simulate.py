@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterator
 from typing import TextIO
 
 from wireproof_reports.simulation import InvariantResult, SimulationSummary
+from wireproof_simulator.findings import Findings, figures_of
 from wireproof_simulator.kernel.chaos import draw_faults
 from wireproof_simulator.kernel.faults import Fault
 from wireproof_simulator.kernel.network import Links
 from wireproof_simulator.kernel.run import Run
 from wireproof_simulator.kernel.simulation import Simulation
+from wireproof_simulator.limits import Limits
 from wireproof_simulator.scenario.setup import Setup
 from wireproof_simulator.worlds import build_worlds, services_of
 
@@ -48,19 +50,21 @@ def simulate(
     )
     with _rare_collections():
         worlds = build_worlds(simulation, setup, defect)
-        run = Run(simulation, worlds, faults_of(setup, seed), scenario.settle)
+        limits = Limits(setup, figures_of(worlds) if scenario.limits else ())
+        run = Run(simulation, list(worlds.values()), faults_of(setup, seed), scenario.settle)
         run.execute(progress)
-        outcome, invariants = run.outcome(), run.invariants()
-        figures = [figure for world in worlds for figure in world.figures()]
+        findings = Findings(run, worlds)
 
-    as_expected = scenario.expect in (None, outcome.kind)
+    as_expected = scenario.expect in (None, findings.outcome.kind)
+    invariants = findings.invariants
     if as_expected and scenario.expect == "not-repaired":
         invariants = [_excused(invariant) for invariant in invariants]
+    invariants += limits.judge(findings.figures, simulation.now, cut_short=findings.cut_short)
     return SimulationSummary(
         scenario=scenario.name,
         description=scenario.description,
         verdict="passed" if as_expected and all(each.status != "failed" for each in invariants) else "failed",
-        outcome=outcome,
+        outcome=findings.outcome,
         expected_outcome=scenario.expect,
         seed=seed,
         exact=exact,
@@ -70,9 +74,11 @@ def simulate(
         wall_seconds=round(time.perf_counter() - started, 3),
         invariants=invariants,
         counters=dict.fromkeys(COUNTERS, 0) | dict(sorted(simulation.counters.items())),
-        figures=figures,
+        figures=findings.figures,
         faults=run.fault_marks(),
-        charts=run.charts(),
+        charts=findings.charts,
+        tables=findings.tables,
+        worlds=findings.worlds,
     )
 
 

@@ -15,6 +15,8 @@ class Allocation:
     machine: Machine
     speed: float = 1.0
     """Divide work by it. It is 1 on nominal cores that share a NUMA node."""
+    locality: float = 1.0
+    """The factor in `speed` that is due to NUMA distances."""
     cores: tuple[int, ...] = ()
     running: bool = True
     """An eviction ends a task but not its machine's timers, so what they call must look here."""
@@ -35,6 +37,12 @@ class Task:
     started: Callable[[Allocation], object] = _ignore
     lost: Callable[[Allocation], object] = _ignore
     pinned: Machine | None = None
+    mhz: int = 0
+    """For a task that asks for compute and for no cores of its own."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.cores, self.mhz
 
     def __str__(self) -> str:
         return f"{self.kind} {self.number}"

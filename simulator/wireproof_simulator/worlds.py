@@ -77,12 +77,14 @@ def world_with_defect(scenario: Scenario, defect: str) -> WorldKind:
     for world in (*present, *WORLDS.values()):
         if any(each.name == defect for each in world.defects()):
             if world not in present:
-                raise InputError(f"--defect {defect}: it needs a scenario with a `{world.name}` section.")
+                raise InputError(f"the defect {defect} needs a scenario with a `{world.name}` section.")
             return world
     raise AssertionError(all_defects()[defect])  # The look-up raises first, with a suggestion.
 
 
-def build_worlds(simulation: Simulation, setup: Setup, defect: str | None) -> list[World]:
+def build_worlds(simulation: Simulation, setup: Setup, defect: str | None) -> dict[str, World]:
     broken = None if defect is None else world_with_defect(setup.scenario, defect)
     datacenter = Datacenter(simulation, setup, RoundRobin(simulation))
-    return [world.build(datacenter, defect if world is broken else None) for world in worlds_of(setup.scenario)]
+    return {
+        world.name: world.build(datacenter, defect if world is broken else None) for world in worlds_of(setup.scenario)
+    }

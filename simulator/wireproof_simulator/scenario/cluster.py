@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from wireproof_protos.nomad.presets import PRESETS
 from wireproof_simulator.kernel.machines import Site
 from wireproof_simulator.prophet.section import Prophet
 from wireproof_simulator.scenario.context import Context
@@ -17,6 +18,8 @@ def read_cluster(context: Context) -> None:
         hardware = context.hardware.look_up(context.scenario.machines.hardware, context.folder)
     except ValueError as error:
         raise context.error(["machines", "hardware"], f"{error}.") from None
+    if hardware not in PRESETS:
+        context.file(["machines", "hardware"], context.scenario.machines.hardware.strip())
     context.update("machines", context.scenario.machines.model_copy(update={"hardware": hardware}))
     context.sites = _sites(context)
 

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from wireproof_protos.documents import Document
+from wireproof_protos.nomad.topology import Topology
 from wireproof_protos.validation import Keys
 from wireproof_simulator.kernel.machines import Site
 from wireproof_simulator.scenario.hardware import Hardware
 from wireproof_simulator.scenario.places import Places
-from wireproof_simulator.scenario.section import Section
 
 if TYPE_CHECKING:
     from wireproof_simulator.scenario.model import Scenario
@@ -26,13 +26,20 @@ class Context:
         self.sites: Sequence[Site] = ()
         self.placements: Sequence[Placement] | None = None
         self.hardware = Hardware()
+        self.files: dict[tuple[str | int, ...], str] = {}
+        self.loaded: dict[str, Any] = {}
 
     @cached_property
     def places(self) -> Places:
         return Places(self.sites)
 
-    def update(self, name: str, section: Section) -> None:
-        self.scenario = self.scenario.model_copy(update={name: section})
+    @cached_property
+    def topologies(self) -> list[Topology]:
+        """Each kind of machine that the cluster has."""
+        return [self.hardware.topologies[name] for name in sorted({site.hardware for site in self.sites})]
+
+    def update(self, key: str, value: object) -> None:
+        self.scenario = self.scenario.model_copy(update={key: value})
 
     def file(self, keys: Keys, name: str) -> Path:
         path = self.folder / name
@@ -40,6 +47,7 @@ class Context:
             path.stat()
         except (OSError, ValueError):
             raise self.error(keys, f"there is no file {path}. Paths start from the scenario's folder.") from None
+        self.files[tuple(keys)] = name
         return path
 
     def number(self, keys: Keys, scope: str, target: int | str) -> int:
@@ -51,10 +59,7 @@ class Context:
 
     def check_cores(self, keys: Keys, cores: int) -> None:
         """Refuses a task that no machine could hold. Only a `nomad` section makes cores count."""
-        if self.scenario.nomad:
-            kinds = {site.hardware for site in self.sites}
-            most = max(
-                len(self.scenario.nomad.configured(self.hardware.topologies[kind]).usable_cores) for kind in kinds
-            )
+        if nomad := self.scenario.nomad:
+            most = max(len(nomad.configured(each).usable_cores) for each in self.topologies)
             if cores > most:
                 raise self.error(keys, f"no machine has {cores} usable cores; the largest has {most}.")

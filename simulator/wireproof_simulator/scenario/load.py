@@ -22,6 +22,10 @@ def built_in_scenarios() -> dict[str, Path]:
 
 def load_scenario(source: str | Path, assignments: Sequence[str] = ()) -> Setup:
     """`source` is a file or a built-in name, and `assignments` are as for `--set`."""
+    return setup_of(read_scenario(source, assignments))
+
+
+def read_scenario(source: str | Path, assignments: Sequence[str] = ()) -> Document:
     path, built_in = Path(source), built_in_scenarios()
     if str(source) in built_in and not path.is_file():
         path = built_in[str(source)]
@@ -30,7 +34,7 @@ def load_scenario(source: str | Path, assignments: Sequence[str] = ()) -> Setup:
             f"{source}: no such file or built-in scenario.{suggestion(path.stem, built_in)} "
             "`wireproof list scenarios` shows those built in."
         )
-    return setup_of(override(read_document(path), assignments))
+    return override(read_document(path), assignments)
 
 
 def setup_of(document: Document) -> Setup:
@@ -44,7 +48,17 @@ def setup_of(document: Document) -> Setup:
     if scenario.chaos and scenario.chaos.faults_per_hour * scenario.duration / 3600 > MAX_FAULTS:
         raise context.error(["chaos", "faults_per_hour"], f"that makes more than the limit of {MAX_FAULTS:,} faults.")
     faults = [_fault(position, entry, context) for position, entry in enumerate(scenario.faults)]
-    return Setup(context.scenario, context.sites, faults, context.placements, context.hardware.topologies)
+    limit_places = {name: str(document.error(["limits", name], "")).rstrip(": ") for name in scenario.limits}
+    return Setup(
+        context.scenario,
+        context.sites,
+        faults,
+        context.placements,
+        context.hardware.topologies,
+        context.files,
+        context.loaded,
+        limit_places,
+    )
 
 
 def _fault(position: int, entry: FaultEntry, context: Context) -> Fault:

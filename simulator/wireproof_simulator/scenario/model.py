@@ -12,10 +12,10 @@ from wireproof_simulator.kernel.faults import Kind, Scope
 from wireproof_simulator.nomad.section import Nomad
 from wireproof_simulator.prophet.section import Prophet
 from wireproof_simulator.scenario.section import MachineCount, Section, Targets, listed, one_of
-from wireproof_simulator.scenario.units import Period, Rate, Seconds, Share, Size, signed_seconds
+from wireproof_simulator.scenario.units import Fraction, Period, Rate, Seconds, Size, factor, signed_seconds
 
+MAX_SEED = 2**63 - 1
 MAX_FAULTS = 10_000
-MAX_FACTOR = 1_000_000
 
 
 class Machines(Section):
@@ -63,10 +63,8 @@ class Amount(Section):
 
 
 def _amount(value: Any) -> Amount:
-    if match := re.fullmatch(r"(\d+(?:\.\d+)?)\s*x?", str(value).strip().lower()):
-        if not 1 <= float(match[1]) <= MAX_FACTOR:
-            raise ValueError(f"a factor is from 1 to {MAX_FACTOR:,}. Write 10x, or a time such as 50ms")
-        return Amount(factor=float(match[1]))
+    if re.fullmatch(r"[\d.]+\s*x?", str(value).strip().lower()):
+        return Amount(factor=factor(value))
     return Amount(seconds=signed_seconds(value))
 
 
@@ -81,7 +79,7 @@ class FaultEntry(Section):
     clock_skew: Selector | None = None
     loss: Selector | None = None
     by: Annotated[Amount, BeforeValidator(_amount)] | None = None
-    rate: Annotated[Share, Field(gt=0, le=0.99)] | None = None
+    rate: Annotated[Fraction, Field(gt=0, le=0.99)] | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -125,6 +123,20 @@ class Chaos(Section):
     longest: Annotated[Seconds, Field(ge=2)] = 120.0
 
 
+class Limit(Section):
+    min: int | float | str | None = None
+    max: int | float | str | None = None
+    optional: bool = False
+    """A run in which the figure has no value is then not judged by it, where otherwise it would fail."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_a_side(cls, limit: Any) -> Any:
+        if not isinstance(limit, dict) or all(limit.get(key) is None for key in limit.keys() - {"optional"}):
+            raise ValueError("give `max`, `min` or both, as in {max: 5m}")
+        return limit
+
+
 class Scenario(Section):
     schema_name: Literal["wireproof.scenario/1"] = Field(default="wireproof.scenario/1", alias="schema")
     name: str = ""
@@ -133,6 +145,11 @@ class Scenario(Section):
     settle: Seconds = 900.0
     expect: Annotated[OutcomeKind, one_of(Literal["repaired", "unavailable", "not-repaired"])] | None = None
     """The outcome that passes. Without it, any run passes that is safe and converges."""
+    limits: dict[str, Limit] = {}
+    """By the name of a figure."""
+    seed: int = Field(default=1, ge=0, le=MAX_SEED)
+    defect: str | None = None
+    """This and `seed` are for `wireproof simulate` to use unless it is given others."""
     machines: Machines = Machines()
     network: Network = Network()
     nomad: Nomad | None = None

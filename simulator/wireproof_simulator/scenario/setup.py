@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from wireproof_protos.nomad.presets import PRESETS
 from wireproof_protos.nomad.topology import Topology
@@ -29,6 +29,12 @@ class Setup:
     """In key order, if the scenario names a snapshot."""
     topologies: Mapping[str, Topology] = field(default_factory=PRESETS.copy)
     """By the `hardware` of sites."""
+    files: Mapping[tuple[str | int, ...], str] = field(default_factory=dict)
+    """For each key that names a file, the name as it is written there."""
+    loaded: Mapping[str, Any] = field(default_factory=dict)
+    """What sections read from their files, by the value that names each. A run reads no file."""
+    limit_places: Mapping[str, str] = field(default_factory=dict)
+    """Where each limit is written, to begin an error with."""
 
 
 def labels_of(site: Site) -> dict[str, str]:

@@ -16,6 +16,7 @@ _BYTES_PER_SECOND = {f"{unit}/s": float(size) for unit, size in _BYTES.items()} 
 }
 
 MAX_BYTES = 2**60
+MAX_FACTOR = 1_000_000
 
 
 def signed_seconds(value: Any) -> float:
@@ -34,14 +35,31 @@ def rate(value: Any) -> float:
     return quantity(value, _BYTES_PER_SECOND, "a rate. Write 4MiB/s, 100MB/s or 10Gbit/s")
 
 
-def share(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    return quantity(value, {"%": 0.01}, "a share. Write 0.05 or 5%")
+def share(value: Any) -> float:
+    """A number as it is, or a percentage."""
+    return quantity(value, {"": 1, "%": 0.01}, "a share. Write 0.05 or 5%")
+
+
+def fraction(value: Any) -> float:
+    if (total := share(value)) > 1:
+        raise ValueError(f"{str(value)[:40]!r} is more than the whole. Write 0.05 or 5%")
+    return total
+
+
+def number(value: Any) -> float:
+    return quantity(value, {"": 1}, "a number")
+
+
+def factor(value: Any) -> float:
+    total = quantity(value, {"": 1, "x": 1}, "a factor. Write 10x")
+    if not 1 <= total <= MAX_FACTOR:
+        raise ValueError(f"a factor is from 1 to {MAX_FACTOR:,}, as in 10x")
+    return total
 
 
 Seconds = Annotated[float, BeforeValidator(seconds)]
 Period = Annotated[float, BeforeValidator(seconds), Field(gt=0)]
 Size = Annotated[int, BeforeValidator(size), Field(gt=0)]
 Rate = Annotated[float, BeforeValidator(rate), Field(le=MAX_BYTES)]
-Share = Annotated[float, BeforeValidator(share)]
+Fraction = Annotated[float, BeforeValidator(fraction)]
+Factor = Annotated[float, BeforeValidator(factor)]

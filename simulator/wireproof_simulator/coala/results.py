@@ -1,0 +1,93 @@
+"""A federation's rounds as figures and tables."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from wireproof_reports.quantities import format_quantity
+from wireproof_reports.simulation import Column, Figure, Table
+from wireproof_simulator.coala.rounds import RoundRecord
+from wireproof_simulator.coala.section import Coala
+
+PARTS = {
+    "training_seconds": "Training, with all cores on one NUMA node",
+    "numa_seconds": "More training, because the cores span NUMA nodes",
+    "lagging_seconds": "Straggling, or holding the upload back",
+    "transfer_seconds": "Moving models, and pauses",
+    "waiting_seconds": "Waiting for clients that did not upload in time",
+}
+"""In the order of `RoundRecord.parts`."""
+
+_ROUND_COLUMNS = [
+    Column(name="round", label="Round", unit="count"),
+    Column(name="task_id", label="Run"),
+    Column(name="began", label="Began", unit="seconds"),
+    Column(name="seconds", label="Took", unit="seconds"),
+    Column(name="selected", label="Selected", unit="count"),
+    Column(name="counted", label="Counted", unit="count"),
+    Column(name="refused", label="Refused", unit="count"),
+    Column(name="samples", label="Samples", unit="count"),
+    Column(name="accuracy", label="Accuracy", unit="share"),
+    Column(name="loss", label="Loss", unit="ratio"),
+    Column(name="last_client", label="Last upload"),
+    *(Column(name=name, label=name.removesuffix("_seconds").replace("numa", "NUMA"), unit="seconds") for name in PARTS),
+]
+
+
+def figures_of(rounds: Sequence[RoundRecord], coala: Coala) -> list[Figure]:
+    full = [each for each in rounds if each.counted]
+    selected, none = sum(each.selected for each in rounds), "" if rounds else "no round ended"
+    figures = [
+        Figure(
+            name="fl_round_time",
+            label="Mean round time",
+            value=fmean(each.seconds for each in rounds) if rounds else None,
+            unit="seconds",
+            note=none or f"{_seconds(fmean(each.parts()[1] for each in rounds))} of it due to NUMA distances",
+        ),
+        Figure(
+            name="fl_accuracy",
+            label="Accuracy in the end",
+            value=full[-1].accuracy if full else None,
+            unit="share",
+            note=f"at {_seconds(full[-1].ended)}" if full else "no round had an upload",
+        ),
+        Figure(name="fl_rounds", label="Rounds with an aggregate", value=len(full), note=f"of {coala.rounds:,} wanted"),
+        Figure(
+            name="fl_participation",
+            label="Selected clients that counted",
+            value=sum(each.counted for each in rounds) / selected if selected else None,
+            unit="share",
+            note=none,
+        ),
+    ]
+    if (target := coala.target_accuracy) is not None:
+        reached = next((each.ended for each in full if (each.accuracy or 0) >= target), None)
+        label, note = f"Time to {format_quantity(target, 'share')} accuracy", "" if reached else "never reached"
+        figures.append(Figure(name="fl_time_to_accuracy", label=label, value=reached, unit="seconds", note=note))
+    return figures
+
+
+def tables_of(rounds: Sequence[RoundRecord]) -> list[Table]:
+    means = [fmean(column) for column in zip(*(each.parts() for each in rounds), strict=True)]
+    breakdown = Table(
+        name="round-time",
+        title="Where a round's time goes",
+        note="A round lasts as long as its slowest client, so this follows the last upload that counted in each.",
+        columns=[
+            Column(name="part", label="Part"),
+            Column(name="seconds", label="Mean", unit="seconds"),
+            Column(name="share", label="Share", unit="share", bar=True),
+        ],
+        rows=[[label, mean, mean / (sum(means) or 1)] for label, mean in zip(PARTS.values(), means, strict=False)],
+    )
+    rows = [[number, *_row(each)] for number, each in enumerate(rounds, 1)]
+    return [breakdown, Table(name="rounds", title="Every round", columns=_ROUND_COLUMNS, rows=rows)]
+
+
+def _row(each: RoundRecord) -> list[int | float | str | None]:
+    counts = each.selected, each.counted, each.refused, each.samples
+    return [each.task_id, each.began, each.seconds, *counts, each.accuracy, each.loss, each.last_client, *each.parts()]
+
+
+def _seconds(value: float) -> str:
+    return format_quantity(value, "seconds")

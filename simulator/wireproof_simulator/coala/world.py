@@ -1,0 +1,141 @@
+"""The reference server, clients and tracker, training a real model."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from wireproof_protos.coala.models import read_model
+from wireproof_reference.coala.learning.network import Network
+from wireproof_reference.coala.learning.training import evaluate
+from wireproof_reference.coala.server.core import ServerCore
+from wireproof_reference.coala.tracker.core import TrackerCore
+from wireproof_reports.quantities import format_quantity
+from wireproof_reports.simulation import Figure, Outcome, Table
+from wireproof_simulator.coala import invariants
+from wireproof_simulator.coala.aggregation import own_aggregation
+from wireproof_simulator.coala.calls import Directory, Endpoint
+from wireproof_simulator.coala.clients import Clients
+from wireproof_simulator.coala.defects import DEFECTS
+from wireproof_simulator.coala.experiment import Experiment
+from wireproof_simulator.coala.problem import problem_of
+from wireproof_simulator.coala.results import figures_of, tables_of
+from wireproof_simulator.coala.section import SERVER, SERVICES, TRACKER
+from wireproof_simulator.datacenter import Datacenter
+from wireproof_simulator.details import DetailedWorld
+from wireproof_simulator.kernel.hosting import Disk
+from wireproof_simulator.kernel.machines import Machine
+from wireproof_simulator.kernel.world import Plot, Violation
+from wireproof_simulator.parts import part
+
+GATHERING_SECONDS = 10.0
+"""The run begins when all clients are up, or after this long with those that are."""
+
+
+class CoalaWorld(DetailedWorld):
+    services = SERVICES
+    plots = (
+        Plot("Accuracy on held-out samples", "share", {"fl_accuracy": "accuracy"}),
+        Plot("The latest round", "seconds", {"fl_round_time": "whole round", "fl_numa": "due to NUMA distances"}),
+        Plot(
+            "Its clients",
+            "count",
+            {"fl_selected": "selected", "fl_counted": "counted", "fl_refused": "uploads refused"},
+        ),
+    )
+
+    def __init__(self, datacenter: Datacenter, defect: str | None) -> None:
+        simulation, coala = datacenter.simulation, datacenter.setup.scenario.coala
+        assert coala
+        loaded = datacenter.setup.loaded
+        variant = DEFECTS[defect].variant if defect else None
+        problem = problem_of(coala, loaded, simulation.seed)
+        self._simulation = simulation
+        self._coala = coala
+        self._machines = {service: simulation.add_machine(service) for service in SERVICES}
+        self._directory = Directory(coala.model_size or len(problem.model))
+        self._tracker_class = part(TrackerCore, variant)
+        self._tracker_disk: Disk = {}
+        server, tracker = self._machines[SERVER], self._machines[TRACKER]
+        clients = Clients(datacenter, coala, problem, self._directory, lambda: server.after(0, self._experiment.begin))
+        self._experiment = Experiment(server, clients, part(ServerCore, variant), own_aggregation(coala, loaded))
+        server.after(GATHERING_SECONDS, self._experiment.begin)
+        self._start_tracker()
+        tracker.on_crash.append(self._stop_tracker)
+        tracker.on_restart.append(lambda: tracker.after(0, self._start_tracker))
+        untrained = evaluate(Network(read_model(problem.model), problem.test), problem.test, len(problem.test))
+        self._first_accuracy = untrained["accuracy"] / 100
+        own = [invariants.OWN_AGGREGATE] if self._experiment.own else []
+        self.invariants = (invariants.WEIGHTED_MEAN, *own, *invariants.OTHERS)
+
+    def machines_of(self, service: str) -> Sequence[Machine]:
+        return [self._machines[service]]
+
+    def gauges(self) -> Mapping[str, float]:
+        rounds = self._experiment.rounds
+        self._simulation.counters["fl_rounds"] = self._experiment.aggregates
+        accuracies = (each.accuracy for each in reversed(rounds) if each.accuracy is not None)
+        gauges = {"fl_accuracy": next(accuracies, self._first_accuracy)}
+        if rounds:
+            last = rounds[-1]
+            gauges |= {"fl_round_time": last.seconds, "fl_numa": last.last_effort.remote_memory}
+            gauges |= {"fl_selected": last.selected, "fl_counted": last.counted, "fl_refused": last.refused}
+        return gauges
+
+    def unconverged(self) -> Iterator[Violation]:
+        experiment = self._experiment
+        if not experiment.over:
+            subject = invariants.subject_of(experiment.current) if experiment.current else SERVER
+            yield Violation(invariants.ROUNDS_GO_ON.name, subject, self._hindrance())
+        yield from invariants.missing_rounds(experiment.rounds, self._tracker_disk)
+
+    def figures(self) -> Sequence[Figure]:
+        figures = figures_of(self._experiment.rounds, self._coala)
+        if own := self._experiment.own:
+            distance = self._experiment.watch.distance if self._experiment.watch.aggregates else None
+            label, note = "Distance from the weighted mean", f"of {own.name}, in its furthest round"
+            figures.append(Figure(name="fl_distance_from_mean", label=label, value=distance, unit="share", note=note))
+        return figures
+
+    def tables(self) -> Sequence[Table]:
+        return tables_of(self._experiment.rounds)
+
+    def unjudged(self) -> Mapping[str, str]:
+        own = self._experiment.own
+        if not self._experiment.watch.aggregates:
+            idle = [
+                each.name for each in self.invariants if each.kind == "safety" and each != invariants.MODEL_HANDED_ON
+            ]
+            return dict.fromkeys(idle, "no round had an aggregate")
+        return {invariants.WEIGHTED_MEAN.name: f"{own.name} takes the place of the mean"} if own else {}
+
+    def outcome(self, converged: bool) -> Outcome:
+        experiment = self._experiment
+        if not converged:
+            first = next(self.unconverged())
+            return Outcome(kind="not-repaired", detail=f"{first.subject}: {first.message}")
+        empty = len(experiment.rounds) - experiment.aggregates
+        troubles = [f"{empty:,} got no upload"] if empty else []
+        troubles += [f"the run had to be started {experiment.runs:,} times"] if experiment.runs > 1 else []
+        detail = ", and ".join([f"{experiment.aggregates:,} rounds were aggregated", *troubles])
+        return Outcome(kind="unavailable" if troubles else "repaired", detail=detail)
+
+    def _hindrance(self) -> str:
+        experiment, now = self._experiment, self._simulation.now
+        if experiment.failure:
+            return f"the run failed: {experiment.failure}"
+        if not (experiment.current and self._machines[SERVER].running):
+            return "the server is not running"
+        if (age := now - experiment.current.began) > self._coala.round_timeout:
+            return f"it has been open for {format_quantity(age, 'seconds')}, which is past its timeout"
+        if experiment.rounds and not experiment.rounds[-1].counted:
+            since = max((each.ended for each in experiment.rounds if each.counted), default=0.0)
+            return f"no upload has counted for {format_quantity(now - since, 'seconds')}: {experiment.latest_problem}"
+        return "it is still under way"
+
+    def _start_tracker(self) -> None:
+        self._directory.services[TRACKER] = Endpoint(
+            self._simulation, self._machines[TRACKER], self._tracker_class(), self._directory, disk=self._tracker_disk
+        )
+
+    def _stop_tracker(self) -> None:
+        if tracker := self._directory.services[TRACKER]:
+            tracker.stop()
+        self._directory.services[TRACKER] = None

@@ -1,0 +1,69 @@
+"""Which of a machine's free cores a task gets, and how fast it runs on them."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from wireproof_protos.nomad.topology import LOCAL_DISTANCE, Core, Topology
+from wireproof_simulator.nomad.section import Policy
+
+NOMINAL_MHZ = 2400
+
+Chooser = Callable[[Topology, Sequence[Core], int], Sequence[Core]]
+"""From a machine, its free cores in the order of their ids, and how many of them a task wants."""
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
+    cores: tuple[int, ...]
+    mhz: int
+    """What the machine is charged."""
+    nodes: int = 1
+    clock: float = 1.0
+    locality: float = 1.0
+
+    @property
+    def speed(self) -> float:
+        return self.clock * self.locality
+
+
+def lowest_core_ids(topology: Topology, free: Sequence[Core], count: int) -> Sequence[Core]:
+    return free[:count]
+
+
+def numa_aware(topology: Topology, free: Sequence[Core], count: int) -> Sequence[Core]:
+    """Our own policy. Each node in turn is tried as the task's home, with the nearest nodes for what it lacks.
+    The closest set wins, then the fastest, then the one whose home has the least room to spare."""
+    by_node: dict[int, list[Core]] = {}
+    for core in sorted(free, key=lambda core: -core.speed):
+        by_node.setdefault(core.node, []).append(core)
+
+    def around(home: int) -> list[Core]:
+        nodes = sorted(by_node, key=lambda node: (node != home, topology.distance(home, node), -len(by_node[node])))
+        return [core for node in nodes for core in by_node[node]][:count]
+
+    def rank(cores: list[Core]) -> tuple[float, int, int]:
+        return mean_distance(topology, cores), -sum(core.speed for core in cores), len(by_node[cores[0].node])
+
+    return min(map(around, by_node), key=rank)
+
+
+POLICIES: dict[Policy, Chooser] = {"lowest-core-ids": lowest_core_ids, "numa-aware": numa_aware}
+
+
+def mean_distance(topology: Topology, cores: Sequence[Core]) -> float:
+    """From a core to the task's memory, which is spread over nodes as its cores are."""
+    shares = Counter(core.node for core in cores).items()
+    total = sum(m * n * max(topology.distance(a, b), LOCAL_DISTANCE) for a, m in shares for b, n in shares)
+    return total / len(cores) ** 2
+
+
+def grant_of(topology: Topology, cores: Sequence[Core], memory_bound: float) -> Grant:
+    mhz = sum(core.speed for core in cores)
+    return Grant(
+        tuple(sorted(core.id for core in cores)),
+        mhz,
+        nodes=len({core.node for core in cores}),
+        clock=max(mhz / len(cores), 1) / NOMINAL_MHZ,
+        locality=1 / (1 + memory_bound * (mean_distance(topology, cores) / LOCAL_DISTANCE - 1)),
+    )
