@@ -45,6 +45,19 @@ def test_patches(case):
         assert body(response)["spec"] == {"kept": "yes", "out": case.expected}
 
 
+def test_a_count_composes_that_many_copies():
+    response = respond(request(thing(countFromFieldPath="spec.size")))
+
+    assert sorted(response.desired.resources) == ["thing-0", "thing-1", "thing-2"]
+
+
+@pytest.mark.parametrize("spec", [{}, {"size": -1}, {"size": 1.5}, {"size": "3"}, {"size": True}, {"size": 10_001}])
+def test_an_unusable_count_is_fatal_and_so_deletes_nothing(spec):
+    response = respond(request(thing(countFromFieldPath="spec.size"), xr=XR | {"spec": spec}))
+
+    assert fatal_result(response).message == "resource thing: spec.size must be a whole number from 0 to 10,000"
+
+
 def test_a_misspelt_member_gets_a_suggestion():
     message = fatal_result(respond(request(thing(paches=[])))).message
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from wireproof_conformance.crossplane.compare import desired_view
 from wireproof_conformance.crossplane.pipelines import Play, Player
 from wireproof_conformance.crossplane.scenario import Scenario
-from wireproof_conformance.crossplane.statuses import TIME, Stage, as_observed, status_is_known
 from wireproof_conformance.engine import NotRun
 from wireproof_protos.wellknown import Object
 from wireproof_reference.crossplane.caller.apply import ApplyError, Plan, composite_conditions, observe, plan
+from wireproof_reference.crossplane.caller.statuses import TIME, Stage, as_observed, status_is_known
 from wireproof_reference.crossplane.objects import mapping, merged
 
 STEADY_RECONCILES = 3

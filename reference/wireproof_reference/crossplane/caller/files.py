@@ -2,7 +2,7 @@
 
 import math
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,9 @@ from wireproof_reference.crossplane.objects import mapping, merged, text
 MAX_LEVELS = 30
 """Protobuf decoders stop at about 32 levels of JSON."""
 
+Blame = Callable[[Sequence[str | int], str], InputError]
+"""Makes the error about the value at some keys."""
+
 _RUNTIME = "render.crossplane.io/runtime"
 
 
@@ -32,7 +35,7 @@ def read_composite(path: Path, xrd: Path | None = None) -> Object:
     if text(document.data, "kind") in ("Composition", "CompositeResourceDefinition", "Function"):
         raise document.error(["kind"], f"expected a composite resource, found a {document.data['kind']}.")
     identity = document.parse(manifests.Named)
-    composite: Object = _sendable(document, document.data)
+    composite: Object = sendable(document.error, document.data)
     if xrd:
         composite = _as_defined(composite, identity, _one_of_kind(xrd, ("CompositeResourceDefinition",)))
     name = identity.metadata.name
@@ -78,7 +81,7 @@ def read_observed(paths: Iterable[Path]) -> dict[str, Object]:
             raise document.error(place, f"an observed resource needs the annotation {RESOURCE_NAME_ANNOTATION}.")
         if key in observed:
             raise document.error(place, f"two observed resources have the resource name {key}.")
-        observed[key] = _sendable(document, document.data)
+        observed[key] = sendable(document.error, document.data)
     return observed
 
 
@@ -86,7 +89,7 @@ def read_cluster(resources: Iterable[Path], schemas: Path | None, credentials: I
     objects = []
     for document in _streams(resources):
         document.parse(manifests.Typed)
-        objects.append(_sendable(document, document.data))
+        objects.append(sendable(document.error, document.data))
     secrets = {}
     for document in _streams(credentials):
         secret = document.parse(manifests.Secret)
@@ -101,10 +104,10 @@ def read_context(values: Iterable[str], files: Iterable[str]) -> Object:
     context = {}
     for key, name in _pairs("--context-files", "FILE", files):
         document = read_document(Path(name), repeated_keys=True)
-        context[key] = _sendable(document, document.data)
+        context[key] = sendable(document.error, document.data)
     for key, value in _pairs("--context-values", "VALUE", values):
         documents = parse_documents(value.encode(errors="replace"), Path(f"--context-values {key}"))
-        context[key] = _sendable(documents[0], documents[0].data) if documents else None
+        context[key] = sendable(documents[0].error, documents[0].data) if documents else None
     return context
 
 
@@ -152,14 +155,15 @@ def _one_of_kind(path: Path, kinds: Sequence[str]) -> Document:
     return first
 
 
-def _sendable(document: Document, value: Any, keys: Sequence[str | int] = (), levels: int = 0) -> Any:
+def sendable(error: Blame, value: Any, keys: Sequence[str | int] = (), levels: int = 0) -> Any:
+    """The value, if a request can carry it."""
     if levels > MAX_LEVELS:
-        raise document.error(keys, f"nested deeper than the {MAX_LEVELS} levels that fit in a request.")
+        raise error(keys, f"nested deeper than the {MAX_LEVELS} levels that fit in a request.")
     if isinstance(value, int | float) and (abs(value) > 1e308 or math.isnan(value)):
-        raise document.error(keys, "JSON has no such number. Put it in quotes.")
+        raise error(keys, "JSON has no such number. Put it in quotes.")
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            _sendable(document, item, (*keys, key), levels + 1)
+            sendable(error, item, (*keys, key), levels + 1)
     return value
 
 
@@ -173,7 +177,7 @@ def _steps(document: Document, keys: list[str], spec: manifests.PipelineSpec, cl
             if credential.source == "Secret" and credential.secret_ref
         }
         _require_secrets(document, place, secrets, cluster)
-        given = _sendable(document, step.input, [*place, "input"])
+        given = sendable(document.error, step.input, [*place, "input"])
         steps.append(Step(step.step, step.function_ref.name, given, secrets, _declared(step.requirements)))
     return steps
 
@@ -228,5 +232,5 @@ def _as_defined(given: Object, identity: manifests.Named, xrd: Document) -> Obje
         labels = dict(zip(CLAIM_LABELS, (name, namespace), strict=True))
         composite = merged(composite, {"kind": kind, "metadata": {"labels": labels}, "spec": {"claimRef": reference}})
         composite["metadata"].pop("namespace", None)
-    _sendable(xrd, composite)
+    sendable(xrd.error, composite)
     return composite

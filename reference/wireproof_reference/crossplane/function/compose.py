@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from wireproof_protos.pb import crossplane as pb
 from wireproof_protos.wellknown import Duration, Object, from_struct, to_struct
-from wireproof_reference.crossplane.function import connection, readiness, spec
+from wireproof_reference.crossplane.function import connection, fieldpath, readiness, spec
 from wireproof_reference.crossplane.function.errors import ComposeError
 from wireproof_reference.crossplane.function.lookups import Lookups, lacks
 from wireproof_reference.crossplane.function.patches import apply_patch, direction, inline_sets
@@ -14,6 +14,7 @@ from wireproof_reference.crossplane.objects import dig, mapping, text
 
 ENVIRONMENT_KEY = "apiextensions.crossplane.io/environment"
 DEFAULT_TTL_SECONDS = 60
+MAX_COPIES = 10_000
 
 
 def respond(request: pb.RunFunctionRequest) -> pb.RunFunctionResponse:
@@ -85,8 +86,7 @@ class _Composer:
         composed = []
         for template in given.resources:
             with _within(f"resource {template.name}"):
-                if self._compose_resource(template):
-                    composed.append(template.name)
+                composed += [key for key in self._keys(template) if self._compose_resource(key, template)]
 
         response.context[ENVIRONMENT_KEY] = self._environment
         if self._is_operation:
@@ -104,9 +104,18 @@ class _Composer:
         if missing:
             raise ComposeError(f"the required field {missing} is missing")
 
-    def _compose_resource(self, template: spec.Template) -> bool:
+    def _keys(self, template: spec.Template) -> list[str]:
+        if (path := template.count_from_field_path) is None:
+            return [template.name]
+        # A missing count is not taken for 0, which would delete every copy.
+        count = fieldpath.read(self._composite, path)
+        if type(count) is not int or not 0 <= count <= MAX_COPIES:
+            raise ComposeError(f"{path} must be a whole number from 0 to {MAX_COPIES:,}")
+        return [f"{template.name}-{number}" for number in range(count)]
+
+    def _compose_resource(self, key: str, template: spec.Template) -> bool:
         """False if the resource is withheld."""
-        key, desired = template.name, self._response.desired.resources
+        desired = self._response.desired.resources
         if template.base is None and key not in desired:
             raise ComposeError("it has no base, and no earlier step made it")
         body = from_struct(desired[key].resource) if template.base is None else copy.deepcopy(template.base)

@@ -171,6 +171,7 @@ class Template(Part):
     connection_details: list[ConnectionDetail] = []
     readiness_checks: list[ReadinessCheck] = []
     check_schema: bool = False
+    count_from_field_path: Name | None = None
 
 
 class Source(Part):

@@ -23,14 +23,18 @@ def _with_core(core: type[FunctionCore]) -> Build:
     return partial(FunctionServer, make_core=core)
 
 
-def _with_rewrite(rewrite: Callable[[Request, Response], None]) -> Build:
+def rewriting(rewrite: Callable[[Request, Response], None]) -> type[FunctionCore]:
     class Rewriting(FunctionCore):
         def respond(self, request: Request) -> Response:
             response = super().respond(request)
             rewrite(request, response)
             return response
 
-    return _with_core(Rewriting)
+    return Rewriting
+
+
+def _with_rewrite(rewrite: Callable[[Request, Response], None]) -> Build:
+    return _with_core(rewriting(rewrite))
 
 
 server_defect = DEFECTS.marker(_with_server)

@@ -24,14 +24,14 @@ class Stage(Enum):
 
 
 def status_is_known(applied: Object, sample: Object | None) -> bool:
-    """Whether its ready status is real, rather than one that the suite makes up."""
+    """Whether its ready status is real, rather than made up."""
     return group_and_kind(applied) in _WITHOUT_STATUS or any(
         (condition.get("type"), condition.get("status")) == ("Ready", "True") for condition in conditions(sample or {})
     )
 
 
 def as_observed(applied: Object, stage: Stage, sample: Object | None) -> Object:
-    """`sample` is the user's own copy. From READY on, it supplies what the suite cannot know."""
+    """`sample` is the user's own copy. From READY on, it supplies what cannot be made up."""
     settled = stage in (Stage.READY, Stage.REGRESSED)
     known = {name: value for name, value in (sample or {}).items() if name != "metadata"} if settled else {}
     annotations = mapping(sample, "metadata", "annotations") if settled else {}
