@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from wireproof_reference.crossplane.caller.apply import Plan
-from wireproof_reference.crossplane.caller.pipeline import Outcome
+from wireproof_reference.crossplane.caller.pipeline import Fault, Outcome
 from wireproof_reference.crossplane.function.defects import DEFECTS as FUNCTION_DEFECTS
 from wireproof_reference.crossplane.function.defects import composing
 from wireproof_reference.crossplane.function.defects.registry import rewriting
@@ -15,8 +15,18 @@ from wireproof_simulator.crossplane.queueing import WorkQueue
 from wireproof_simulator.crossplane.reconcile import Reconcile
 
 DEFECTS: Defects[Parts] = Defects("simulator")
-queue_defect = DEFECTS.marker(lambda queue: Parts(queue=queue))
-reconcile_defect = DEFECTS.marker(lambda reconcile: Parts(reconcile=reconcile))
+
+
+def _with_queue(queue: type[WorkQueue]) -> Parts:
+    return Parts(queue=queue)
+
+
+def _with_reconcile(reconcile: type[Reconcile]) -> Parts:
+    return Parts(reconcile=reconcile)
+
+
+queue_defect = DEFECTS.marker(_with_queue)
+reconcile_defect = DEFECTS.marker(_with_reconcile)
 
 
 @queue_defect("queue-ignores-running", SERIAL.name)
@@ -36,12 +46,12 @@ class NeverRetries(WorkQueue):
         pass
 
 
-@reconcile_defect("collects-after-failure", KEPT.name)
-class CollectsAfterFailure(Reconcile):
-    """The control plane takes a failed pipeline for one that desires nothing."""
+@reconcile_defect("collects-after-fatal", KEPT.name)
+class CollectsAfterFatal(Reconcile):
+    """The control plane takes a pipeline that ended in a FATAL result for one that desires nothing."""
 
     def _conclude(self, outcome: Outcome) -> None:
-        if outcome.failure:
+        if outcome.failure and outcome.failure.fault is Fault.FATAL:
             self._plan(Outcome())
         else:
             super()._conclude(outcome)

@@ -37,7 +37,7 @@ class Manifests:
         name = f"{text(self.composite, 'metadata', 'name')}-{number}"
         identity = {"name": name, "uid": str(uuid.uuid5(uuid.NAMESPACE_DNS, name)), "labels": {COMPOSITE_LABEL: name}}
         body: Object = merged(self.composite, {"metadata": identity})
-        return body
+        return {key: value for key, value in body.items() if key != "status"}
 
 
 def edited(composite: Object, fields: Mapping[str, Any]) -> Object:

@@ -36,6 +36,7 @@ class IdleRun:
 
     version: int
     calls: Sequence[Step]
+    writes: int
     result: Result
 
 
@@ -119,7 +120,7 @@ class Reconcile:
             self._fail(str(outcome.failure))
         elif isinstance(self._run, _Replay):
             self._plane.simulation.counters["reconciles_replayed"] += 1
-            self._write([(2 + len(self._observed), None)], self._run.idle.result)
+            self._write([(self._run.idle.writes, None)], self._run.idle.result)
         else:
             self._plan(outcome)
 
@@ -145,7 +146,7 @@ class Reconcile:
         result = Result(ready=planned.ready, ttl=outcome.ttl)
         seeds = self._controller.keep_seeds(composite, outcome.requirements)
         if seeds == self._seeds and not any(change for _, change in writes):
-            self._controller.idle_runs[composite] = IdleRun(self._version, self._calls, result)
+            self._controller.idle_runs[composite] = IdleRun(self._version, self._calls, len(writes), result)
         self._write(writes, result)
 
     def _write(self, writes: Sequence[Write], result: Result) -> None:

@@ -6,6 +6,7 @@ from functools import partial
 
 from wireproof_reference.crossplane.caller.cluster import Cluster
 from wireproof_reference.crossplane.caller.pipeline import Step
+from wireproof_reference.crossplane.function.errors import ComposeError
 from wireproof_reports.quantities import format_quantity
 from wireproof_reports.simulation import Figure, Outcome
 from wireproof_simulator.crossplane.api import ApiServer, Change, Composite
@@ -115,8 +116,13 @@ class CrossplaneWorld(World):
 
     def _edit(self, edit: Edit, revision: Sequence[Step] | None) -> None:
         for composite in self._copies[: edit.composites]:
-            body = edited(composite.body, edit.fields) if edit.fields else composite.body
-            self._api.edit(composite, body, revision or composite.steps)
+            try:
+                body = edited(composite.body, edit.fields) if edit.fields else composite.body
+            except ComposeError as error:  # It builds on an earlier edit, which this composite did not get.
+                self._simulation.counters["edits_refused"] += 1
+                self._simulation.record("edit-refused", composite.subject, str(error))
+            else:
+                self._api.edit(composite, body, revision or composite.steps)
 
     def _start(self) -> None:
         """All but the API server's contents is lost in a crash, so a new process begins by listing everything."""
