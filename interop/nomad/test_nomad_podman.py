@@ -23,6 +23,7 @@ def test_the_podman_plugin_fails_no_must():
         "nomad",
         *("--exec", podman(), "--config", CONFIG, "--hazards", "--baseline", "interop/nomad/baselines/podman.yaml"),
         publish_as="nomad-driver-podman-0.5.2",
+        implementation=("nomad-driver-podman", "0.5.2"),
     )
 
     assert report.verdict is Verdict.CONFORMANT
