@@ -94,15 +94,15 @@ def test_json_of_any_shape_is_an_error_or_round_trips(key, value):
 @seeded
 @given(damaged(rpc.Response(askBatchSplit={"splitIDs": [{"newReplicaIDs": [1, 300]}] * 3}).SerializeToString()))
 def test_any_bytes_can_be_counted(data):
-    assert intake.count_values(data, rpc.Response.DESCRIPTOR, 1000) <= len(data)
+    assert intake.count_values(data, rpc.Response, 1000) <= len(data)
 
 
 def test_values_are_counted_at_every_depth_and_opaque_bytes_once():
     pieces = [{"newID": 1, "newReplicaIDs": [1, 300, 2**60]}] * 10
     body = rpc.Response(askBatchSplit={"splitIDs": pieces}, error=b"\x0a\x00" * 50).SerializeToString()
 
-    assert intake.count_values(body, rpc.Response.DESCRIPTOR, 1000) == 2 + 10 * 6
-    assert intake.count_values(body, rpc.Response.DESCRIPTOR, 5) == 6
+    assert intake.count_values(body, rpc.Response, 1000) == 2 + 10 * 6
+    assert intake.count_values(body, rpc.Response, 5) == 6
 
 
 @pytest.mark.parametrize("adapter", [PROTOBUF, JSON], ids=lambda adapter: adapter.name)

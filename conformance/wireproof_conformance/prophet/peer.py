@@ -67,6 +67,11 @@ class Peer(Calls):
     def close(self) -> None:
         self.connection.close()
 
+    def forget(self) -> None:
+        """Frees what has arrived, since a finished check can be referred to until the run ends."""
+        for kept in (self.arrivals, self.connection.commands, self.connection.events):
+            kept.clear()
+
     @contextlib.contextmanager
     def off_the_record(self) -> Iterator[None]:
         before, self.recording = self.recording, False

@@ -59,6 +59,7 @@ class Sandbox:
     def close(self) -> None:
         for peer in self.peers:
             peer.close()
+            peer.forget()
 
     def connect(self, label: str = "", address: Address | None = None) -> Peer:
         self.peers.append(Peer(self.link, self.transcript, label, address))

@@ -54,7 +54,7 @@ class ProtobufAdapter:
 
 def parse(kind: type[Decoded], data: bytes) -> Decoded:
     """A protobuf message out of opaque bytes. Raises MetadataError."""
-    if len(data) > MAX_VALUES and count_values(data, kind.DESCRIPTOR, MAX_VALUES) > MAX_VALUES:
+    if len(data) > MAX_VALUES and count_values(data, kind, MAX_VALUES) > MAX_VALUES:
         raise MetadataError(f"a {kind.DESCRIPTOR.full_name} with more than the limit of {MAX_VALUES:,} values")
     try:
         return kind.FromString(data)

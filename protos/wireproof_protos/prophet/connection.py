@@ -144,7 +144,7 @@ class Connection:
             self._allowance.renew()
         try:
             for body in self._decoder.feed(data):
-                self._allowance.spend(body, rpc.Response.DESCRIPTOR)
+                self._allowance.spend(body, rpc.Response)
                 self.on_body(body)
                 self._sort(rpc.Response.FromString(body))
         except FrameError as error:

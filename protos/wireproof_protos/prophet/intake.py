@@ -4,8 +4,10 @@ The frame limit does not: a peer can send frames without end, and two bytes on t
 """
 
 import contextlib
+from typing import Any
 
-from google.protobuf.descriptor import Descriptor, FieldDescriptor
+from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.message import Message
 
 VALUE_BYTES = 128
 """About what one value takes once it has been parsed."""
@@ -33,7 +35,7 @@ class Allowance:
     def renew(self) -> None:
         self.spent = 0
 
-    def spend(self, body: bytes, kind: Descriptor) -> None:
+    def spend(self, body: bytes, kind: type[Message]) -> None:
         """For a body that is about to be parsed. Raises `refusal()` if it cannot be afforded."""
         left = MAX_HELD_BYTES - self.spent
         small = len(body) <= _NOT_WORTH_COUNTING
@@ -47,13 +49,14 @@ class Allowance:
         return TooMuch(what)
 
 
-def count_values(data: bytes, kind: Descriptor, limit: int) -> int:
+def count_values(data: bytes, kind: type[Message], limit: int) -> int:
     """The values in a message at every depth, without parsing it. Counting stops soon after `limit`, or at a fault."""
-    count, unread = 0, [(0, len(data), kind)]
+    count = 0
+    unread: list[tuple[int, int, Any]] = [(0, len(data), kind.DESCRIPTOR)]
     with contextlib.suppress(IndexError):
         while unread and count <= limit:
-            at, end, kind = unread.pop()
-            fields = kind.fields_by_number
+            at, end, descriptor = unread.pop()
+            fields = descriptor.fields_by_number
             while at < end and count <= limit:
                 count += 1
                 tag, at = _varint(data, at)

@@ -21,11 +21,15 @@ _SHARDS = {
 _STORES = {"PutContainerReq.container", "GetContainerRsp.data", "ContainerEventData.data"}
 _BITMAPS = {"CheckResourceStateReq.ids", "CheckResourceStateRsp.destroyed", "CheckResourceStateRsp.destroying"}
 _SHOWN_IDS = 100
+_SHOWN_BYTES = 65_536
 
 
 def described(message: Message, adapter: Adapter) -> Any:
     if isinstance(message, rpc.InitEventData):
         return {field.name: f"{len(values)} entries" for field, values in message.ListFields()}
+    # An init event is rightly large, and is summed up above.
+    if not isinstance(message, rpc.Request | rpc.Response | rpc.EventNotify) and message.ByteSize() > _SHOWN_BYTES:
+        return f"{message.ByteSize():,} bytes, too many to show"
     members = {}
     for field, value in message.ListFields():
         if isinstance(value, Message):
