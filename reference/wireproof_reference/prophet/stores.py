@@ -32,6 +32,7 @@ class Store:
     def refresh(self) -> None:
         """Derive what scheduling reads often from the metadata."""
         self.up = self.metadata.state == metapb.UP
+        self.address = self.metadata.clientAddr
         self.labels = {label.key.lower(): label.value for label in reversed(self.metadata.labels)}
         self.exclusive_keys = {key for key in self.labels if key.startswith("$") or key in ("engine", "exclusive")}
         self._locations: dict[tuple[str, ...], Location] = {}
@@ -54,8 +55,10 @@ class Stores:
         known = self._unless_tombstone(reported.id)
         if not reported.id:
             raise Refused("invalid put container with id 0")
-        if rival := next((store for store in self.by_id.values() if self._has_address(store, reported)), None):
-            raise Refused(f"duplicated container address: {reported.clientAddr!r:.200} belongs to container {rival.id}")
+        address = reported.clientAddr
+        sharing = [store for store in self.by_id.values() if store.address == address and store.id != reported.id]
+        if rival := next(filter(self._keeps_address, sharing), None):
+            raise Refused(f"duplicated container address: {address!r:.200} belongs to container {rival.id}")
         store = self.by_id[reported.id] = known or Store(reported)
         labels = store.labels
         if known:
@@ -88,7 +91,8 @@ class Stores:
             self._save(store)
             data = rpcpb.ContainerEventData(data=self.encode(store))
             self._watchers.publish(rpcpb.EventNotify(type=EventType.CONTAINER, containerEvent=data))
-        self._watchers.publish(rpcpb.EventNotify(type=EventType.CONTAINER_STATS, containerStatsEvent=stats))
+        if self._watchers.by_peer:
+            self._watchers.publish(rpcpb.EventNotify(type=EventType.CONTAINER_STATS, containerStatsEvent=stats))
         self._changed(store, relabelled=False)
 
     def bury(self, store: Store) -> None:
@@ -101,14 +105,12 @@ class Stores:
 
     def _unless_tombstone(self, id_: int) -> Store | None:
         store = self.by_id.get(id_)
-        if store and store.metadata.state == metapb.Tombstone:
+        if store and not store.up and store.metadata.state == metapb.Tombstone:
             raise Refused("container is tombstone")
         return store
 
-    def _has_address(self, store: Store, reported: meta.Store) -> bool:
-        other = store.metadata
-        same = other.clientAddr == reported.clientAddr and other.id != reported.id
-        return same and other.state != metapb.Tombstone and not other.physicallyDestroyed
+    def _keeps_address(self, store: Store) -> bool:
+        return store.metadata.state != metapb.Tombstone and not store.metadata.physicallyDestroyed
 
     def _save(self, store: Store) -> None:
         self._context.persist(TABLE, store.id, self.encode(store))

@@ -19,34 +19,33 @@ class Ailment:
         self.since: dict[int, float] = {}
         self.ever: set[int] = set()
         self.peak = 0
+        self.over_after = 0.0
+        """The longest spell: from when one shard fell into it until none was left."""
+        self.nearly_over_after = 0.0
+        """The same, until a hundredth of the spell's peak was left."""
         self._simulation = simulation
-        self._seconds = self._longest = self._longest_spell = self._spell_began = 0.0
+        self._longest = self._spell_began = 0.0
+        self._spell_peak = 0
 
     def note(self, shard_id: int, ails: bool) -> None:
         now = self._simulation.now
         if ails and shard_id not in self.since:
             if not self.since:
-                self._spell_began = now
+                self._spell_began, self._spell_peak = now, 0
             self.since[shard_id] = now
             self.ever.add(shard_id)
-            self.peak = max(self.peak, len(self.since))
+            self._spell_peak = max(self._spell_peak, len(self.since))
+            self.peak = max(self.peak, self._spell_peak)
         elif not ails and shard_id in self.since:
-            seconds = now - self.since.pop(shard_id)
-            self._seconds += seconds
-            self._longest = max(self._longest, seconds)
-            self._longest_spell = max(self._longest_spell, now - self._spell_began)
-
-    def seconds(self) -> float:
-        """Summed over the shards."""
-        return self._seconds + sum(self._simulation.now - since for since in self.since.values())
+            self._longest = max(self._longest, now - self.since.pop(shard_id))
+            if len(self.since) == self._spell_peak // 100:
+                self.nearly_over_after = max(self.nearly_over_after, now - self._spell_began)
+            if not self.since:
+                self.over_after = max(self.over_after, now - self._spell_began)
 
     def longest(self) -> float:
         """For one shard."""
         return max([self._longest, *(self._simulation.now - since for since in self.since.values())])
-
-    def longest_spell(self) -> float:
-        """From when one shard fell into it until none was left."""
-        return max(self._longest_spell, self._simulation.now - self._spell_began if self.since else 0.0)
 
 
 class Availability:

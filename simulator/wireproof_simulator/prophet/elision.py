@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     from wireproof_simulator.prophet.store import Store
 
 
+_STORE_HEARTBEAT = rpcpb.TypeContainerHeartbeatReq
+
+
 class Round(NamedTuple):
     sender: "ElidedRounds"
     sent: float
@@ -80,7 +83,7 @@ class ElidedRounds(Rounds):
     def report(self, shard_id: int) -> None:
         self._changed.discard(shard_id)
         self._connection.send(Round(self, self.simulation.now, {shard_id: self.store.beat(shard_id)}, of_all=False))
-        self.touch(shard_id)
+        self.stir()  # The skipped rounds were counted with one shard fewer, if it has just been elected.
 
     def send_round(self) -> None:
         store, connection = self.store, self._connection
@@ -107,7 +110,9 @@ class Gate:
             return self._unpack(event.peer, event.message, now)
         effects = self.core.handle(event, now)
         self._pass_on_wakes()
-        return effects
+        # A store drops the acknowledgement of its own heartbeat too.
+        is_heartbeat = isinstance(event, Received) and getattr(event.message, "type", None) == _STORE_HEARTBEAT
+        return effects[:-1] if is_heartbeat else effects
 
     def _unpack(self, peer: Peer, round_: Round, now: float) -> list[Effect]:
         effects: list[Effect] = []

@@ -65,8 +65,10 @@ def figures(cluster: Cluster) -> list[Figure]:
     if short.since or not short.ever:
         repair, note = None, f"{len(short.since):,} still short" if short.since else "no replica was lost"
     else:
-        repair, note = short.longest_spell(), f"at most {short.peak:,} shards were short of replicas"
+        repair, note = short.over_after, f"at most {short.peak:,} shards were short of replicas"
     add("time_to_repair", "Time to repair", repair, "seconds", note)
+    nearly = short.nearly_over_after if short.ever and len(short.since) <= short.peak // 100 else None
+    add("time_to_repair_99", "Time to repair 99%", nearly, "seconds")
     add("shards_without_quorum", "Shards that lost quorum", len(stuck.ever))
     add("longest_without_quorum", "Longest without quorum", stuck.longest(), "seconds")
     add("longest_without_leader", "Longest without a leader", cluster.availability.leaderless.longest(), "seconds")

@@ -1,6 +1,8 @@
 """What each store is fit for: taking a replica, giving one up, or leading."""
 
+import math
 from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
 from wireproof_reference.prophet.context import Context
@@ -50,14 +52,15 @@ class Health:
         self.additions = StoreLimit(context)
         self.removals = StoreLimit(context)
 
-    def assess(self, store: Store, replica_count: int) -> Condition:
+    def assess(self, store: Store, count_replicas: Callable[[int], int]) -> Condition:
         stats = store.stats
         if stats is None or not self.is_alive(store):
             return Condition()
-        free = stats.available / stats.capacity if stats.capacity else 0.0
-        roomy = free >= LOW_SPACE or (replica_count < FEW_REPLICAS and stats.available > AMPLE_BYTES)
+        free = stats.available / (stats.capacity or math.inf)
+        roomy = free >= LOW_SPACE or (stats.available > AMPLE_BYTES and count_replicas(store.id) < FEW_REPLICAS)
         reserved = store.labels.get("specialuse") in ("hotResource", "reserved")
-        return Condition(True, roomy and not reserved, round(1 + 10 * max(0.0, 1 - free - CROWDED), 1))
+        crowding = round(1 + 10 * (1 - free - CROWDED), 1) if 1 - free > CROWDED else 1.0
+        return Condition(True, roomy and not reserved, crowding)
 
     def is_alive(self, store: Store) -> bool:
         silence = self._context.now - store.heard_at

@@ -127,8 +127,8 @@ class Scheduler:
         return shard.encoded, shard.leader, shard.group_key, down, shard.pending, shard.size, size_class(shard)
 
     def _store_changed(self, store: Store, relabelled: bool) -> None:
-        old = self.health.conditions.get(store.id, Condition())
-        new = self.health.conditions[store.id] = self.health.assess(store, self.loads.replica_count(store.id))
+        old = self.health.conditions.get(store.id) or Condition()
+        new = self.health.conditions[store.id] = self.health.assess(store, self.loads.replica_count)
         if relabelled:
             self.agenda.add_all(self.loads.shards_on(store.id))
         if relabelled or new.has_room != old.has_room:
@@ -159,7 +159,7 @@ class Scheduler:
         for store in self._stores.by_id.values():
             if self.health.conditions[store.id].alive and not self.health.is_alive(store):
                 self._store_changed(store, False)
-            if store.metadata.state == metapb.Offline and not self.loads.replica_count(store.id):
+            if not store.up and store.metadata.state == metapb.Offline and not self.loads.replica_count(store.id):
                 self._stores.bury(store)
         self._sweep_later()
 

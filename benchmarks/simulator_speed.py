@@ -1,0 +1,139 @@
+"""The simulator beside an empty simpy loop that has one process for each shard and one timeout for each heartbeat.
+
+    python -m benchmarks.simulator_speed [large] [million] [exact]
+
+Each run has a new process, for its peak memory, and is timed in CPU seconds, with its set-up. The empty loop is
+sampled before and after. It is given every advantage: the faster sample counts, its set-up does not, it never collects
+garbage, and it is scaled to the scenario's duration although the simulation goes on to settle.
+"""
+
+import argparse
+import gc
+import multiprocessing
+import random
+import resource
+import sys
+import time
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import simpy
+
+from wireproof_reports.simulation import SimulationSummary
+from wireproof_simulator.prophet.rounds import INTERVAL
+from wireproof_simulator.scenario.load import load_scenario
+from wireproof_simulator.simulate import simulate
+
+GIB = 2**30
+SAMPLE_TIMEOUTS = 500_000
+MOST_FOR_TEN_TIMES = 12
+
+Result = TypeVar("Result")
+
+
+class Goal(NamedTuple):
+    speed_up: float
+    memory: int
+    tenth: Sequence[str]
+    """Settings for a tenth of the shards. The load, the faults and the other costs shrink with them."""
+
+
+_LESS_LOAD = ("prophet.writes.rate=2MiB/s", "prophet.writes.hot_keys=5")
+GOALS = {
+    "large": Goal(10, 2 * GIB, ("prophet.shards=10000", "machines.count=100", *_LESS_LOAD)),
+    "million": Goal(30, 8 * GIB, ("prophet.shards=100000", "prophet.store_limit=120", *_LESS_LOAD)),
+}
+
+
+class Run(NamedTuple):
+    summary: SimulationSummary
+    seconds: float
+    memory: int
+
+
+def run(scenario: str | Path, settings: Sequence[str] = (), exact: bool = False) -> Run:
+    started = time.process_time()
+    summary = simulate(load_scenario(scenario, settings), seed=1, exact=exact)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return Run(summary, time.process_time() - started, peak)
+
+
+def empty_loop(shards: int) -> float:
+    """Timeouts in a CPU second."""
+    gc.disable()
+    environment, dice = simpy.Environment(), random.Random(1)
+
+    def shard(phase: float) -> Generator[simpy.Event, None, None]:
+        yield environment.timeout(phase)
+        while True:
+            yield environment.timeout(INTERVAL)
+
+    for _ in range(shards):
+        environment.process(shard(dice.uniform(0, INTERVAL)))
+    environment.run(until=1e-9)
+    started = time.process_time()
+    environment.run(until=SAMPLE_TIMEOUTS * INTERVAL / shards)
+    return SAMPLE_TIMEOUTS / (time.process_time() - started)
+
+
+def apart(job: Callable[..., Result], *arguments: Any) -> Result:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(job, *arguments).result()
+
+
+def judge(label: str, text: str, met: bool) -> bool:
+    print(f"  {label:<22} {text}{'' if met else '  MISSED'}", flush=True)
+    return met
+
+
+def compare_with_empty_loop(name: str) -> bool:
+    path, goal = Path(__file__).with_name("scenarios") / f"{name}.yaml", GOALS[name]
+    scenario = load_scenario(path).scenario
+    assert scenario.prophet
+    shards = scenario.prophet.shards
+    print(f"{name}: {scenario.description}", flush=True)
+    before, tenth, full = apart(empty_loop, shards), apart(run, path, goal.tenth), apart(run, path)
+    rate = max(before, apart(empty_loop, shards))
+    baseline, counters = shards * scenario.duration / INTERVAL / rate, full.summary.counters
+    speed_up, slower, larger = baseline / full.seconds, full.seconds / tenth.seconds, full.memory / tenth.memory
+    delivered, elided = counters["heartbeats_delivered"], counters["heartbeats_elided"]
+    real_time = full.summary.simulated_seconds / full.seconds
+    results = [
+        judge("verdict", full.summary.verdict, full.summary.verdict == tenth.summary.verdict == "passed"),
+        judge("simulator", f"{full.seconds:.1f} s, {real_time:.0f} times real time", True),
+        judge("heartbeats", f"{delivered:,} delivered, {elided:,} elided", True),
+        judge("empty loop", f"{baseline:,.0f} s, at {rate:,.0f} timeouts a second", True),
+        judge("speed-up", f"{speed_up:.1f} (at least {goal.speed_up})", speed_up >= goal.speed_up),
+        judge("memory", f"{full.memory / GIB:.2f} GiB (at most {goal.memory // GIB})", full.memory <= goal.memory),
+        judge(
+            "ten times the shards",
+            f"{slower:.1f} times the time, {larger:.1f} times the memory (at most {MOST_FOR_TEN_TIMES})",
+            max(slower, larger) <= MOST_FOR_TEN_TIMES,
+        ),
+    ]
+    return all(results)
+
+
+def compare_with_exact() -> bool:
+    print("exact: the built-in zone-outage", flush=True)
+    elided, exact = apart(run, "zone-outage"), apart(run, "zone-outage", (), True)
+    same = exact.summary.trace_hash == elided.summary.trace_hash
+    judge("speed-up", f"{exact.seconds / elided.seconds:.1f} ({elided.seconds:.1f} s, {exact.seconds:.1f} s)", True)
+    return judge("trace hash", "the same" if same else "different", same)
+
+
+def main() -> int:
+    names = [*GOALS, "exact"]
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"Any of {', '.join(names)}. By default all.")
+    parts = parser.parse_args().parts or names
+    if unknown := set(parts) - set(names):
+        parser.error(f"there is no part {min(unknown)}. Choose from {', '.join(names)}.")
+    results = [compare_with_exact() if part == "exact" else compare_with_empty_loop(part) for part in parts]
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
