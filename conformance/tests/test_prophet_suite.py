@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from conformance.tests.prophet_servers import CLOSE, PATIENCE, bootstrap, listening, proxy, reference
-from wireproof_conformance.engine import Impact
+from wireproof_conformance.engine import Impact, reference_command
 from wireproof_conformance.engine.runner import check
 from wireproof_conformance.engine.sockets import free_address
 from wireproof_conformance.prophet.suite import REFERENCE_SETTINGS, SUITE
@@ -119,6 +119,13 @@ def test_the_json_adapter_is_detected_and_never_assumed(run):
 
     assert [report.facts["adapter"] for report in (safe, empty, used)] == ["json"] * 3
     assert [len(report.having(Status.PASSED)) for report in (safe, empty, used)] == [1, 2, 2]
+
+
+def test_a_server_that_was_given_no_folder_is_failed_with_a_hint(run):
+    report = run(command=reference_command("prophet", "--address", "{address}"), only=["PRO-PER-00[14]"])
+
+    assert ids(report, Status.FAILED) == {"PRO-PER-001", "PRO-PER-004"}
+    assert sum("has no {dir}" in note for note in report.notes) == 1
 
 
 def test_one_scheduling_check_plays_only_its_own_scene(run, shared_server):

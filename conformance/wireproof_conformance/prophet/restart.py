@@ -17,6 +17,11 @@ from wireproof_protos.errors import InputError
 Story = Callable[[Sandbox], Iterator[None]]
 Check = Callable[[ProphetSession], None]
 
+_NO_FOLDER = (
+    "The --exec command has no {dir}, so the server may have restarted with no state. "
+    "Have it keep its state there, or leave these checks out with --skip 'PRO-PER-*'."
+)
+
 _STORIES: dict[Check, Story] = {}
 
 
@@ -38,7 +43,12 @@ def across_a_restart(story: Story) -> Check:
         with begun.box as box:
             box.transcript = session.run.transcript
             box.peer = box.connect()
-            next(begun.rest, None)
+            try:
+                next(begun.rest, None)
+            except Failed:
+                if "{dir}" not in (session.options.command or "{dir}"):
+                    session.run.note(_NO_FOLDER)
+                raise
 
     _STORIES[check] = story
     return check
