@@ -11,13 +11,11 @@ from wireproof_conformance.engine import NotRun, Session, TargetLost
 from wireproof_conformance.prophet.link import Link
 from wireproof_conformance.prophet.peer import answers
 from wireproof_protos.errors import InputError
-from wireproof_protos.pb import prophet_metapb as metapb
 from wireproof_protos.pb import prophet_rpcpb as rpc
 from wireproof_protos.prophet.calls import name_of, request
 from wireproof_protos.prophet.connection import Connection, Disconnected
+from wireproof_protos.prophet.dialects import UNUSED_JOB, adapter_named_by, words_like_a_later_version
 from wireproof_protos.prophet.events import EventType
-
-UNUSED_JOB = metapb.Job(type=metapb.JobType.ValueType(7_777_777))
 
 _PROBE_SECONDS = 5.0
 _SAMPLED, _SMALL_BYTES = 1000, 65_536
@@ -40,7 +38,7 @@ class Probes:
     def require_our_version(self) -> None:
         """Later versions connect and seem to work, but lay shards out differently."""
         answer = self._ask(request("ExecuteJob", job=UNUSED_JOB), "PRO-JOB-001")
-        if b"missing job processor: job type" in answer:
+        if words_like_a_later_version(answer):
             raise _later_version("it words the error for an unknown job as they do")
         answer = self._ask(request("CreateWatcher", flag=EventType.INIT), "PRO-WAT-001")
         self._init = b"".join(init for event in _members(answer, _EVENT) for init in _members(event, _INIT))
@@ -62,9 +60,7 @@ class Probes:
             answer = self._ask(request("PutContainer"), "PRO-STO-005")
         else:
             answer = self._ask(request("AskBatchSplit"), "PRO-SPL-004")
-        if b"json" in answer.lower():
-            return "json"
-        return "protobuf" if b"invalid put container" in answer or b"resource not found" in answer else None
+        return adapter_named_by(answer)
 
     def _metadata(self) -> list[bytes]:
         return [data for number in (_SHARDS, _STORES) for data in _members(self._init, number) if data]

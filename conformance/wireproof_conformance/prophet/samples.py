@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from wireproof_conformance.prophet.probes import UNUSED_JOB
 from wireproof_conformance.prophet.sandbox import Sandbox
 from wireproof_protos.pb import prophet_metapb as metapb
 from wireproof_protos.pb import prophet_rpcpb as rpc
 from wireproof_protos.prophet.bitmaps import encode_ids
 from wireproof_protos.prophet.calls import name_of, request
+from wireproof_protos.prophet.dialects import UNUSED_JOB
 
 
 def samples(box: Sandbox) -> Iterator[rpc.Request]:

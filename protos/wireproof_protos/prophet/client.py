@@ -63,16 +63,17 @@ class Nodes:
                 return attempt()
             except _NotLeader as answer:
                 problem = f"{tried} is not the leader"
-                self.addresses.rotate(-1)
-                self._prefer(answer.leader)
+                self.move_on(answer.leader)
             except _TryAgain as error:
                 problem = str(error)
-                self.addresses.rotate(-1)
+                self.move_on()
             if time.monotonic() > deadline:
                 raise NoLeader(f"found no leader within {self.timeout:g} s: {problem}")
             time.sleep(RETRY_SECONDS)
 
-    def _prefer(self, leader: str) -> None:
+    def move_on(self, leader: str = "") -> None:
+        """To the address that a follower has named, or else to the next."""
+        self.addresses.rotate(-1)
         with contextlib.suppress(InputError):
             named = Address.parse(leader)
             # A node on the network has no business with this machine's socket files.

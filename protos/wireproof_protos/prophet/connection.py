@@ -68,6 +68,9 @@ class Connection:
     def close(self) -> None:
         self._end(Disconnected("the connection was closed on this side"))
 
+    def fileno(self) -> int:
+        return self._socket.fileno()
+
     def number(self, request: rpc.Request) -> rpc.Request:
         """Gives the request an id, unless it has one, and keeps its reply for `reply`."""
         request.id = request.id or next(self._ids)
@@ -84,17 +87,23 @@ class Connection:
         latest = deadline + len(data) / SLOWEST_BYTES_PER_SECOND
         while rest:
             self._require_open()
-            try:
-                rest = rest[self._socket.send(rest) :]
-                deadline = min(time.monotonic() + self.timeout, latest)
-            except BlockingIOError:
-                if time.monotonic() > deadline:
-                    self._end(Disconnected(f"the server read next to nothing for {self.timeout:g} s"))
-                else:
-                    self._await_room()
-            except OSError as error:
-                self.poll()
-                self._end(Disconnected(f"the server closed the connection ({error.strerror})"))
+            if taken := self.write_some(rest):
+                rest, deadline = rest[taken:], min(time.monotonic() + self.timeout, latest)
+            elif time.monotonic() > deadline:
+                self._end(Disconnected(f"the server read next to nothing for {self.timeout:g} s"))
+            elif not self.ended:
+                self._await_room()
+
+    def write_some(self, data: bytearray | memoryview) -> int:
+        """How many bytes there was room for at once. An end of the connection is left in `ended`."""
+        try:
+            return self._socket.send(data)
+        except BlockingIOError:
+            return 0
+        except OSError as error:
+            self.poll()
+            self._end(Disconnected(f"the server closed the connection ({error.strerror})"))
+            return 0
 
     def reply(self, request_id: int, timeout: float | None = None) -> rpc.Response:
         """Raises TimeoutError, after which a late reply is dropped, or Disconnected."""

@@ -4,13 +4,13 @@ import itertools
 
 from wireproof_conformance.engine import MUST, SHOULD, Failed, TargetLost, expect, requirement
 from wireproof_conformance.prophet.describe import title
-from wireproof_conformance.prophet.probes import UNUSED_JOB
 from wireproof_conformance.prophet.samples import samples
 from wireproof_conformance.prophet.sandbox import Sandbox
 from wireproof_conformance.prophet.values import changed
 from wireproof_protos.pb import prophet_rpcpb as rpc
 from wireproof_protos.prophet.calls import REGISTER, TYPES, name_of, registration, request
 from wireproof_protos.prophet.connection import BadLength
+from wireproof_protos.prophet.dialects import UNUSED_JOB
 from wireproof_protos.prophet.framing import MAX_BODY_BYTES
 
 _FRAMES = ("PRO-FRM-001",)

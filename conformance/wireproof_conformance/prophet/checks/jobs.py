@@ -6,9 +6,9 @@ from functools import partial
 from wireproof_conformance.engine import MAY, MUST, SHOULD, Impact, expect, requirement
 from wireproof_conformance.prophet.checks.foundations import IDS, REFUSALS
 from wireproof_conformance.prophet.pool import CAPACITY, running_pool
-from wireproof_conformance.prophet.probes import UNUSED_JOB
 from wireproof_conformance.prophet.sandbox import Sandbox
 from wireproof_conformance.prophet.values import expect_alike, fields_of
+from wireproof_protos.prophet.dialects import UNUSED_JOB
 from wireproof_protos.prophet.events import EventType
 
 _POOL = (*IDS, "PRO-WAT-001", *REFUSALS)

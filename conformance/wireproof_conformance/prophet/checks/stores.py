@@ -2,12 +2,12 @@
 
 from wireproof_conformance.engine import MUST, SHOULD, Failed, Impact, expect, requirement
 from wireproof_conformance.prophet.checks.foundations import IDS, REFUSALS, STORES
-from wireproof_conformance.prophet.probes import UNUSED_JOB
 from wireproof_conformance.prophet.sandbox import Sandbox
 from wireproof_conformance.prophet.values import changed, expect_alike, fields_of, pairs
 from wireproof_protos.pb import prophet_meta as meta
 from wireproof_protos.pb import prophet_metapb as metapb
 from wireproof_protos.prophet.calls import request
+from wireproof_protos.prophet.dialects import UNUSED_JOB
 
 _PLAIN = ("id", "clientAddr", "raftAddr", "version", "gitHash", "startTime", "deployPath")
 _REFUSING = (*STORES, *REFUSALS)
