@@ -5,11 +5,13 @@ import math
 import shlex
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from wireproof_protos.address import Address
 from wireproof_protos.errors import InputError
 
 if TYPE_CHECKING:
@@ -42,6 +44,13 @@ def simulate(
         str | None, typer.Option(metavar="NAME", help="Plant one of `wireproof list defects simulator`.")
     ] = None,
     trace: Annotated[bool, typer.Option("--trace", help=f"Also write every event to {TRACE_FILE}.")] = False,
+    target: Annotated[
+        str | None,
+        typer.Option(metavar="prophet=HOST:PORT", help="Run the stores in real time against this empty server."),
+    ] = None,
+    disposable: Annotated[
+        bool, typer.Option("--disposable", help="The --target may be filled with what cannot be deleted.")
+    ] = False,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where reports go.")] = Path("wireproof-report"),
 ) -> None:
     """Simulate a cluster from a scenario file or a built-in name."""
@@ -49,7 +58,14 @@ def simulate(
 
     from wireproof_reports.simulation_text import print_simulation
 
-    summary = run_simulation(scenario, out, assignments or (), seed=seed, exact=exact, defect=defect, trace=trace)
+    address = None
+    if target is not None:
+        from wireproof_simulator.prophet.live.run import parse_target
+
+        address = parse_target(target, disposable=disposable)
+    summary = run_simulation(
+        scenario, out, assignments or (), seed=seed, exact=exact, defect=defect, trace=trace, target=address
+    )
     console = Console(highlight=False, markup=False, soft_wrap=True)
     print_simulation(summary, console)
     console.print(f"\nOpen {out / 'report.html'}")
@@ -65,6 +81,7 @@ def run_simulation(
     exact: bool = False,
     defect: str | None = None,
     trace: bool = False,
+    target: Address | None = None,
 ) -> "SimulationSummary":
     """Runs it with a progress bar, and writes its reports."""
     from wireproof_simulator.scenario.load import load_scenario
@@ -84,6 +101,12 @@ def run_simulation(
     words += [word for assignment in assignments for word in ("--set", assignment)]
     words += ["--exact"] if exact else []
     words += ["--defect", defect] if defect is not None else []
+    words += ["--target", f"prophet={target}", "--disposable"] if target else []
+    run = partial(simulator.simulate, setup, exact=exact)
+    if target:
+        from wireproof_simulator.prophet.live.run import simulate_live
+
+        run = partial(simulate_live, setup, target, say=partial(typer.echo, err=True))
     try:
         out.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out).close()
@@ -94,9 +117,7 @@ def run_simulation(
             (out / TRACE_FILE).open("w", encoding="utf-8") if trace else contextlib.nullcontext() as trace_file,
             _watching(setup.scenario.duration) as progress,
         ):
-            summary = simulator.simulate(
-                setup, seed=seed, exact=exact, defect=defect, trace_file=trace_file, progress=progress
-            )
+            summary = run(seed=seed, defect=defect, trace_file=trace_file, progress=progress)
         summary = summary.model_copy(update={"command": shlex.join(words)})
         write_simulation(summary, out)
     except OSError as error:

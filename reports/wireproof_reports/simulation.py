@@ -101,6 +101,8 @@ class SimulationSummary(_Model):
     seed: int
     exact: bool = False
     defect: str | None = None
+    target: str | None = None
+    """The outside Prophet that it ran against. Such a run is in real time, and its trace hash does not repeat."""
     command: str = ""
     """Repeats the run."""
     trace_hash: str

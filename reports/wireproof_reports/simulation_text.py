@@ -25,7 +25,12 @@ _EVENTS_SHOWN = 8
 
 
 def heading(summary: SimulationSummary) -> str:
-    parts = (summary.scenario, f"seed {summary.seed}", summary.exact and "exact")
+    parts = (
+        summary.scenario,
+        f"seed {summary.seed}",
+        summary.exact and "exact",
+        summary.target and f"against {summary.target}",
+    )
     return ", ".join(part for part in (*parts, summary.defect and f"defect {summary.defect}") if part)
 
 

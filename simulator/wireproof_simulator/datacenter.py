@@ -3,12 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 from wireproof_simulator.kernel.machines import Machine
 from wireproof_simulator.kernel.simulation import Simulation
 from wireproof_simulator.prophet.section import Prophet
 from wireproof_simulator.scenario.setup import Setup
 from wireproof_simulator.tasks import Allocation, Scheduler, Task
+
+if TYPE_CHECKING:
+    from wireproof_simulator.prophet.service import Prophet as ProphetService
 
 STORE_CORES = 2
 
@@ -59,5 +63,7 @@ class Datacenter:
     simulation: Simulation
     setup: Setup
     scheduler: Scheduler
+    outside_prophet: "ProphetService | None" = None
+    """In place of the hosted reference."""
     stores: Stores | None = None
     """If the scenario has a `prophet` section."""

@@ -4,7 +4,7 @@ import contextlib
 import gc
 import time
 from collections.abc import Callable, Iterator
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from wireproof_reports.simulation import InvariantResult, SimulationSummary
 from wireproof_simulator.findings import Findings, figures_of
@@ -16,6 +16,9 @@ from wireproof_simulator.kernel.simulation import Simulation
 from wireproof_simulator.limits import Limits
 from wireproof_simulator.scenario.setup import Setup
 from wireproof_simulator.worlds import build_worlds, services_of
+
+if TYPE_CHECKING:
+    from wireproof_simulator.prophet.service import Prophet
 
 COUNTERS = (
     "heartbeats_delivered",
@@ -40,8 +43,9 @@ def simulate(
     defect: str | None = None,
     trace_file: TextIO | None = None,
     progress: Callable[[float], object] = float,
+    prophet: "Callable[[Simulation], Prophet] | None" = None,
 ) -> SimulationSummary:
-    """`progress` is told the simulated time now and then."""
+    """`progress` is told the simulated time now and then. `prophet` builds what replaces the hosted reference."""
     started = time.perf_counter()
     scenario, latency = setup.scenario, setup.scenario.network.latency
     links = Links(latency.rack, latency.zone, latency.cross_zone, scenario.network.bandwidth)
@@ -49,7 +53,7 @@ def simulate(
         setup.sites, links, duration=scenario.duration, seed=seed, exact=exact, trace_file=trace_file
     )
     with _rare_collections():
-        worlds = build_worlds(simulation, setup, defect)
+        worlds = build_worlds(simulation, setup, defect, prophet(simulation) if prophet else None)
         limits = Limits(setup, figures_of(worlds) if scenario.limits else ())
         run = Run(simulation, list(worlds.values()), faults_of(setup, seed), scenario.settle)
         run.execute(progress)

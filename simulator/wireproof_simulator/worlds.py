@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from wireproof_protos.errors import InputError
 from wireproof_reference.defects import Defects
@@ -20,6 +20,9 @@ from wireproof_simulator.scenario.model import Scenario
 from wireproof_simulator.scenario.section import Section
 from wireproof_simulator.scenario.setup import Setup
 from wireproof_simulator.tasks import RoundRobin
+
+if TYPE_CHECKING:
+    from wireproof_simulator.prophet.service import Prophet
 
 
 @dataclass(frozen=True)
@@ -82,9 +85,11 @@ def world_with_defect(scenario: Scenario, defect: str) -> WorldKind:
     raise AssertionError(all_defects()[defect])  # The look-up raises first, with a suggestion.
 
 
-def build_worlds(simulation: Simulation, setup: Setup, defect: str | None) -> dict[str, World]:
+def build_worlds(
+    simulation: Simulation, setup: Setup, defect: str | None, outside: "Prophet | None" = None
+) -> dict[str, World]:
     broken = None if defect is None else world_with_defect(setup.scenario, defect)
-    datacenter = Datacenter(simulation, setup, RoundRobin(simulation))
+    datacenter = Datacenter(simulation, setup, RoundRobin(simulation), outside)
     return {
         world.name: world.build(datacenter, defect if world is broken else None) for world in worlds_of(setup.scenario)
     }

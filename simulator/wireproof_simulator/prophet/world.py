@@ -17,7 +17,6 @@ from wireproof_simulator.prophet.hosted import HostedProphet
 from wireproof_simulator.prophet.outcome import blocked_outcome, converged_outcome
 from wireproof_simulator.prophet.safety import SAFETY
 from wireproof_simulator.prophet.section import SERVICES
-from wireproof_simulator.prophet.service import Prophet
 
 _SETTINGS = ("replicas", "location_labels", "joint_consensus", "max_down_time", "merge", "merge_time", "balance")
 
@@ -27,12 +26,11 @@ class ProphetWorld(World):
     plots = figures.PLOTS
     services = SERVICES
 
-    def __init__(self, datacenter: Datacenter, defect: str | None = None, prophet: Prophet | None = None) -> None:
-        """Without a `prophet`, it hosts the reference."""
+    def __init__(self, datacenter: Datacenter, defect: str | None = None) -> None:
         simulation, setup, section = datacenter.simulation, datacenter.setup, datacenter.setup.scenario.prophet
         assert section
         parts = DEFECTS[defect].variant if defect else Parts()
-        if not prophet:
+        if not (prophet := datacenter.outside_prophet):
             settings = Settings(store_limit=section.store_limit, **{key: getattr(section, key) for key in _SETTINGS})
             prophet = HostedProphet(simulation, settings, [int(zone) for zone in section.zones], parts.prophet)
         self.cluster = Cluster(simulation, setup, section, prophet, parts)

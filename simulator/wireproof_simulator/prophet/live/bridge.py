@@ -22,6 +22,7 @@ class Bridge:
         self._simulated = simulated
         self._conduct = conduct
         self._unsent = bytearray()
+        self._unsent_calls: dict[int, str] = {}
         self._unanswered: dict[int, tuple[float, str]] = {}
         """When each call was made, oldest first, and its name."""
         self._own_ids = itertools.count(_FIRST_OWN_ID)
@@ -29,6 +30,9 @@ class Bridge:
         real.on_response = self._pass_back
 
     def flush(self) -> None:
+        now = time.monotonic()
+        self._unanswered |= {id_: (now, name) for id_, name in self._unsent_calls.items()}
+        self._unsent_calls.clear()
         if self._unsent:
             del self._unsent[: self.real.write_some(self._unsent)]
 
@@ -63,7 +67,7 @@ class Bridge:
             id_ = next(self._own_ids)
             body += rpcpb.Request(id=id_).SerializeToString()
         if id_:
-            self._unanswered[id_] = (time.monotonic(), name_of(request))
+            self._unsent_calls[id_] = name_of(request)
         self._unsent += frame(body)
 
     def _pass_back(self, response: rpcpb.Response) -> None:
