@@ -1,6 +1,7 @@
 import sys
 
-from wireproof_conformance.engine.process import KEPT_BYTES, Process
+from wireproof_conformance.engine.process import Process
+from wireproof_conformance.engine.program import KEPT_BYTES
 
 
 def python(code):

@@ -26,7 +26,7 @@ class CoalaOptions(CheckOptions):
 
     def validate_callback(self, flag: str, address: str | None, placeholder: str) -> None:
         """For an address at which the suite listens, and which the target is told at its start."""
-        filled_in = placeholder in (self.command or "")
+        filled_in = placeholder in self.launch_text
         if filled_in and address is None:
             raise InputError(f"--exec holds {placeholder}. Add {flag} 127.0.0.1:0, or another address to listen on.")
         if address is not None and address.endswith(":0") and not (filled_in or self.reference):

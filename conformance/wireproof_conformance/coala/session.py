@@ -78,7 +78,7 @@ class CoalaSession(Session):
     def fill_in(self, placeholder: str, value: object) -> None:
         """Replace a placeholder of this suite's own in --exec."""
         if isinstance(self.run.target, CommandTarget):
-            self.run.target.words = [word.replace(placeholder, str(value)) for word in self.run.target.words]
+            self.run.target.placeholders[placeholder] = value
 
     def restart(self) -> None:
         try:

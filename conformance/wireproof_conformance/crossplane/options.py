@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from wireproof_conformance.engine import CheckOptions, option
+from wireproof_conformance.engine import CheckOptions, ContainerNeeds, option
+from wireproof_conformance.engine.targets import names_address
+from wireproof_protos.crossplane import DEFAULT_PORT
 from wireproof_protos.errors import InputError
 
 _FILES, _PIPELINE, _SERVING = "Files, as for crossplane render", "Pipeline", "Serving"
@@ -88,8 +90,15 @@ class FunctionOptions(CheckOptions):
         ),
     ] = False
 
+    def container_needs(self) -> ContainerNeeds:
+        return ContainerNeeds(DEFAULT_PORT)
+
     def validate(self) -> None:
         super().validate()
+        if self.image_port or any(map(names_address, self.image_env or ())):
+            raise InputError(
+                f"Crossplane always calls port {DEFAULT_PORT}. Set no other with --image-port or --image-env."
+            )
         if bool(self.xr) != bool(self.composition):
             raise InputError("--xr and --composition go together. Give both.")
         if self.operation and self.no_operations:

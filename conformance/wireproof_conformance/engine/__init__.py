@@ -3,7 +3,7 @@
 from wireproof_conformance.engine.expect import expect, show
 from wireproof_conformance.engine.generate import for_all, run_machine
 from wireproof_conformance.engine.once import once
-from wireproof_conformance.engine.options import CheckOptions, option
+from wireproof_conformance.engine.options import CheckOptions, ContainerNeeds, option
 from wireproof_conformance.engine.outcomes import Failed, Inconclusive, NotRun, TargetLost, Unsupported
 from wireproof_conformance.engine.requirements import MAY, MUST, SHOULD, Impact, requirement
 from wireproof_conformance.engine.run import Run
@@ -15,6 +15,7 @@ __all__ = [
     "MUST",
     "SHOULD",
     "CheckOptions",
+    "ContainerNeeds",
     "Entry",
     "Failed",
     "Impact",

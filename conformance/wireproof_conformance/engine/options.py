@@ -13,7 +13,7 @@ from typer import Argument, Option
 
 from wireproof_protos.errors import InputError
 
-_TARGET, _SELECTION, _GATE = "Target", "Selection", "Gate"
+_TARGET, _CONTAINER, _SELECTION, _GATE = "Target", "Container", "Selection", "Gate"
 
 
 class GateLevel(StrEnum):
@@ -24,6 +24,16 @@ class GateLevel(StrEnum):
 def option(flag: str, metavar: str | None, help: str, panel: str | None = None, *aliases: str) -> Any:
     """A typer option whose flag `command_line` can spell again."""
     return Option(..., flag, *aliases, metavar=metavar, help=help, rich_help_panel=panel, show_default=False)
+
+
+@dataclass(frozen=True)
+class ContainerNeeds:
+    """What a suite asks of the container for --image."""
+
+    default_port: int | None = None
+    """Where an image listens if it is not told."""
+    host_network: bool = False
+    """The target has to reach listeners on this machine's loopback."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +53,31 @@ class CheckOptions:
             _TARGET,
         ),
     ] = None
+    image: Annotated[
+        str | None,
+        option(
+            "--image", "IMAGE", "The same in a container. Arguments may follow the name, in one quoted string.", _TARGET
+        ),
+    ] = None
+    image_port: Annotated[
+        int | None,
+        option("--image-port", "N", "Where it listens, if not on the usual port or at {address}.", _CONTAINER),
+    ] = None
+    image_env: Annotated[
+        list[str] | None,
+        option(
+            "--image-env",
+            "NAME[=VALUE]",
+            "A variable of the container; by default with its value here. Repeatable.",
+            _CONTAINER,
+        ),
+    ] = None
+    image_mount: Annotated[
+        list[str] | None,
+        option(
+            "--image-mount", "HOST_PATH:PATH", "A file or folder that the container can read. Repeatable.", _CONTAINER
+        ),
+    ] = None
     reference: Annotated[bool, option("--reference", None, "Check wireproof's own server.", _TARGET)] = False
     defect: Annotated[str | None, option("--defect", "NAME", "With --reference: a broken variant.", _TARGET)] = None
     disposable: Annotated[
@@ -55,7 +90,7 @@ class CheckOptions:
     timeout: Annotated[float | None, option("--timeout", "S", "The longest wait for one call.", _TARGET)] = None
     wait: Annotated[
         float | None,
-        option("--wait", "S", "How long the target may take to come up: 60 with --exec, else 3.", _TARGET),
+        option("--wait", "S", "How long the target may take to come up: 60 if it is started, else 3.", _TARGET),
     ] = None
     only: Annotated[
         list[str] | None, option("--only", "GLOB", "Run only these requirement ids. Repeatable.", _SELECTION)
@@ -80,10 +115,24 @@ class CheckOptions:
         "wireproof-report"
     )
 
+    @property
+    def launch_text(self) -> str:
+        """All that can hold a placeholder; empty for an ADDRESS."""
+        return " ".join([self.command or self.image or "", *(self.image_env or ())])
+
+    def container_needs(self) -> ContainerNeeds:
+        return ContainerNeeds()
+
     def validate(self) -> None:
         """Raises InputError for options that contradict each other."""
-        if [self.address is not None, self.command is not None, self.reference].count(True) != 1:
-            raise InputError("name exactly one target: an ADDRESS, --exec 'COMMAND' or --reference.")
+        if [self.address is not None, self.command is not None, self.image is not None, self.reference].count(
+            True
+        ) != 1:
+            raise InputError("name exactly one target: an ADDRESS, --exec 'COMMAND', --image IMAGE or --reference.")
+        if self.image is None and (self.image_port is not None or self.image_env or self.image_mount):
+            raise InputError("--image-port, --image-env and --image-mount describe a container. Add --image IMAGE.")
+        if self.image_port is not None and not 0 < self.image_port <= 65535:
+            raise InputError(f"--image-port must be from 1 to 65535, not {self.image_port}.")
         if self.defect and not self.reference:
             raise InputError("--defect names a variant of our own server. Add --reference.")
         if self.update_baseline and not self.baseline:

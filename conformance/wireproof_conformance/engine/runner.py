@@ -15,6 +15,7 @@ from unittest import mock
 import pytest
 from hypothesis.configuration import set_hypothesis_home_dir
 
+from wireproof_conformance import interrupts
 from wireproof_conformance.engine.baseline_file import load_baseline, save_baseline
 from wireproof_conformance.engine.judge import Judge, Observer
 from wireproof_conformance.engine.options import CheckOptions
@@ -34,6 +35,7 @@ TRANSCRIPT_FILE = "transcript.jsonl"
 MAX_LOGS = 30
 
 
+@interrupts.held()
 def check(suite: Suite, options: CheckOptions, observer: Observer | None = None) -> Report:
     """Run a suite and write its reports. Raises InputError if it cannot start."""
     _clear(options.out)
@@ -72,15 +74,21 @@ def judging(suite: Suite, as_given: CheckOptions, observer: Observer | None = No
             options = stack.enter_context(suite.reference(options))
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="wireproof-")))
         transcript = Transcript()
-        target: AddressTarget | CommandTarget
-        if options.command is None:
-            target = AddressTarget(Address.parse(options.address or ""), options.wait or 3.0)
-        else:
-            target = CommandTarget(options.command, scratch / "dir", options.wait or 60.0, transcript)
+        target = _target(options, scratch / "dir", transcript)
         stack.callback(target.close)
         session = suite.session(Run(options, target, scratch, transcript, options.timeout or suite.timeout))
         stack.callback(session.close)
         yield Judge(suite, session, as_given, observer or Observer())
+
+
+def _target(options: CheckOptions, folder: Path, transcript: Transcript) -> AddressTarget | CommandTarget:
+    if options.address is not None:
+        return AddressTarget(Address.parse(options.address), options.wait or 3.0)
+    if options.command is not None:
+        return CommandTarget(options.command, folder, options.wait or 60.0, transcript)
+    from wireproof_conformance.engine.containers.target import ImageTarget
+
+    return ImageTarget(options, folder, options.wait or 60.0, transcript)
 
 
 def _clear(out: Path) -> None:
@@ -131,8 +139,9 @@ def _run_checks(judge: Judge) -> bool:
     ]
     set_hypothesis_home_dir(judge.run.scratch / "hypothesis")
     try:
-        judge.session.open()
-        with mock.patch.dict(os.environ, PYTEST_ADDOPTS="", PYTEST_PLUGINS=""):
+        with interrupts.allowed():
+            judge.session.open()
+        with interrupts.allowed(), mock.patch.dict(os.environ, PYTEST_ADDOPTS="", PYTEST_PLUGINS=""):
             fixtures = [importlib.import_module(name) for name in judge.suite.fixtures]
             pytest.main([*arguments, *files], plugins=[plugin, *fixtures])
     except KeyboardInterrupt:
@@ -155,7 +164,7 @@ def _report(judge: Judge, options: CheckOptions) -> Report:
         suite=suite.name,
         title=suite.title,
         scope=suite.scope,
-        target=text(options.address or options.command or reference),
+        target=text(options.address or options.command or options.image or reference),
         seed=options.seed,
         wireproof_version=version("wireproof"),
         facts={name: text(value) for name, value in run.facts.items()},

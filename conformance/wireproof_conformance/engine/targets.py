@@ -1,16 +1,21 @@
 """What is being checked: a server that is already running, or a command that starts one."""
 
+import secrets
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from wireproof_conformance.engine.process import Process
+from wireproof_conformance import interrupts
+from wireproof_conformance.engine.process import Process, kill_marked
+from wireproof_conformance.engine.program import Program
 from wireproof_conformance.engine.sockets import free_address, refusal, wait_for
 from wireproof_conformance.engine.transcript import Transcript
 from wireproof_protos.address import Address
 from wireproof_protos.errors import InputError
 
 Environment = Mapping[str, str | None]
+
+_MARK_VARIABLE = "WIREPROOF_RUN"
 
 
 class NotListening(InputError):
@@ -44,36 +49,36 @@ class AddressTarget:
 class CommandTarget:
     """One process at a time is *supervised*: its death fails the running check, and it is restarted."""
 
+    flag = "--exec"
+    isolated = False
+    """Whether the program has a network of its own, in which any port is free and harmless to open."""
+
     def __init__(self, command: str, folder: Path, wait: float, transcript: Transcript) -> None:
-        try:
-            self.words = shlex.split(command)
-        except ValueError as error:
-            raise InputError(f"--exec: {str(error).lower()}. Check the quotes in the command.") from None
-        if not self.words:
-            raise InputError("--exec: the command is empty.")
+        self.words = words_of(self.flag, command)
+        self.placeholders: dict[str, object] = {}
+        """A suite may add its own, such as {settings}."""
         self.address = free_address()
         self.folder = folder
         self.wait = wait
-        self.supervised: Process | None = None
-        self.launched: list[Process] = []
+        self.supervised: Program | None = None
+        self.launched: list[Program] = []
         self._transcript = transcript
         self._last_start: tuple[Sequence[str], Environment] = ((), {})
+        self._mark = secrets.token_hex(8)
         folder.mkdir()
 
     @property
     def takes_address(self) -> bool:
+        """Whether it will listen where wireproof expects it to."""
         return any(map(names_address, self.words))
 
     def launch(
         self, words: Sequence[str], environment: Environment | None = None, *, open_stdin: bool = False
-    ) -> Process:
+    ) -> Program:
         """Start a process that is not supervised or waited for. It ends with the run at the latest."""
-        values = {"{address}": self.address, "{port}": self.address.port, "{dir}": self.folder}
-        argv = list(words)
-        for placeholder, value in values.items():
-            argv = [word.replace(placeholder, str(value)) for word in argv]
-        process = Process(argv, environment, open_stdin=open_stdin)
-        self.launched.append(process)
+        with interrupts.held():
+            process = self._spawn(words, environment or {}, open_stdin=open_stdin)
+            self.launched.append(process)
         settings = [f"{name}={value}" for name, value in (environment or {}).items() if value is not None]
         self._transcript.note(f"started {' '.join([*settings, process.command])}", lambda: process.output)
         return process
@@ -88,14 +93,14 @@ class CommandTarget:
         self.await_listener(process, self.address)
         self.supervised = process
 
-    def await_listener(self, process: Process, address: Address, seconds: float | None = None) -> None:
+    def await_listener(self, process: Program, address: Address, seconds: float | None = None) -> None:
         seconds = seconds or self.wait
-        if wait_for(lambda: process.exit_status is not None or not refusal(address), seconds):
+        if wait_for(lambda: process.exit_status is not None or self._listens(address), seconds):
             if process.exit_status is None:
                 return
-            problem = f"{process.ending} before it listened on {address}."
+            problem = f"{process.ending} before it listened on {self._place(process, address)}."
         else:
-            problem = f"did not listen on {address} within {seconds:g} s (--wait allows more)."
+            problem = f"did not listen on {self._place(process, address)} within {seconds:g} s (--wait allows more)."
         process.stop(grace=0)
         raise NotListening(f"`{process.command}` {problem}{process.last_words()}")
 
@@ -109,7 +114,7 @@ class CommandTarget:
         if process:
             self.end(process, grace)
 
-    def end(self, process: Process, grace: float = 2.0) -> None:
+    def end(self, process: Program, grace: float = 2.0) -> None:
         process.stop(grace)
         # Behind a wrapper the listener is a child, which can take a moment longer to go.
         wait_for(lambda: refusal(self.address), 2.0)
@@ -129,6 +134,38 @@ class CommandTarget:
         finally:
             for process in self.launched:
                 process.stop(grace=0)
+            self.end_strays()
+
+    def end_strays(self) -> None:
+        """Kill what its programs started outside their process groups."""
+        kill_marked(_MARK_VARIABLE, self._mark)
+
+    def _spawn(self, words: Sequence[str], environment: Environment, *, open_stdin: bool) -> Program:
+        argv = [self._filled(word, self.address) for word in words]
+        return Process(argv, {**environment, _MARK_VARIABLE: self._mark}, open_stdin=open_stdin)
+
+    def _filled(self, text: str, address: Address) -> str:
+        values = {"{address}": address, "{port}": address.port, "{dir}": self.folder, **self.placeholders}
+        for placeholder, value in values.items():
+            text = text.replace(placeholder, str(value))
+        return text
+
+    def _listens(self, address: Address) -> bool:
+        return not refusal(address)
+
+    def _place(self, process: Program, address: Address) -> str:
+        """Where it should listen, from its own point of view."""
+        return str(address)
+
+
+def words_of(flag: str, command: str) -> list[str]:
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        raise InputError(f"{flag}: {str(error).lower()}. Check the quotes in the command.") from None
+    if not words:
+        raise InputError(f"{flag}: the command is empty.")
+    return words
 
 
 def names_address(word: str) -> bool:

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import secrets
 import signal
 import tempfile
 import threading
@@ -15,6 +14,7 @@ from wireproof_conformance.engine import Failed, Inconclusive, Run, show
 from wireproof_conformance.engine.grpc_client import what_answers
 from wireproof_conformance.engine.process import LONGEST_FIRST_LINE, Process
 from wireproof_conformance.engine.sockets import refusal
+from wireproof_conformance.engine.targets import CommandTarget
 from wireproof_conformance.nomad.blame import ABORT, CRASH
 from wireproof_conformance.nomad.plugin import Plugin
 from wireproof_protos.address import Address
@@ -31,7 +31,6 @@ REQUIREMENT_OF = {
     Part.CERTIFICATE: "NOM-HS-007",
 }
 
-_MARK_VARIABLE = "WIREPROOF_LAUNCH"
 _LONGEST_TEMPORARY_FOLDER = 40
 """The path of a socket has about 100 bytes, and most of them are the plugin's to use."""
 
@@ -50,7 +49,6 @@ class Launcher:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._latest: Launch | None = None
-        self._mark = secrets.token_hex(8)
         roomy = len(tempfile.gettempdir()) <= _LONGEST_TEMPORARY_FOLDER
         self._folder = tempfile.TemporaryDirectory(prefix="wireproof-", dir=None if roomy else "/tmp")
         self._sockets: set[str] = set()
@@ -63,11 +61,12 @@ class Launcher:
         """End the latest process and start another, without waiting for it."""
         command = self._run.command
         self.retire()
-        own = {"TMPDIR": self._folder.name, _MARK_VARIABLE: self._mark}
+        own = {"TMPDIR": self._folder.name}
         with _default_interrupt():
             process = command.launch(
                 command.words, HOST_ENVIRONMENT | own | {**(environment or {})}, open_stdin=open_stdin
             )
+        assert isinstance(process, Process), "the options refuse a container"
         self._latest = Launch(process)
         return self._latest
 
@@ -160,7 +159,8 @@ class Launcher:
         try:
             self.retire()
         finally:
-            self._end_strays()
+            if isinstance(self._run.target, CommandTarget):
+                self._run.target.end_strays()
             self._remove_dead_sockets()
             with contextlib.suppress(OSError):
                 self._folder.cleanup()
@@ -170,23 +170,6 @@ class Launcher:
             with contextlib.suppress(OSError, ValueError):
                 if Path(path).is_socket() and refusal(Address(path=path)) == "Connection refused":
                     Path(path).unlink()
-
-    def _end_strays(self) -> None:
-        """Descendants that left the process group still carry this run's mark, where there is a /proc to show it."""
-        mark = f"{_MARK_VARIABLE}={self._mark}".encode()
-        deadline = time.monotonic() + EXIT_SECONDS
-        while (strays := list(_processes_with(mark))) and time.monotonic() < deadline:
-            for pid in strays:
-                with contextlib.suppress(OSError):
-                    os.kill(pid, signal.SIGKILL)
-            time.sleep(0.02)
-
-
-def _processes_with(setting: bytes) -> Iterator[int]:
-    for folder in Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(OSError):
-            if setting in (folder / "environ").read_bytes().split(b"\0"):
-                yield int(folder.name)
 
 
 @contextlib.contextmanager

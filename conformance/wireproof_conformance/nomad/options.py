@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 from wireproof_conformance.engine import CheckOptions, option
+from wireproof_protos.errors import InputError
 
 _PLUGIN = "Plugin"
 
@@ -19,3 +20,11 @@ class PluginOptions(CheckOptions):
         str | None,
         option("--topology", "FILE", "The machine to tell it of: a preset, or from `wireproof topology`.", _PLUGIN),
     ] = None
+
+    def validate(self) -> None:
+        super().validate()
+        if self.image is not None:
+            raise InputError(
+                "Nomad runs a plugin as its own child process and never in a container, so --image would check "
+                "something else. Copy the program out of the image and give it to --exec."
+            )

@@ -1,15 +1,15 @@
 """The options of `wireproof check prophet`."""
 
-import shlex
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from wireproof_conformance.engine import CheckOptions, option
-from wireproof_conformance.engine.targets import names_address
+from wireproof_conformance.engine import CheckOptions, ContainerNeeds, option
+from wireproof_conformance.engine.targets import names_address, words_of
 from wireproof_protos.address import Address
 from wireproof_protos.errors import InputError, suggestion
+from wireproof_protos.prophet import DEFAULT_PORT
 from wireproof_protos.prophet.calls import TYPES
 
 _SERVER, _LEADERSHIP = "The server", "Leadership"
@@ -41,7 +41,8 @@ class ProphetOptions(CheckOptions):
         option(
             "--follower-exec",
             "COMMAND",
-            "With --exec: start such a node. {address} and {port} are its own; {leader} and {dir} are the target's.",
+            "With --exec or --image: start such a node in the same way."
+            " {address} and {port} are its own; {leader} and {dir} are the target's.",
             _LEADERSHIP,
         ),
     ] = None
@@ -50,7 +51,8 @@ class ProphetOptions(CheckOptions):
         option(
             "--step-down",
             "COMMAND",
-            "Ends the target's leadership. {address} and {port} are filled in; with --exec, {pid} and {dir} too.",
+            "Ends the target's leadership. {address} and {port} are filled in; also {pid} and {dir} with --exec, "
+            "and {container} with --image.",
             _LEADERSHIP,
         ),
     ] = None
@@ -75,18 +77,13 @@ class ProphetOptions(CheckOptions):
                 raise InputError("--follower-exec: put {address} or {port} in the command, to say where to listen.")
         if self.step_down is not None:
             words_of("--step-down", self.step_down)
-            if self.address and ("{pid}" in self.step_down or "{dir}" in self.step_down):
+            if (self.address or self.image) and ("{pid}" in self.step_down or "{dir}" in self.step_down):
                 raise InputError("--step-down: {pid} and {dir} are known only with --exec. Write them out.")
+            if not self.image and "{container}" in self.step_down:
+                raise InputError("--step-down: {container} is known only with --image. Write it out.")
 
-
-def words_of(flag: str, command: str) -> list[str]:
-    try:
-        words = shlex.split(command)
-    except ValueError as error:
-        raise InputError(f"{flag}: {str(error).lower()}. Check the quotes in the command.") from None
-    if not words:
-        raise InputError(f"{flag}: the command is empty.")
-    return words
+    def container_needs(self) -> ContainerNeeds:
+        return ContainerNeeds(DEFAULT_PORT, host_network=self.follower_command is not None)
 
 
 def _request_name(word: str) -> str:

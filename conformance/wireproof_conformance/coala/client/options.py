@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
 from wireproof_conformance.coala.options import PEERS, ModelOptions, whole_number
-from wireproof_conformance.engine import option
+from wireproof_conformance.engine import ContainerNeeds, option
+from wireproof_protos.coala.dialects import CLIENT_PORT
 from wireproof_protos.errors import InputError
 
 SERVER_PLACEHOLDER = "{server_addr}"
@@ -45,6 +46,9 @@ class ClientOptions(ModelOptions):
                 f"--partition-sizes {self.partition_sizes!r}: write TRAIN:TEST for each, as in 48:12,96:24."
             )
         return [Partition(*pair) for pair in pairs]
+
+    def container_needs(self) -> ContainerNeeds:
+        return ContainerNeeds(CLIENT_PORT, host_network=True)
 
     def validate(self) -> None:
         super().validate()

@@ -34,7 +34,7 @@ class ClientSession(CoalaSession):
         self.specimen = Specimen.chosen(self.options)
         self.mailbox, self.patience = Mailbox(), Patience(run)
         self.tracking = self.options.track
-        self.variable = settings_file.PLACEHOLDER in (self.options.command or "")
+        self.variable = settings_file.PLACEHOLDER in self.options.launch_text
         self.used = False
         """Whether this process has had an operation from us."""
         self._settings = run.scratch / "settings.yaml"

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Annotated
 
 from wireproof_conformance.coala.options import PEERS, ModelOptions
-from wireproof_conformance.engine import option
+from wireproof_conformance.engine import ContainerNeeds, option
 from wireproof_protos.address import Address
+from wireproof_protos.coala.dialects import SERVER_PORT
 from wireproof_protos.errors import InputError
 
 TRACKER_PLACEHOLDER = "{tracker_addr}"
@@ -51,6 +52,9 @@ class ServerOptions(ModelOptions):
         Aggregation,
         option("--aggregation", None, "custom: the server has a rule of its own, so expect no mean.", _SETTINGS),
     ] = Aggregation.STANDARD
+
+    def container_needs(self) -> ContainerNeeds:
+        return ContainerNeeds(SERVER_PORT, host_network=True)
 
     def validate(self) -> None:
         super().validate()

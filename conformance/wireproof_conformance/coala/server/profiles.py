@@ -27,7 +27,7 @@ class Profiles:
     """A profile is a whole tree of settings, named by its JSON."""
 
     def __init__(self, run: Run, options: ServerOptions) -> None:
-        self.variable = settings_file.PLACEHOLDER in (options.command or "")
+        self.variable = settings_file.PLACEHOLDER in options.launch_text
         self.file = run.scratch / "settings.yaml"
         self._run = run
         self._base: dict[str, Any] | None = None

@@ -6,7 +6,13 @@ from collections.abc import Iterator
 
 from wireproof_conformance.coala.options import CoalaOptions
 from wireproof_conformance.coala.tracker.session import TrackerSession
-from wireproof_conformance.engine import Suite, reference_command
+from wireproof_conformance.engine import ContainerNeeds, Suite, reference_command
+from wireproof_protos.coala.dialects import TRACKER_PORT
+
+
+class TrackerOptions(CoalaOptions):
+    def container_needs(self) -> ContainerNeeds:
+        return ContainerNeeds(TRACKER_PORT)
 
 
 @contextlib.contextmanager
@@ -27,7 +33,7 @@ SUITE = Suite(
         *(f"wireproof_conformance.coala.tracker.checks.{module}" for module in ("writes", "reads")),
     ),
     session=TrackerSession,
-    options=CoalaOptions,
+    options=TrackerOptions,
     timeout=20.0,
     reference=_reference,
 )

@@ -108,16 +108,20 @@ def _expect_service(
     consequence="Crossplane passes no address, and its Service points at this port.",
 )
 def test_default_port(session: FunctionSession) -> None:
+    launcher, subject = session.serving.launcher, "The function with no address"
+    if launcher.target.isolated:
+        _expect_service(session, launcher.mode, launcher.endpoint, subject, default_address=launcher.target.address)
+        return
     if not session.options.default_port:
         raise NotRun("With no address flag a function listens on every interface.", option="--default-port")
-    launcher, address = session.serving.launcher, Address(LOOPBACK, DEFAULT_PORT)
+    address = Address(LOOPBACK, DEFAULT_PORT)
     endpoint = Endpoint(address, launcher.endpoint.credentials, launcher.endpoint.server_name)
     try:
         # Runs on one machine take turns, or each would find the other's server.
         with filelock.FileLock(Path(tempfile.gettempdir(), f"wireproof-{DEFAULT_PORT}.lock"), timeout=120, mode=0o666):
             if not refusal(address):
                 raise Inconclusive(f"Something else listens on port {DEFAULT_PORT}. Stop it first.")
-            _expect_service(session, launcher.mode, endpoint, "The function with no address", default_address=address)
+            _expect_service(session, launcher.mode, endpoint, subject, default_address=address)
     except (filelock.Timeout, PermissionError):
         raise Inconclusive(f"Another run of wireproof holds port {DEFAULT_PORT}.") from None
 

@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from wireproof_conformance.engine import MUST, SHOULD, Impact, Inconclusive, NotRun, expect, requirement
 from wireproof_conformance.engine.process import Process
 from wireproof_conformance.engine.sockets import free_address, wait_for
-from wireproof_conformance.engine.targets import CommandTarget
+from wireproof_conformance.engine.targets import CommandTarget, words_of
 from wireproof_conformance.prophet.checks.foundations import IDS
-from wireproof_conformance.prophet.options import words_of
 from wireproof_conformance.prophet.samples import samples
 from wireproof_conformance.prophet.sandbox import Sandbox
 from wireproof_conformance.prophet.values import expect_alike, fields_of
@@ -111,7 +110,7 @@ def test_watchers_end_with_the_leadership(box: Sandbox) -> None:
     target, watch = box.run.target, box.watch()
     words = _filled(words_of("--step-down", command), target.address)
     if isinstance(target, CommandTarget) and target.supervised:
-        words = _filled(words, target.address, pid=target.supervised.pid, dir=target.folder)
+        words = _filled(words, target.address, dir=target.folder, **target.supervised.handles)
     box.transcript.note(f"ran {shlex.join(words)}")
     process = Process(words)
 

@@ -1,0 +1,1 @@
+"""`--image`: the target in containers. Imported only when that is asked for."""

@@ -1,0 +1,1 @@
+"""`--image` on a real container engine."""
