@@ -1,4 +1,8 @@
-"""What a store does with the commands that Prophet pushes. Like v0.3.0's, it carries out one that is stale."""
+"""What a store does with the commands that Prophet pushes.
+
+Like v0.3.0's, it carries out a stale one if it still can. Unlike them, it adds no member for one: a promotion that
+comes after the learner's removal would bring back an id whose replica is gone for good.
+"""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -31,10 +35,13 @@ class Commands:
             replica.delete(erase_range=True)
         elif (shard := replica.shard) and replica.may_change and not shard.merging_into:
             is_current = shard.epoch == (command.resourceEpoch.version, command.resourceEpoch.confVer)
+            changes = [command.configChange] if command.HasField("configChange") else command.configChangeV2.changes
+            if not is_current and not all(shard.member(change.replica.id) for change in changes):
+                return
             if command.HasField("configChange"):
-                self.change(replica, shard, [command.configChange], joint=False)
+                self.change(replica, shard, changes, joint=False)
             elif command.HasField("configChangeV2"):
-                self.change_jointly(replica, shard, command.configChangeV2.changes)
+                self.change_jointly(replica, shard, changes)
             elif command.HasField("transferLeader"):
                 self._transfer(replica, command.transferLeader.replica.id)
             elif command.HasField("splitResource") and is_current:

@@ -26,10 +26,12 @@ class Merges:
         shard, source = target.shard, offer.source
         if not shard or not source.merging_into:
             return
-        if source.id in shard.absorbed or shard.epoch > source.merging_into.epoch:
+        epoch = source.merging_into.epoch
+        # Prophet cannot see that a target is itself frozen.
+        if shard.epoch > epoch or (shard.epoch == epoch and (shard.merging_into or shard.retired_at)):
             result = MergeResult(source.version, merged=source.id in shard.absorbed)
             target.cluster.group(source.id).post(target, sender, result)
-        elif shard.epoch == source.merging_into.epoch and target.may_change:
+        elif shard.epoch == epoch and target.may_change:
             start, end = (
                 (source.start, shard.end) if source.end and source.end == shard.start else (shard.start, source.end)
             )
@@ -42,9 +44,10 @@ class Merges:
         if not shard or not shard.merging_into or shard.version != result.source_version:
             return
         if result.merged:
+            farewell = Farewell(shard, source.commit, source.term_at(source.commit), merged=True)
             for member in shard.members:
                 if member.id != source.me.id:
-                    source.send(member, Farewell(shard, source.commit, source.term_at(source.commit), merged=True))
-            source.delete(merged=True)
+                    source.send(member, farewell)
+            source.delete(farewell)
         elif source.may_change:
             source.propose(Entry(source.term, shard=shard._replace(version=shard.version + 1, merging_into=None)))

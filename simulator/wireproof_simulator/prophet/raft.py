@@ -186,14 +186,18 @@ class RaftNode(ABC):
         if not trial:
             self.term, self.vote = self.term + 1, self.me.id
             self.on_vote()
-        last = self.last_index
-        canvass = Canvass(self.term + trial, last, self.term_at(last), self.shard.conf_ver, trial, invited)
-        for member in self.shard.members:
-            if member.id != self.me.id and member.role != LEARNER:
-                self.send(member, canvass)
+        self.canvass(self.shard.members, trial=trial, invited=invited)
         if self.me.role != LEARNER:
             self._become(Role.PRE_CANDIDATE if trial else Role.CANDIDATE)
             self._count(self.me.id, granted=True)
+
+    def canvass(self, members: Iterable[Member], *, trial: bool, invited: bool = False) -> None:
+        assert self.shard
+        last = self.last_index
+        canvass = Canvass(self.term + trial, last, self.term_at(last), self.shard.conf_ver, trial, invited)
+        for member in members:
+            if member.id != self.me.id:
+                self.send(member, canvass)
 
     def may_vote_for(self, candidate: int) -> bool:
         return self.vote in (0, candidate)

@@ -22,7 +22,10 @@ class Replica(RaftNode):
         self.down: tuple[tuple[Member, float], ...] = ()
         """The members that it reports as down, while it leads."""
         self.split_checked_at = self.simulation.now
-        self.deleted = self.merged = False
+        self.deleted = False
+        self._last_word: Farewell | None = None
+        self._followed_to = 0
+        """The latest confVer whose members it has asked since it last timed out."""
         group.replicas[store.id] = store.replicas[group.id] = self
         store.held.add(group.id)
 
@@ -68,9 +71,9 @@ class Replica(RaftNode):
     def crash(self) -> None:
         self.follow(self.term)
 
-    def delete(self, *, erase_range: bool = False, merged: bool = False) -> None:
+    def delete(self, cause: Farewell | None = None, *, erase_range: bool = False) -> None:
         """Without `erase_range`, keys that other replicas on the store have taken over are kept."""
-        self.deleted, self.merged = True, merged
+        self.deleted, self._last_word = True, cause
         self.group.record("replica-deleted", self.me.id, self.store.id)
         self.cluster.auditor.deleting(self, erase_range)
         self.follow(self.term)
@@ -125,6 +128,7 @@ class Replica(RaftNode):
 
     def _time_out(self, heard_at: float) -> None:
         if self.heard_at == heard_at and not self.leads and not self.deleted:
+            self._followed_to = 0
             self.campaign(trial=True)
 
     # Messages
@@ -167,17 +171,23 @@ class Replica(RaftNode):
         return self.shard is not None and self.shard.conf_ver > conf_ver and not self.shard.member(member.id)
 
     def _bid_farewell(self, to: Member) -> None:
-        if self.shard:
-            self.send(to, Farewell(self.shard, self.commit, self.term_at(self.commit), self.merged))
+        if self._last_word:
+            self.send(to, self._last_word)
+        elif self.shard:
+            self.send(to, Farewell(self.shard, self.commit, self.term_at(self.commit), merged=False))
 
     def _take_leave(self, farewell: Farewell) -> None:
         is_news = not self.shard or self.shard.conf_ver < farewell.shard.conf_ver
         if farewell.merged or (is_news and not farewell.shard.member(self.me.id)):
-            self.delete(merged=farewell.merged)
+            self.delete(farewell)
         elif self.shard and not self.leads and self.holds(farewell.commit, farewell.commit_term):
             # The sender may have committed its own removal, and its vote will never come.
             self.follow(self.term)
             self.commit_to(farewell.commit)
+        elif self.shard and not self.leads and farewell.shard.conf_ver > max(self.shard.conf_ver, self._followed_to):
+            # All the members that it knows may be gone. Later ones can tell whether it is still wanted.
+            self._followed_to = farewell.shard.conf_ver
+            self.canvass(farewell.shard.members, trial=True)
 
     # What raft asks of it
 
