@@ -1,0 +1,112 @@
+"""What a sweep found: the model of `sweep.json`."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from wireproof_reports.simulation import OutcomeKind, Unit
+
+RunVerdict = Literal["passed", "failed", "error", "lost"]
+"""`error` is a fault of the simulator, and `lost` a run whose workers kept dying."""
+
+Shrinking = Literal["finished", "out-of-runs", "stopped", "not-reproduced"]
+
+
+class _Model(BaseModel):
+    model_config = ConfigDict(frozen=True, populate_by_name=True)
+
+
+class Cause(_Model):
+    name: str
+    """Failures with one name count as the same failure."""
+    kind: Literal["safety", "convergence", "limit", "outcome", "error"]
+    text: str
+    detail: str
+
+
+class RunResult(_Model):
+    seed: int
+    variant: str = ""
+    verdict: RunVerdict
+    trace_hash: str | None = None
+    outcome: OutcomeKind | None = None
+    causes: list[Cause] = []
+    figures: dict[str, float | None] = {}
+    simulated_seconds: float = 0.0
+    wall_seconds: float = 0.0
+
+    def figure(self, name: str) -> float | None:
+        """None also if a violation cut the run short, since its figures then do not compare with the others."""
+        return None if any(cause.kind == "safety" for cause in self.causes) else self.figures.get(name)
+
+
+class FigureHeading(_Model):
+    name: str
+    label: str
+    unit: Unit
+    world: str = ""
+
+
+class Distribution(_Model):
+    count: int
+    min: float
+    p5: float
+    median: float
+    p95: float
+    max: float
+    mean: float
+    min_seed: int
+    max_seed: int
+
+
+class VariantResult(_Model):
+    label: str
+    """Empty if the sweep compares nothing."""
+    note: str = ""
+    command: str
+    """With `--seed N` added, it repeats a run."""
+    verdicts: dict[RunVerdict, int]
+    outcomes: dict[OutcomeKind, int]
+    distributions: dict[str, Distribution]
+
+
+class FailureResult(_Model):
+    cause: Cause
+    """As the saved scenario shows it."""
+    count: int
+    """Of the runs that failed so."""
+    seed: int
+    variant: str = ""
+    file: str
+    scenario: str
+    """The text of the file."""
+    faults: int
+    faults_before: int
+    shrinking: Shrinking
+    shrink_runs: int
+    command: str
+
+
+class SweepSummary(_Model):
+    schema_name: Literal["wireproof.sweep/1"] = Field(default="wireproof.sweep/1", alias="schema")
+    scenario: str
+    description: str = ""
+    verdict: Literal["passed", "failed", "incomplete"]
+    defect: str | None = None
+    exact: bool = False
+    command: str = ""
+    first_seed: int
+    seeds: int
+    """Planned for each variant."""
+    stopped: str = ""
+    """Why it ended early."""
+    workers_lost: int = 0
+    wall_seconds: float
+    figures: list[FigureHeading] = []
+    variants: list[VariantResult]
+    failures: list[FailureResult] = []
+    runs: list[RunResult]
+
+    @property
+    def planned(self) -> int:
+        return self.seeds * len(self.variants)

@@ -1,0 +1,142 @@
+"""A sweep's summary in words, and on the terminal."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from wireproof_reports.quantities import format_quantity
+from wireproof_reports.simulation_text import OUTCOMES
+from wireproof_reports.summary import one_line
+from wireproof_reports.sweep import FailureResult, FigureHeading, SweepSummary, VariantResult
+
+_COLUMNS = 4
+_STYLES = {"passed": "bold green", "failed": "bold red", "incomplete": "bold yellow"}
+_VERDICTS = {"passed": "passed", "failed": "failed", "error": "broke the simulator", "lost": "lost their workers"}
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def heading(sweep: SweepSummary) -> str:
+    last = sweep.first_seed + sweep.seeds - 1
+    parts = (
+        sweep.scenario,
+        f"seeds {sweep.first_seed} to {last}" if sweep.seeds > 1 else f"seed {last}",
+        len(sweep.variants) > 1 and f"{len(sweep.variants):,} settings",
+        sweep.exact and "exact",
+        sweep.defect and f"defect {sweep.defect}",
+    )
+    return ", ".join(part for part in parts if part)
+
+
+def tally(sweep: SweepSummary) -> str:
+    verdicts = Counter[str](run.verdict for run in sweep.runs)
+    parts = [f"{verdicts[verdict]:,} {words}" for verdict, words in _VERDICTS.items() if verdicts[verdict]]
+    if missing := sweep.planned - len(sweep.runs):
+        parts.append(f"{missing:,} not run")
+    return ", ".join(parts)
+
+
+def passed(sweep: SweepSummary, variant: VariantResult) -> str:
+    return f"{variant.verdicts.get('passed', 0):,} of {sweep.seeds:,}"
+
+
+def outcomes(variants: Iterable[VariantResult]) -> str:
+    counts = sum((Counter(variant.outcomes) for variant in variants), Counter())
+    return ", ".join(f"{counts[kind]:,} {words.lower()}" for kind, words in OUTCOMES.items() if counts[kind])
+
+
+def notes(sweep: SweepSummary) -> list[str]:
+    lost = [run for run in sweep.runs if run.verdict == "lost"]
+    found = [variant.note for variant in sweep.variants]
+    found += [sweep.stopped and f"It ended early: {sweep.stopped}"]
+    if sweep.workers_lost:
+        found.append(f"It lost {counted(sweep.workers_lost, 'worker')}, and started the runs there again.")
+    if lost:
+        found.append(f"Every worker that took seed {lost[0].seed} died. Check that a run fits in memory.")
+    return list(filter(None, dict.fromkeys(found)))
+
+
+def shrunk(failure: FailureResult) -> str:
+    origin = f"Seed {failure.seed}" + (f" ({failure.variant})" if failure.variant else "")
+    faults = counted(failure.faults, "fault")
+    if failure.shrinking == "not-reproduced":
+        return f"{origin}, with its {faults}. It did not fail again, so something in the scenario is not repeatable."
+    if not failure.shrink_runs:
+        return f"{origin}, with its {faults}, not shrunk."
+    ending = {"out-of-runs": " More --shrink-runs may go further.", "stopped": " The search was cut short."}
+    search = f"from {failure.faults_before:,} in {counted(failure.shrink_runs, 'run')}"
+    return f"{origin}, shrunk to {faults} {search}.{ending.get(failure.shrinking, '')}"
+
+
+def median(variant: VariantResult, figure: FigureHeading) -> str:
+    found = variant.distributions.get(figure.name)
+    return format_quantity(found.median if found else None, figure.unit)
+
+
+def measured(sweep: SweepSummary) -> list[FigureHeading]:
+    return [figure for figure in sweep.figures if any(figure.name in each.distributions for each in sweep.variants)]
+
+
+def print_sweep(sweep: SweepSummary, console: Console) -> None:
+    """Details first and the verdict last, where the eye lands."""
+
+    def row(label: str, text: str) -> None:
+        console.print(Text(f"  {label:<10}  ", "dim") + one_line(text), soft_wrap=True)
+
+    if figures := measured(sweep):
+        console.print(_spread(sweep, figures) if len(sweep.variants) == 1 else _comparison(sweep, figures))
+    for failure in sweep.failures:
+        cause = failure.cause
+        title = Text("\nERROR" if cause.kind == "error" else "\nFAILED", "bold red")
+        console.print(
+            title + one_line(f" {cause.name}, in {counted(failure.count, 'run')}: {cause.text}"), soft_wrap=True
+        )
+        row("violation", cause.detail)
+        row("saved", shrunk(failure))
+        row("repeat", failure.command)
+
+    verdict = Text(f"\n{sweep.verdict.upper()}", _STYLES[sweep.verdict])
+    console.print(verdict + f"  {one_line(heading(sweep))}", soft_wrap=True)
+    row("runs", f"{tally(sweep)}, in {format_quantity(sweep.wall_seconds, 'seconds')}")
+    if text := outcomes(sweep.variants):
+        row("outcomes", text)
+    for note in notes(sweep):
+        row("note", note)
+
+
+def _spread(sweep: SweepSummary, figures: Sequence[FigureHeading]) -> Table:
+    rows = [["", "least", "median", "95%", "most", "its seed"]]
+    for figure in figures:
+        found = sweep.variants[0].distributions[figure.name]
+        values = (format_quantity(value, figure.unit) for value in (found.min, found.median, found.p95, found.max))
+        rows.append([figure.label, *values, str(found.max_seed) if found.max > found.min else ""])
+    return _table(rows)
+
+
+def _comparison(sweep: SweepSummary, figures: Sequence[FigureHeading]) -> Table:
+    """Many settings go down the side, with the first figures of each world that tell them apart."""
+    many = len(sweep.variants) > _COLUMNS
+    if many:
+        differing = [each for each in figures if len({median(variant, each) for variant in sweep.variants}) > 1]
+        rank = {
+            each.name: sum(other.world == each.world for other in differing[:n]) for n, each in enumerate(differing)
+        }
+        figures = sorted(differing, key=lambda each: rank[each.name])[:_COLUMNS]
+    rows = [["medians", "Passed", *(figure.label for figure in figures)]]
+    for variant in sweep.variants:
+        rows.append([variant.label, passed(sweep, variant), *(median(variant, figure) for figure in figures)])
+    return _table(rows if many else list(zip(*rows, strict=True)))
+
+
+def _table(rows: Sequence[Sequence[str]]) -> Table:
+    table = Table(box=None, header_style="dim")
+    for position, title in enumerate(rows[0]):
+        table.add_column(Text(one_line(title)), justify="right" if position else "left", overflow="fold")
+    for cells in rows[1:]:
+        table.add_row(*(Text(one_line(cell)) for cell in cells))
+    return table

@@ -1,0 +1,62 @@
+"""A failing run as a scenario file that stands alone: it names its seed, its defect and every fault."""
+
+import copy
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from wireproof_protos.documents import parse_documents
+from wireproof_reports.sweep import Cause
+from wireproof_simulator.kernel.faults import Fault
+from wireproof_simulator.scenario.load import setup_of
+from wireproof_simulator.scenario.places import Places
+from wireproof_simulator.simulate import faults_of
+from wireproof_simulator.sweep.explicit import fault_entry, scenario_text
+from wireproof_simulator.sweep.job import Job
+from wireproof_simulator.sweep.variants import Variant
+
+
+@dataclass(frozen=True)
+class Case:
+    data: dict[str, Any]
+    """The scenario but for its faults."""
+    faults: Sequence[Fault]
+    variant: Variant
+    folder: Path
+    """Where the file will stand."""
+
+    @classmethod
+    def of(cls, variant: Variant, seed: int, defect: str | None, cause: Cause, folder: Path) -> Self:
+        dropped = {"description", "seed", "defect", "chaos", "faults"}
+        dropped |= {key for key, kind in (("limits", "limit"), ("expect", "outcome")) if cause.kind != kind}
+        data = copy.deepcopy(variant.document.data)
+        for keys, name in variant.setup.files.items():
+            file = (variant.document.path.parent / name).resolve()
+            _replace_name(data, keys, name, os.path.relpath(file, folder.resolve()))
+        head = {"name": variant.setup.scenario.name, "seed": seed} | ({"defect": defect} if defect else {})
+        rest = {key: value for key, value in data.items() if key not in dropped}
+        return cls(head | rest, faults_of(variant.setup, seed), variant, folder)
+
+    @property
+    def seed(self) -> int:
+        return int(self.data["seed"])
+
+    def text(self) -> str:
+        places = Places(self.variant.setup.sites)
+        return scenario_text(self.data | {"faults": [fault_entry(fault, places) for fault in self.faults]})
+
+    def job(self, *, exact: bool) -> Job:
+        """Made from the text, so that what is run is what will be saved. Raises InputError."""
+        [document] = parse_documents(self.text().encode(), self.folder / f"{self.seed}.yaml")
+        return Job(setup_of(document), self.seed, self.data.get("defect"), exact)
+
+
+def _replace_name(data: Any, keys: Sequence[str | int], old: str, new: str) -> None:
+    """A value may hold more than the file's name, and a list of one may be written without its brackets."""
+    key, *rest = keys
+    if isinstance(data[key], str):
+        data[key] = data[key].replace(old, new, 1)
+    else:
+        _replace_name(data[key], rest, old, new)

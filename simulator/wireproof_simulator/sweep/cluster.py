@@ -1,0 +1,79 @@
+"""Workers of a Dask cluster. Its scheduler gives the job of a lost worker to another."""
+
+import logging
+import time
+from concurrent.futures import CancelledError, Future
+from typing import Any
+
+from wireproof_protos.errors import InputError
+from wireproof_simulator.sweep.job import Finished, Job, run_job
+from wireproof_simulator.sweep.workers import WorkerLostError
+
+COUNT_EVERY = 1.0
+
+
+class ClusterWorkers:
+    def __init__(self, address: str, patience: float) -> None:
+        """`patience` is how long to wait for the scheduler, and for a cluster without workers to get one."""
+        try:
+            import distributed
+        except ImportError:
+            remedy = "Install wireproof with its extra `cluster`, or run `pip install distributed`."
+            raise InputError(f"--scheduler needs Dask, which is not installed. {remedy}") from None
+        # Dask logs tracebacks for what is reported here in one line.
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        self.lost = 0
+        self._dask: Any = distributed
+        self._name = f"--scheduler {address}"
+        self._patience = patience
+        try:
+            self._client = self._dask.Client(address, timeout=patience, set_as_default=False)
+        except Exception as error:
+            remedy = "Give the tcp://HOST:PORT that `dask scheduler` prints."
+            raise InputError(f"{self._name}: cannot connect: {str(error).rstrip('.')}. {remedy}") from None
+        self._executor = self._client.get_executor(pure=False)
+        self._threads: dict[str, int] = {}
+        self._counted_at = -COUNT_EVERY
+        self._staffed_at = time.monotonic()
+
+    def capacity(self) -> int:
+        if (now := time.monotonic()) > self._counted_at + COUNT_EVERY:
+            try:
+                threads = self._client.nthreads(callback_timeout=self._patience)
+            except Exception:
+                raise self._scheduler_gone() from None
+            self.lost += len(self._threads.keys() - threads.keys())
+            self._threads, self._counted_at = threads, now
+            if threads:
+                self._staffed_at = now
+            elif now > self._staffed_at + self._patience:
+                remedy = "Start some with `dask worker`, or raise --wait."
+                raise InputError(f"{self._name}: it has had no worker for {self._patience:g} s. {remedy}")
+        return sum(self._threads.values())
+
+    def submit(self, job: Job) -> Future[Finished]:
+        try:
+            future: Future[Finished] = self._executor.submit(run_job, job)
+        except Exception:
+            if self._client.status == "running":
+                raise
+            raise self._scheduler_gone() from None
+        return future
+
+    def result(self, done: Future[Finished]) -> Finished:
+        try:
+            return done.result()
+        except self._dask.KilledWorker:
+            raise WorkerLostError from None
+        except (CancelledError, OSError):
+            raise self._scheduler_gone() from None
+        except Exception as error:
+            cause = str(error.__cause__ or error).strip().splitlines()[-1:] or [type(error).__name__]
+            remedy = "The scheduler and every worker need the same wireproof and Python as this command."
+            raise InputError(f"{self._name}: it cannot run a job: {cause[0].rstrip('.')}. {remedy}") from None
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _scheduler_gone(self) -> InputError:
+        return InputError(f"{self._name}: the scheduler no longer answers. Start it, and sweep again.")

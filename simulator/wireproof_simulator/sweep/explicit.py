@@ -1,0 +1,64 @@
+"""Faults and scenarios, written back as a scenario file has them."""
+
+import math
+from typing import Any
+
+import yaml
+
+from wireproof_simulator.kernel.faults import Fault, Scope
+from wireproof_simulator.scenario.places import Places
+
+
+def time_text(seconds: float) -> str:
+    """It reads back as exactly the same number."""
+    return f"{int(seconds) if seconds == int(seconds) else seconds}s"
+
+
+def target_text(places: Places, scope: Scope, target: int | str) -> int | str:
+    """A number where names were made up, else the shortest name that means this place and no other."""
+    if isinstance(target, str):
+        return target
+    name = places.names[scope][target]
+    choices: list[int | str] = [target] if name == f"{scope}-{target}" else []
+    for choice in (*choices, name, *(f"{zone}/{name}" for zone in places.names["zone"].values())):
+        try:
+            if places.number(scope, choice) == target:
+                return choice
+        except LookupError:
+            continue
+    return target
+
+
+def fault_entry(fault: Fault, places: Places) -> dict[str, Any]:
+    targets = [target_text(places, fault.scope, target) for target in fault.targets]
+    entry: dict[str, Any] = {
+        "at": time_text(fault.at),
+        fault.kind: {fault.scope: targets if len(targets) > 1 else targets[0]},
+    }
+    if fault.kind in ("slow", "clock_skew"):
+        entry["by"] = time_text(fault.seconds) if fault.factor == 1 else f"{fault.factor}x"
+    if fault.kind == "loss":
+        entry["rate"] = fault.rate
+    if fault.lasts < math.inf:
+        entry["for"] = time_text(fault.lasts)
+    return entry
+
+
+def one_line_yaml(value: Any) -> str:
+    return _dump(value, flow=True).strip()
+
+
+def scenario_text(data: dict[str, Any]) -> str:
+    """Each fault stands on a line of its own."""
+    rest = {key: value for key, value in data.items() if key != "faults"}
+    faults = [f"  - {one_line_yaml(entry)}\n" for entry in data["faults"]]
+    return "".join([_dump(rest, flow=None), "faults:\n" if faults else "faults: []\n", *faults])
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def _dump(value: Any, *, flow: bool | None) -> str:
+    return yaml.dump(value, Dumper=_Dumper, default_flow_style=flow, sort_keys=False, width=math.inf)

@@ -1,0 +1,114 @@
+"""The settings that a sweep compares. Each is the scenario with more `--set` assignments, so `simulate` repeats it."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from wireproof_protos.documents import Document
+from wireproof_protos.errors import InputError
+from wireproof_simulator.kernel.faults import Fault
+from wireproof_simulator.scenario.load import read_scenario, setup_of
+from wireproof_simulator.scenario.places import Places
+from wireproof_simulator.scenario.setup import Setup
+from wireproof_simulator.sweep.explicit import fault_entry, one_line_yaml
+
+MAX_VARIANTS = 1000
+LOSS_AT_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Loss:
+    """`--each`. Times that are None come from the scenario's first crash of that scope, if it has one."""
+
+    scope: Literal["zone", "rack", "machine"]
+    at: float | None = None
+    lasts: float | None = None
+
+
+@dataclass(frozen=True)
+class Variant:
+    label: str
+    assignments: Sequence[str]
+    document: Document
+    setup: Setup
+    note: str = ""
+
+
+def variants_of(source: str, assignments: Sequence[str], varied: Sequence[str], loss: Loss | None) -> list[Variant]:
+    """Every combination. All are loaded here, so that a bad one is refused before any run."""
+    axes = [_choices(text) for text in varied]
+    keys = [axis[0].partition("=")[0] for axis in axes]
+    if twice := next((key for key in keys if keys.count(key) > 1), None):
+        raise InputError(f"--vary {twice}: it is given twice. List all its values in one option.")
+    _check_count(math.prod(map(len, axes)))
+    variants: list[Variant] = []
+    for chosen in itertools.product(*axes):
+        try:
+            variant = _load(source, ", ".join(chosen), [*assignments, *chosen])
+        except InputError as error:
+            raise _blaming_vary(error, keys, chosen) from None
+        variants += _losing_each(source, variant, loss, len(variants)) if loss else [variant]
+    return variants
+
+
+def _load(source: str, label: str, assignments: Sequence[str], note: str = "") -> Variant:
+    document = read_scenario(source, assignments)
+    return Variant(label, assignments, document, setup_of(document), note)
+
+
+def _blaming_vary(error: InputError, keys: Sequence[str], chosen: Sequence[str]) -> InputError:
+    message = str(error)
+    if any(message.startswith(f"--set {key}") for key in keys):
+        return InputError(message.replace("--set", "--vary", 1))
+    return InputError(f"with {', '.join(chosen)}: {message}") if chosen else error
+
+
+def _choices(text: str) -> list[str]:
+    key, _, listed = text.partition("=")
+    values = [value.strip() for value in _split(listed)]
+    if len(values) < 2 or not all(values) or len(set(values)) < len(values):
+        example = "--vary prophet.replicas=3,5"
+        raise InputError(f"--vary {text}: expected key.path=a,b with two or more different values, as in {example}.")
+    return [f"{key.strip()}={value}" for value in values]
+
+
+def _split(text: str) -> Iterator[str]:
+    """At commas outside brackets, braces and quotes."""
+    depth, quote, start = 0, "", 0
+    for position, letter in enumerate(text):
+        if quote or letter in "'\"":
+            quote = "" if letter == quote else quote or letter
+        elif letter == "," and not depth:
+            yield text[start:position]
+            start = position + 1
+        else:
+            depth += (letter in "[{") - (letter in "]}")
+    yield text[start:]
+
+
+def _losing_each(source: str, variant: Variant, loss: Loss, so_far: int) -> Iterator[Variant]:
+    setup, places = variant.setup, Places(variant.setup.sites)
+    _check_count(so_far + len(places.names[loss.scope]))
+    entries = list(variant.document.data.get("faults", ()))
+    # A scenario about a lost zone would otherwise lose two at once.
+    crashes = (place for place, fault in enumerate(setup.faults) if (fault.kind, fault.scope) == ("crash", loss.scope))
+    position = next(crashes, len(entries))
+    moved = position < len(entries)
+    usual = setup.faults[position] if moved else Fault(setup.scenario.duration * LOSS_AT_SHARE, "crash", loss.scope, ())
+    crash = replace(usual, at=round(usual.at, 6) if loss.at is None else loss.at, lasts=loss.lasts or usual.lasts)
+    for number in places.names[loss.scope]:
+        entry = fault_entry(replace(crash, targets=(number,)), places)
+        assignment = (
+            f"faults[{position}]={one_line_yaml(entry)}" if moved else f"faults={one_line_yaml([*entries, entry])}"
+        )
+        label = ", ".join(filter(None, (variant.label, f"without {loss.scope} {entry['crash'][loss.scope]}")))
+        note = f"Each {loss.scope} in turn crashes at {entry['at']}, for {entry.get('for', 'good')}"
+        note += f", in place of the scenario's own crash of a {loss.scope}." if moved else "."
+        yield _load(source, label, [*variant.assignments, assignment], note)
+
+
+def _check_count(count: int) -> None:
+    if count > MAX_VARIANTS:
+        raise InputError(f"--vary and --each make {count:,} settings or more, and the limit is {MAX_VARIANTS:,}.")
