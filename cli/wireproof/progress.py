@@ -3,12 +3,15 @@
 import contextlib
 from collections import Counter
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from wireproof_conformance.engine.judge import Observer
 from wireproof_reports.model import Result, Status
+
+if TYPE_CHECKING:
+    from wireproof_conformance.engine.judge import Observer
 
 LOG_EVERY = 25
 
@@ -29,7 +32,9 @@ def progress_bar(total: int, description: str) -> Iterator[Progress]:
 
 
 @contextlib.contextmanager
-def watching_checks(total: int) -> Iterator[Observer]:
+def watching_checks(total: int) -> Iterator["Observer"]:
+    from wireproof_conformance.engine.judge import Observer
+
     counts: Counter[Status] = Counter()
     with progress_bar(total, "waiting for the target") as progress:
         task = progress.task_ids[0]

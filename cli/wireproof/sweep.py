@@ -125,7 +125,7 @@ def _run(plan: "Plan", hire: Callable[[], "Workers"]) -> "SweepSummary":
                 raise InputError(str(error)) from None
             stopped = str(error)
         repeat = shlex.join(["wireproof", *sys.argv[1:]])
-        summary = sweep.summary(command=repeat, workers_lost=workers.lost, stopped=stopped)
+        summary = sweep.summary(command=repeat, workers_lost=workers.lost(), stopped=stopped)
         with _writing_to(plan.out):
             write_sweep(summary, plan.out)
     return summary

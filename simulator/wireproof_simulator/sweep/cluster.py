@@ -1,5 +1,6 @@
 """Workers of a Dask cluster. Its scheduler gives the job of a lost worker to another."""
 
+import contextlib
 import logging
 import time
 from concurrent.futures import CancelledError, Future
@@ -21,8 +22,8 @@ class ClusterWorkers:
             remedy = "Install wireproof with its extra `cluster`, or run `pip install distributed`."
             raise InputError(f"--scheduler needs Dask, which is not installed. {remedy}") from None
         # Dask logs tracebacks for what is reported here in one line.
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
-        self.lost = 0
+        for name in ("distributed", "distributed.client"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         self._dask: Any = distributed
         self._name = f"--scheduler {address}"
         self._patience = patience
@@ -33,18 +34,20 @@ class ClusterWorkers:
             raise InputError(f"{self._name}: cannot connect: {str(error).rstrip('.')}. {remedy}") from None
         self._executor = self._client.get_executor(pure=False)
         self._threads: dict[str, int] = {}
+        self._ever_seen: set[str] = set()
         self._counted_at = -COUNT_EVERY
         self._staffed_at = time.monotonic()
 
+    def lost(self) -> int:
+        with contextlib.suppress(InputError):
+            self._count()
+        return len(self._ever_seen - self._threads.keys())
+
     def capacity(self) -> int:
         if (now := time.monotonic()) > self._counted_at + COUNT_EVERY:
-            try:
-                threads = self._client.nthreads(callback_timeout=self._patience)
-            except Exception:
-                raise self._scheduler_gone() from None
-            self.lost += len(self._threads.keys() - threads.keys())
-            self._threads, self._counted_at = threads, now
-            if threads:
+            self._count()
+            self._counted_at = now
+            if self._threads:
                 self._staffed_at = now
             elif now > self._staffed_at + self._patience:
                 remedy = "Start some with `dask worker`, or raise --wait."
@@ -74,6 +77,15 @@ class ClusterWorkers:
 
     def close(self) -> None:
         self._client.close()
+
+    def _count(self) -> None:
+        if self._client.status != "running":
+            raise self._scheduler_gone()
+        try:
+            self._threads = self._client.nthreads(callback_timeout=self._patience)
+        except Exception:
+            raise self._scheduler_gone() from None
+        self._ever_seen.update(self._threads)
 
     def _scheduler_gone(self) -> InputError:
         return InputError(f"{self._name}: the scheduler no longer answers. Start it, and sweep again.")

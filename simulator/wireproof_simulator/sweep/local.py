@@ -43,13 +43,16 @@ class _Worker:
 
 class LocalWorkers:
     def __init__(self, count: int) -> None:
-        self.lost = 0
+        self._lost = 0
         self._count = count
         self._threads = ThreadPoolExecutor(count)
         self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
         self._started: list[_Worker] = []
         self._lock = threading.Lock()
         self._closed = False
+
+    def lost(self) -> int:
+        return self._lost
 
     def capacity(self) -> int:
         return self._count
@@ -79,7 +82,7 @@ class LocalWorkers:
                 worker.end()
                 worker.pipe.close()
                 with self._lock:
-                    self.lost += not self._closed
+                    self._lost += not self._closed
             else:
                 self._idle.put(worker)
                 return finished

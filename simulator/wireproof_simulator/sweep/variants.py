@@ -42,6 +42,8 @@ def variants_of(source: str, assignments: Sequence[str], varied: Sequence[str], 
     keys = [axis[0].partition("=")[0] for axis in axes]
     if twice := next((key for key in keys if keys.count(key) > 1), None):
         raise InputError(f"--vary {twice}: it is given twice. List all its values in one option.")
+    if "seed" in keys:
+        raise InputError("--vary seed: to choose the seeds, use --seeds and --first-seed.")
     _check_count(math.prod(map(len, axes)))
     variants: list[Variant] = []
     for chosen in itertools.product(*axes):

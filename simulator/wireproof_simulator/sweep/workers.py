@@ -18,8 +18,8 @@ class WorkerLostError(Exception):
 
 
 class Workers(Protocol):
-    lost: int
-    """How many have died so far."""
+    def lost(self) -> int:
+        """How many have died so far."""
 
     def capacity(self) -> int:
         """How many jobs can run at once now. Raises InputError if there is no hope of any."""
