@@ -10,7 +10,7 @@ from rich.text import Text
 from wireproof_reports.quantities import format_quantity
 from wireproof_reports.simulation_text import OUTCOMES
 from wireproof_reports.summary import one_line
-from wireproof_reports.sweep import FailureResult, FigureHeading, SweepSummary, VariantResult
+from wireproof_reports.sweep import Distribution, FailureResult, FigureHeading, SweepSummary, VariantResult
 
 _COLUMNS = 4
 _STYLES = {"passed": "bold green", "failed": "bold red", "incomplete": "bold yellow"}
@@ -75,7 +75,11 @@ def shrunk(failure: FailureResult) -> str:
 
 def median(variant: VariantResult, figure: FigureHeading) -> str:
     found = variant.distributions.get(figure.name)
-    return format_quantity(found.median if found else None, figure.unit)
+    return format_quantity(found.median, figure.unit) + _if_in_part(variant, found) if found else "none"
+
+
+def _if_in_part(variant: VariantResult, found: Distribution) -> str:
+    return f" (of {counted(found.count, 'run')})" if found.count < sum(variant.verdicts.values()) else ""
 
 
 def measured(sweep: SweepSummary) -> list[FigureHeading]:
@@ -92,9 +96,9 @@ def print_sweep(sweep: SweepSummary, console: Console) -> None:
         console.print(_spread(sweep, figures) if len(sweep.variants) == 1 else _comparison(sweep, figures))
     for failure in sweep.failures:
         cause = failure.cause
-        title = Text("\nERROR" if cause.kind == "error" else "\nFAILED", "bold red")
+        title = Text("\nERROR " if cause.kind == "error" else "\nFAILED ", "bold red")
         console.print(
-            title + one_line(f" {cause.name}, in {counted(failure.count, 'run')}: {cause.text}"), soft_wrap=True
+            title + one_line(f"{cause.name}, in {counted(failure.count, 'run')}: {cause.text}"), soft_wrap=True
         )
         row("violation", cause.detail)
         row("saved", shrunk(failure))
@@ -110,11 +114,12 @@ def print_sweep(sweep: SweepSummary, console: Console) -> None:
 
 
 def _spread(sweep: SweepSummary, figures: Sequence[FigureHeading]) -> Table:
-    rows = [["", "least", "median", "95%", "most", "its seed"]]
+    rows = [["", "least", "median", "95%", "most", "seeds of least, most"]]
     for figure in figures:
         found = sweep.variants[0].distributions[figure.name]
         values = (format_quantity(value, figure.unit) for value in (found.min, found.median, found.p95, found.max))
-        rows.append([figure.label, *values, str(found.max_seed) if found.max > found.min else ""])
+        label = figure.label + _if_in_part(sweep.variants[0], found)
+        rows.append([label, *values, f"{found.min_seed}, {found.max_seed}" if found.max > found.min else ""])
     return _table(rows)
 
 

@@ -282,3 +282,20 @@ def test_a_readiness_check_on_a_made_up_status_asks_for_a_real_one(tmp_path):
     with pytest.raises(InputError, match=r"never be ready: database is not ready.*observed_resources"):
         scenario(files)
     assert Ran(scenario(files | {"observed_resources": str(observed)})).summary.verdict == "passed"
+
+
+def test_an_edit_of_one_composite_adds_stores_which_wait_for_their_machines_and_then_get_replicas():
+    setup = scenario(
+        {"scale_stores": [{"at": "1m", "to": 5}]},
+        machines={"count": 5},
+        prophet={"stores": 3, "shards": 30},
+        faults=[{"at": "50s", "crash": {"machine": 4}, "for": "40s"}],
+        duration="4m",
+    )
+
+    ran = Ran(setup)
+
+    assert ran.summary.verdict == "passed"
+    assert [key for key in ran.details("resource-created") if key.startswith("store")] == ["store-3", "store-4"]
+    assert 30 < ran.figures["time_to_add_stores"] < 32
+    assert ran.counters["replicas_added"] > 20

@@ -160,7 +160,8 @@ class CrossplaneWorld(World):
     def _replica_started(self, function: str, allocation: Allocation) -> None:
         replica = Replica(self._simulation, allocation, self._parts.function(), self._settings)
         self._replicas[allocation] = function, replica
-        self._machine.after(0, self._channels[function].connect, replica)
+        if self._machine.up:
+            self._machine.after(0, self._channels[function].connect, replica)
 
     def _replica_lost(self, allocation: Allocation) -> None:
         _, replica = self._replicas.pop(allocation)

@@ -1,6 +1,7 @@
 """Faults and scenarios, written back as a scenario file has them."""
 
 import math
+import re
 from typing import Any
 
 import yaml
@@ -58,6 +59,10 @@ def scenario_text(data: dict[str, Any]) -> str:
 class _Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
+
+
+# Scenario files read 1e3 as a number, which YAML 1.1 does not, so such a name needs quotes.
+_Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"^[-+]?[\d.]+[eE][-+]?\d+$"), list("-+0123456789"))
 
 
 def _dump(value: Any, *, flow: bool | None) -> str:
