@@ -199,6 +199,13 @@ def chain(length, **keys):
     return pickle.dumps(module)
 
 
+def long_header():
+    tensor = tensor_node(np.ones(1))
+    (blob,) = tensor.arguments[0].arguments
+    tensor.arguments[0].arguments = (blob.replace(write_pickle("cpu")[2:-1], write_pickle("x" * 5000)[2:-1]),)
+    return holding(tensor)
+
+
 def cycle():
     module = Net()
     module._modules["itself"] = module
@@ -225,6 +232,9 @@ def cycle():
             lambda: pickle.dumps(OrderedDict(weight=1)),
             "expected a whole torch.nn.Module, found collections.OrderedDict",
         ),
+        (long_header, "tensor 'x': not a whole pickle"),
+        (lambda: b"\x80\x04" + write_pickle("n" * 256)[2:-1] + b"\x94h\0\x93.", "limit of 255 characters"),
+        (lambda: b"\x80\x03cmy\n" + b"n" * 256 + b"\n.", "limit of 255 characters"),
         (lambda: b"PK\x03\x04", "zip archive"),
         (lambda: pickle.dumps("\ud800"), "bad argument"),
         (lambda: b"", "empty"),

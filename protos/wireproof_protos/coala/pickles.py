@@ -13,6 +13,8 @@ from dataclasses import dataclass, field
 from typing import IO, Any, cast
 
 MAX_OPCODES = 1_000_000
+MAX_GLOBAL_LENGTH = 255
+"""Of its module and of its name. Whoever joins or prints them makes a copy for each use."""
 
 
 class Unreadable(ValueError):
@@ -23,6 +25,10 @@ class Unreadable(ValueError):
 class Global:
     module: str
     name: str
+
+    def __post_init__(self) -> None:
+        if max(len(self.module), len(self.name)) > MAX_GLOBAL_LENGTH:
+            raise Unreadable(f"a class or function has a name longer than the limit of {MAX_GLOBAL_LENGTH} characters")
 
     def __str__(self) -> str:
         return f"{self.module}.{self.name}"
@@ -80,7 +86,7 @@ def brief(value: Any) -> str:
 
 
 class PickleStream:
-    """Pickles that lie back to back in a span, under one budget of opcodes."""
+    """Pickles that lie back to back in a span, under one limit of opcodes."""
 
     def __init__(self, span: Span, max_opcodes: int = MAX_OPCODES) -> None:
         self._span = span
@@ -202,7 +208,7 @@ class _Machine:
                     items[_key(values[position])] = values[position + 1]
             case "STACK_GLOBAL":
                 module, member = self._pop(2)
-                self.stack.append(Global(_of(str, module)[:_MAX_LINE], _of(str, member)[:_MAX_LINE]))
+                self.stack.append(Global(_of(str, module), _of(str, member)))
             case "REDUCE" | "NEWOBJ":
                 maker, arguments = self._pop(2)
                 # A callable that is itself the result of a call, such as a bound method, has no name.

@@ -26,7 +26,8 @@ STORAGE_TYPES: dict[str, np.dtype[Any]] = {
 }
 MAX_DIMENSIONS = 16
 MAX_EXTENT = 2**31
-_MAX_HEADER_OPCODES = 200
+_MAX_HEADER_OPCODES, _MAX_HEADER_BYTES = 200, 4096
+"""A shared storage is read again for each tensor, so its header has to be cheap."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,7 +97,7 @@ def _storage(node: Any) -> tuple[str, Span]:
     """The type and the raw elements of a storage in torch's legacy format: five pickles, a count, the data."""
     match node:
         case Built(maker, (Span() as blob,)) if maker == LOAD_STORAGE:
-            stream = PickleStream(blob, _MAX_HEADER_OPCODES)
+            stream = PickleStream(Span(blob.data[:_MAX_HEADER_BYTES], blob.offset), _MAX_HEADER_OPCODES)
         case _:
             raise Unreadable(f"expected a storage made from bytes by {LOAD_STORAGE}, found {brief(node)}")
     match [stream.next_pickle() for _ in range(5)]:
@@ -114,4 +115,6 @@ def _storage(node: Any) -> tuple[str, Span]:
         raise Unreadable(f"torch.{kind[:80]} is not a known storage type")
     if int.from_bytes(stream.read(8), "little") != count:
         raise Unreadable("its storage gives two different element counts")
-    return storage_type, stream.take(count * STORAGE_TYPES[storage_type].itemsize)
+    whole = PickleStream(blob)
+    whole.take(stream.position)
+    return storage_type, whole.take(count * STORAGE_TYPES[storage_type].itemsize)
