@@ -3,33 +3,29 @@
 import contextlib
 import os
 import pickle
-import queue
 import shlex
 import socket
 import subprocess
 import sys
 import threading
+import time
 
 import numpy as np
 import pytest
 
-from wireproof_conformance.coala.listener import ACCEPTED, Listener
+from conformance.tests.coala_targets import DATA, SimpleServer, call, ids, listening, run_suite
+from wireproof_conformance.coala.listener import ACCEPTED
 from wireproof_conformance.engine import reference_command
-from wireproof_conformance.engine.grpc_client import Connection
 from wireproof_conformance.engine.process import Process
-from wireproof_conformance.engine.runner import check
 from wireproof_conformance.engine.sockets import free_address
 from wireproof_conformance.engine.suite import load_suite
-from wireproof_conformance.engine.transcript import Transcript
-from wireproof_protos.address import LOOPBACK, Address
-from wireproof_protos.coala.dialects import COALA
+from wireproof_protos.address import LOOPBACK
 from wireproof_protos.coala.models import read_model
 from wireproof_protos.coala.writer import RELU, linear, sequential, write_model
 from wireproof_protos.errors import InputError
 from wireproof_protos.pb import coala as pb
 from wireproof_reports.model import Status, Verdict
 
-DATA = {"input_shape": "4", "classes": 2}
 SHORT = "server: {rounds: 2, clients_per_round: 2}\n"
 
 
@@ -41,11 +37,7 @@ def stack():
 
 @pytest.fixture
 def run(tmp_path):
-    def run(role, **options):
-        suite = load_suite(f"coala-{role}")
-        return check(suite, suite.options(out=tmp_path / "report", **options))
-
-    return run
+    return lambda role, **options: run_suite(role, tmp_path, **options)
 
 
 @pytest.fixture
@@ -69,59 +61,7 @@ def serve(stack):
 
 @pytest.fixture
 def listen(stack):
-    def listen(service, handler):
-        listener = Listener("the fake", service, lambda: [COALA], handler, Transcript())
-        stack.callback(listener.close)
-        return str(listener.listen(Address(LOOPBACK), ""))
-
-    return listen
-
-
-def ids(report, *statuses):
-    return sorted(result.id for result in report.having(*statuses))
-
-
-def call(address, name, request):
-    with contextlib.closing(Connection(Address.parse(address))) as connection:
-        connection.call(COALA.method(name).path, request.SerializeToString(), 30)
-
-
-class SimpleServer:
-    """Two rounds of FedAvg on the first two clients, with no test phase."""
-
-    def __init__(self, *, answers_at_once=False, one_by_one=False):
-        self.answers_at_once, self.one_by_one = answers_at_once, one_by_one
-        self.uploads = queue.Queue()
-
-    def __call__(self, request):
-        if isinstance(request, pb.UploadRequest):
-            self.uploads.put(request.content)
-        elif isinstance(request, pb.RunRequest):
-            training = threading.Thread(target=self.train, args=[request], daemon=True)
-            training.start()
-            training.join(0 if self.answers_at_once else 60)
-        return ACCEPTED
-
-    def train(self, request):
-        payload = request.model
-        for round_id in range(2):
-            uploads = []
-            for client in request.clients[:2]:
-                config = pb.OperateConfig(round_id=round_id)
-                call(
-                    client.address, "Operate", pb.OperateRequest(model=payload, data_index=client.index, config=config)
-                )
-                uploads += [self.uploads.get()] if self.one_by_one else []
-            uploads = uploads or [self.uploads.get(), self.uploads.get()]
-            models, sizes = [read_model(each.data) for each in uploads], [each.data_size for each in uploads]
-            mean = {name: np.average([m.tensors[name] for m in models], 0, sizes) for name in models[0].tensors}
-            payload = models[0].with_tensors(mean)
-
-
-def test_the_suites_hold_all_107_requirements():
-    suites = [load_suite(f"coala-{role}") for role in ("server", "client", "tracker")]
-
-    assert len({requirement.id for suite in suites for requirement in suite.requirements}) == 107
+    return lambda service, handler: stack.enter_context(listening(service, handler))
 
 
 def test_a_closed_port_is_exit_2(tmp_path):
@@ -354,6 +294,50 @@ def test_a_client_that_falls_silent_is_one_failure(run, listen):
 
     assert [report[id_].status for id_ in only] == [Status.PASSED, Status.FAILED, Status.NOT_RUN, Status.NOT_RUN]
     assert report["FL-CLI-018"].blocked_by == "FL-CLI-012"
+
+
+@pytest.mark.waits
+def test_a_client_may_be_busy_for_a_moment_after_its_upload(run, listen):
+    server, busy = str(free_address()), threading.Lock()
+
+    def work(request):
+        upload = pb.UploadRequest(round_id=request.config.round_id, content=pb.UploadContent(data=request.model))
+        call(server, "Upload", upload)
+        time.sleep(0.2)
+        busy.release()
+
+    def operate(request):
+        if not busy.acquire(blocking=False):
+            return pb.Status(code=pb.SC_ALREADY_EXISTS, message="busy")
+        threading.Thread(target=work, args=[request]).start()
+        return ACCEPTED
+
+    report = run(
+        "client", address=listen("ClientService", operate), server_addr=server, disposable=True, only=["FL-CLI-002"]
+    )
+
+    assert report["FL-CLI-002"].status is Status.PASSED
+
+
+@pytest.mark.waits
+def test_reports_that_come_after_the_run_are_not_taken_for_those_of_the_next(run, listen, settings):
+    tracker = str(free_address())
+
+    def report_both_rounds():
+        for round_id in range(2):
+            call(tracker, "TrackRoundMetric", pb.TrackRoundMetricRequest(round_metric={"round_id": round_id}))
+
+    class ReportsLate(SimpleServer):
+        def train(self, request):
+            super().train(request)
+            threading.Timer(0.3, report_both_rounds).start()
+
+    file = settings("server: {rounds: 2, clients_per_round: 2, track: true}\ntest_mode: test_in_server")
+    options = {"settings": file, "tracker_addr": tracker, "only": ["FL-RUN-006", "FL-REP-002"]}
+
+    report = run("server", address=listen("ServerService", ReportsLate()), disposable=True, **options)
+
+    assert ids(report, Status.PASSED) == ["FL-REP-002", "FL-RUN-006"]
 
 
 def test_an_upload_that_would_run_a_command_is_only_reported(run, listen, tmp_path):

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from google.protobuf.message import DecodeError, Message
 
-from wireproof_conformance.coala.rendering import readable
+from wireproof_conformance.coala.rendering import transcribed
 from wireproof_conformance.engine import Failed, Run, TargetLost
 from wireproof_conformance.engine.grpc_client import Connection, PendingCall, Response
 from wireproof_protos.coala.dialects import Dialect
@@ -15,6 +16,7 @@ from wireproof_protos.pb import coala as pb
 SILENCE = ("UNAVAILABLE", "DEADLINE_EXCEEDED", "CANCELLED")
 LEAST_PATIENCE = 5.0
 """For a sign of life, however short --timeout is."""
+SHOWN_CHARACTERS = 1000
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Reply:
         if self.message is None:
             return str(self.response)
         status = self.message.status
-        return _code_name(status.code) + (f": {status.message}" if status.message else "")
+        return _code_name(status.code) + (f": {status.message:.{SHOWN_CHARACTERS}}" if status.message else "")
 
 
 def _code_name(code: int) -> str:
@@ -79,9 +81,10 @@ class OpenCall:
 
 
 class Caller:
-    def __init__(self, run: Run, dialect: Dialect) -> None:
+    def __init__(self, run: Run, dialect: Dialect, most_reply_bytes: int) -> None:
         self.dialect = dialect
-        self.connection = Connection(run.target.address)
+        self._connect = partial(Connection, run.target.address, max_response_bytes=most_reply_bytes)
+        self.connection = self._connect()
         self._run = run
 
     def call(self, name: str, request: Message, title: str = "") -> Reply:
@@ -104,24 +107,26 @@ class Caller:
         if knock.code == "UNAVAILABLE":
             # A server may recycle a connection at any time, and gRPC then waits before it dials again.
             self.connection.close()
-            self.connection = Connection(self._run.target.address)
+            self.connection = self._connect()
             knock = self.connection.knock(max(self._run.timeout, LEAST_PATIENCE))
         if knock.code in SILENCE:
             raise TargetLost(self._run.target.died(within=0.5) or str(knock))
 
     def _outgoing(self, name: str, request: Message, title: str) -> bytes:
-        payload: bytes = self.dialect.to_wire(request).SerializeToString()
-        self._run.transcript.sent(title or name, lambda: readable(request, self.dialect), len(payload))
+        wire = self.dialect.to_wire(request)
+        payload: bytes = wire.SerializeToString()
+        self._run.transcript.sent(title or name, transcribed(payload, type(wire), self.dialect))
         return payload
 
     def _incoming(self, name: str, response: Response) -> Reply:
-        message = None
+        message, kind = None, self.dialect.method(name).response
         if response.ok:
             try:
-                message = self.dialect.from_wire(self.dialect.method(name).response.FromString(response.payload))
+                message = self.dialect.from_wire(kind.FromString(response.payload))
             except DecodeError:
                 response = Response("INTERNAL", f"the reply does not decode as a {name}Response", b"", response.seconds)
         reply = Reply(name, response, message)
         has_more = message is not None and any(field.name != "status" for field, _ in message.ListFields())
-        self._run.transcript.received(f"{name} answered {reply}", message if has_more else None)
+        body = transcribed(response.payload, kind, self.dialect) if has_more else None
+        self._run.transcript.received(f"{name} answered {reply}", body)
         return reply

@@ -2,11 +2,10 @@
 
 from typing import Any
 
-import numpy as np
 from google.protobuf.message import Message
 from numpy.typing import NDArray
 
-from wireproof_conformance.engine.transcript import plain
+from wireproof_conformance.engine.transcript import Entry, Redactor, plain
 from wireproof_protos.coala.dialects import Dialect
 from wireproof_protos.coala.models import read_model
 from wireproof_protos.coala.performance import read_performance
@@ -14,9 +13,19 @@ from wireproof_protos.coala.pickles import Unreadable
 from wireproof_protos.pb import coala as pb
 
 SHOWN_ELEMENTS = 8
+MOST_KEPT_BYTES = 8192
 
 
-def readable(message: Message, dialect: Dialect) -> Any:
+def transcribed(payload: bytes, kind: type[Message], dialect: Dialect) -> object:
+    """The body of a transcript entry. A large message is put into words at once, so that it need not be kept."""
+
+    def render() -> Any:
+        return _readable(dialect.from_wire(kind.FromString(payload)), dialect)
+
+    return render if len(payload) <= MOST_KEPT_BYTES else Redactor().step(Entry("note", "", render)).body
+
+
+def _readable(message: Message, dialect: Dialect) -> Any:
     data = plain(message)
     if isinstance(message, pb.RunRequest | pb.OperateRequest):
         data["model"] = _payload(message.model, dialect, is_model=True)
@@ -28,7 +37,7 @@ def readable(message: Message, dialect: Dialect) -> Any:
 
 def elements(tensor: NDArray[Any]) -> str:
     more = ", ..." if tensor.size > SHOWN_ELEMENTS else ""
-    return f"[{', '.join(f'{value:.7g}' for value in np.ravel(tensor)[:SHOWN_ELEMENTS])}{more}]"
+    return f"[{', '.join(f'{value:.7g}' for value in tensor.flat[:SHOWN_ELEMENTS])}{more}]"
 
 
 def _payload(data: bytes, dialect: Dialect, *, is_model: bool) -> object:

@@ -23,6 +23,8 @@ NOT_PROTOBUF = b"\xff"
 
 class CoalaSession(Session):
     role: ClassVar[str]
+    most_reply_bytes: ClassVar[int] = 64 * 1024
+    """A larger reply ends its call with RESOURCE_EXHAUSTED."""
     caller: Caller
 
     def __init__(self, run: Run) -> None:
@@ -60,7 +62,7 @@ class CoalaSession(Session):
         finally:
             connection.close()
         self.dialects = [dialect]
-        self.caller = Caller(self.run, dialect)
+        self.caller = Caller(self.run, dialect, self.most_reply_bytes)
         self.run.facts["dialect"] = dialect.name
 
     def close(self) -> None:
@@ -69,9 +71,9 @@ class CoalaSession(Session):
             self.caller.connection.close()
 
     def listen(
-        self, name: str, service: str, handler: Handler, address: Address, flag: str, until: ExitStack
+        self, name: str, service: str, handler: Handler, most_bytes: int, address: Address, flag: str, until: ExitStack
     ) -> Address:
-        listener = Listener(name, service, lambda: self.dialects, handler, self.run.transcript)
+        listener = Listener(name, service, lambda: self.dialects, handler, self.run.transcript, most_bytes)
         until.callback(listener.close)
         return listener.listen(address, flag)
 

@@ -71,6 +71,11 @@ class Specimen:
     def buffers(self) -> list[str]:
         return [name for name in self._floats if name in self.template.buffers]
 
+    @property
+    def most_message_bytes(self) -> int:
+        """For a message with a model from the target. It leaves room for COALA's default one in place of ours."""
+        return 32 * 1024 * 1024 + 2 * len(self.template.pickle)
+
     def filled(self, source: random.Random, scale: float = 1.0) -> Model:
         """With a value of its own in every element. Integers stay, since they may be indices."""
         generator = np.random.default_rng(source.getrandbits(64))

@@ -12,7 +12,8 @@ from wireproof_protos.coala.models import Model
 from wireproof_protos.pb import coala as pb
 
 TASK_ID = "wireproof"
-MOST_WAITING = 100
+MOST_WAITING = 6
+"""No check awaits more than two uploads."""
 BATCH_SIZE = 1024
 """Most partitions fit in one batch, and then the order of their samples cannot change a result."""
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 import time
 from collections.abc import Iterator
 
@@ -39,12 +40,14 @@ class ClientSession(CoalaSession):
         """Whether this process has had an operation from us."""
         self._settings = run.scratch / "settings.yaml"
         self._ever_uploaded = False
+        self._last_upload = -math.inf
         self._doubted_since = ""
         self._lost: NotRun | None = None
 
     def open(self) -> None:
         asked = Address.parse(self.options.server_addr or "")
-        bound = self.listen("the server", "ServerService", self.mailbox.receive, asked, "--server-addr", self.resources)
+        receive, most = self.mailbox.receive, self.specimen.most_message_bytes
+        bound = self.listen("the server", "ServerService", receive, most, asked, "--server-addr", self.resources)
         self.resources.callback(self.mailbox.answering.set)
         self.fill_in(SERVER_PLACEHOLDER, bound)
         self.fill_in(settings_file.PLACEHOLDER, self._settings)
@@ -123,14 +126,17 @@ class ClientSession(CoalaSession):
         began = time.monotonic()
         request, reply = self.send(job)
         if not reply.ok and not self.mailbox.wait(3 * QUIET):
+            if reply.refused and began - self._last_upload < QUIET:
+                # A client may count as busy until it has dealt with our answer to its last upload.
+                return self.perform(job)
             raise reply.failure("SC_OK and then an upload")
         step = f"{request.type}/{request.data_index}/{request.config.local_epoch}/{len(request.model).bit_length()}"
         self.await_uploads(1, step, f"Operate for round {request.config.round_id}")
         with self.mailbox.changed:
             upload, arrived = self.mailbox.uploads.pop(0)
         self._ever_uploaded = True
-        # This also gives the client time to get our answer, before which it may count as busy.
         self.caller.require_alive()
+        self._last_upload = time.monotonic()
         return Done(
             job.model or self.usual_model, request, reply, upload, arrived - began, self.run.transcript.exchange()
         )

@@ -14,10 +14,10 @@ from wireproof_protos.coala.models import Model
 
 
 def model_in(session: CoalaSession, phase: Phase, operation: Operation) -> Model:
-    if isinstance(operation.model, Model):
-        return operation.model
-    expected, received = "a pickle of a whole module", str(operation.model)
-    failure = Failed(f"The model in {phase}", expected=expected, received=received, exchange=phase.exchange)
+    if isinstance(model := operation.model, Model):
+        return model
+    expected = "a pickle of a whole module"
+    failure = Failed(f"The model in {phase}", expected=expected, received=model, exchange=phase.exchange)
     raise session.blame("FL-PAY-001", failure)
 
 
@@ -48,7 +48,7 @@ class Aggregate:
 
     @property
     def inputs(self) -> list[Tensors]:
-        return [upload.model.tensors for upload in self.source.uploads if upload.model]
+        return [upload.make_model().tensors for upload in self.source.uploads if upload.make_model]
 
     @property
     def sizes(self) -> list[int]:
@@ -83,7 +83,7 @@ class Aggregate:
 
     def _diagnosis(self, names: Sequence[str]) -> str:
         if (rank := self.copied_from(names)) is not None:
-            return f", as in the upload from {self.source.uploads[rank].request.client_id} alone"
+            return f", as in the upload from {self.source.uploads[rank].header.client_id} alone"
         for meaning, weights in (("plain mean", self.weights("equal")), ("mean weighted by data_size", self.sizes)):
             if sum(weights) and not difference(self.tensors, self._mean(weights, names), names, self.specimen):
                 return f", which is the {meaning}"

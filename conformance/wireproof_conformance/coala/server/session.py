@@ -19,7 +19,7 @@ from wireproof_conformance.coala.server.options import TRACKER_PLACEHOLDER, Aggr
 from wireproof_conformance.coala.server.profiles import Profiles
 from wireproof_conformance.coala.server.stage import Stage
 from wireproof_conformance.coala.server.survey import Survey
-from wireproof_conformance.coala.server.tracker import Reports
+from wireproof_conformance.coala.server.tracker import MOST_REPORT_BYTES, Reports
 from wireproof_conformance.coala.server.training import Setup, Stalled, Training
 from wireproof_conformance.coala.server.uploads import Habits
 from wireproof_conformance.coala.session import CoalaSession
@@ -54,6 +54,8 @@ class ServerSession(CoalaSession):
         self._surveys: dict[str, Survey] = {}
         self._reports = Reports()
         self._trainings: list[Training] = []
+        self._latest: Training | None = None
+        self._reports_in_full = False
         # Upstream remembers a client's address by its id for as long as it runs.
         self._ids = map(f"wp{secrets.token_hex(2)}-{{}}".format, itertools.count())
         self._doubted_since = ""
@@ -64,7 +66,15 @@ class ServerSession(CoalaSession):
     def open(self) -> None:
         if self.options.tracker_addr:
             asked = Address.parse(self.options.tracker_addr)
-            bound = self.listen("the tracker", "TrackingService", self._report, asked, "--tracker-addr", self.resources)
+            bound = self.listen(
+                "the tracker",
+                "TrackingService",
+                self._report,
+                MOST_REPORT_BYTES,
+                asked,
+                "--tracker-addr",
+                self.resources,
+            )
             self.fill_in(TRACKER_PLACEHOLDER, bound)
         with ExitStack() as trial:
             self._open_stage(1, trial)
@@ -76,7 +86,7 @@ class ServerSession(CoalaSession):
         super().revive()
         self.patience.forget()
         if self.restartable:
-            self._doubted_since, self._wedged = "", False
+            self._doubted_since, self._wedged, self._latest = "", False, None
 
     @property
     def knowledge(self) -> Knowledge:
@@ -135,10 +145,14 @@ class ServerSession(CoalaSession):
 
     def prepare(self, stage: Stage, habits: Habits = ORDINARY, roster: Sequence[pb.Client] | None = None) -> Training:
         """A run that has yet to begin."""
+        if self._reports_in_full and (latest := self._latest) and latest.phases and latest.reply and latest.reply.ok:
+            # Or the last run's reports could be taken for this one's.
+            self._wait_for_reports(latest)
         self._reports = Reports()
         setup = Setup(self.run, self.caller, self.patience, self.knowledge, self.specimen, self._reports)
-        self._trainings.append(Training(setup, stage, stage.clients if roster is None else roster, habits))
-        return self._trainings[-1]
+        self._latest = Training(setup, stage, stage.clients if roster is None else roster, habits)
+        self._trainings.append(self._latest)
+        return self._latest
 
     def begin(self, stage: Stage, habits: Habits = ORDINARY, roster: Sequence[pb.Client] | None = None) -> Training:
         training = self.prepare(stage, habits, roster)
@@ -208,16 +222,16 @@ class ServerSession(CoalaSession):
 
     def await_reports(self, training: Training) -> None:
         """A server may report after Run has answered."""
-        reports, rounds = training.reports, len(training.trainings)
-        if self.options.tracker_addr and self.knowledge.get(keys.SERVER_TRACK):
-            last = [u.request for u in training.phases[-1].uploads if u.request.content.metric.client_id]
+        if self._wait_for_reports(training):
+            self._reports_in_full = True
+        training.exchange = self.run.transcript.exchange()
 
-            def arrived() -> bool:
-                forwarded = {(metric.round_id, metric.client_id) for metric in reports.clients}
-                return len(reports.rounds) >= rounds and forwarded >= {(r.round_id, r.client_id) for r in last}
-
-            wait_for(arrived, self.run.deadline(5.0))
-            training.exchange = self.run.transcript.exchange()
+    def _wait_for_reports(self, training: Training) -> bool:
+        if not (self.options.tracker_addr and self.knowledge.get(keys.SERVER_TRACK)):
+            return False
+        self._latest = None
+        last = [upload.header for upload in training.phases[-1].uploads]
+        return wait_for(lambda: training.reports.cover(len(training.trainings), last), self.run.deadline(5.0))
 
     def _report(self, request: object) -> pb.Status:
         status = self._reports.accept(request)
@@ -323,9 +337,8 @@ class ServerSession(CoalaSession):
         place, flag = Address(options.bind or advertised), "--bind" if options.bind else "--advertise"
         for position in range(size):
             client_id = next(self._ids)
-            bound = self.listen(
-                f"client {client_id}", "ClientService", stage.receiver(position), place, flag, listeners
-            )
+            receive, most = stage.receiver(position), self.specimen.most_message_bytes
+            bound = self.listen(f"client {client_id}", "ClientService", receive, most, place, flag, listeners)
             # No index is the client's position, and they are not in order.
             index = 40 + (7 * position + 5) % 71
             stage.clients.append(

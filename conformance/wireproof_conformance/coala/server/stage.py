@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import lru_cache
 
 from wireproof_conformance.coala.listener import ACCEPTED, REFUSED
 from wireproof_conformance.coala.server.uploads import Upload
@@ -14,6 +14,8 @@ from wireproof_protos.pb import coala as pb
 
 MOST_WAITING = 1000
 """Operations beyond these are dropped, so that a server in a loop cannot fill the memory."""
+SPARE_BYTES = 64 * 1024 * 1024
+"""What the operations on one stage may hold, beyond twice the size of the models that were due."""
 
 
 @dataclass(eq=False)
@@ -21,6 +23,8 @@ class Operation:
     position: int
     """Which of the stage's clients got it."""
     request: pb.OperateRequest
+    """Without its model."""
+    pickle: bytes
     upload: Upload | None = None
 
     @property
@@ -28,12 +32,18 @@ class Operation:
         """Whether it is a training, and its round."""
         return self.request.type == pb.OP_TYPE_TRAIN, self.request.config.round_id
 
-    @cached_property
-    def model(self) -> Model | Unreadable:
-        try:
-            return read_model(self.request.model)
-        except Unreadable as error:
-            return error
+    @property
+    def model(self) -> Model | str:
+        """Or why there is none."""
+        return _read(self.pickle)
+
+
+@lru_cache(maxsize=2)
+def _read(pickle: bytes) -> Model | str:
+    try:
+        return read_model(pickle)
+    except Unreadable as error:
+        return str(error)
 
 
 @dataclass(eq=False)
@@ -85,21 +95,38 @@ class Stage:
     def __init__(self) -> None:
         self.clients: list[pb.Client] = []
         self.inbox: list[Operation] = []
+        self.room = SPARE_BYTES
+        """Once it is negative, operations are dropped."""
+        self._pickles: dict[bytes, bytes] = {}
         self.changed = threading.Condition()
         self.on_arrival: Callable[[Operation], Callable[[], pb.Status]] = lambda operation: accept
         """Sees an operation before it is queued, and returns what answers it once it is."""
 
     def receiver(self, position: int) -> Callable[[pb.OperateRequest], pb.Status]:
         def receive(request: pb.OperateRequest) -> pb.Status:
-            operation = Operation(position, request)
-            afterwards = self.on_arrival(operation)
             with self.changed:
-                if len(self.inbox) < MOST_WAITING:
-                    self.inbox.append(operation)
+                if self.room < 0 or len(self.inbox) >= MOST_WAITING:
+                    return REFUSED
+                operation = self._keep(position, request)
+                afterwards = self.on_arrival(operation)
+                self.inbox.append(operation)
                 self.changed.notify_all()
             return afterwards()
 
         return receive
+
+    def expect_models(self, size: int) -> None:
+        """Make room for one more phase."""
+        with self.changed:
+            if self.room >= 0:
+                self.room += 2 * size * len(self.clients)
+
+    def _keep(self, position: int, request: pb.OperateRequest) -> Operation:
+        """The operations of a phase usually carry the very same bytes, which are kept once."""
+        rest = pb.OperateRequest(type=request.type, data_index=request.data_index, config=request.config)
+        pickle = request.model
+        self.room -= rest.ByteSize() + (0 if pickle in self._pickles else len(pickle))
+        return Operation(position, rest, self._pickles.setdefault(pickle, pickle))
 
     def wake(self) -> None:
         with self.changed:

@@ -1,5 +1,6 @@
 """The tracker that the suite plays."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,7 +9,9 @@ from wireproof_conformance.coala.settings_file import flatten
 from wireproof_protos.coala.settings import Settings
 from wireproof_protos.pb import coala as pb
 
-MOST_REPORTS = 100_000
+MOST_REPORT_BYTES = 1024 * 1024
+MOST_REPORTS, MOST_BYTES_IN_A_RUN = 10_000, 2 * MOST_REPORT_BYTES
+"""Later reports are dropped. A run of 100 rounds with 32 clients needs half of either."""
 
 
 @dataclass
@@ -16,11 +19,18 @@ class Reports:
     """What a server told its tracker during one run, in order."""
 
     requests: list[Any] = field(default_factory=list)
+    size: int = 0
 
     def accept(self, request: Any) -> pb.Status:
-        if len(self.requests) < MOST_REPORTS:
+        self.size += request.ByteSize()
+        if len(self.requests) < MOST_REPORTS and self.size <= MOST_BYTES_IN_A_RUN:
             self.requests.append(request)
         return ACCEPTED
+
+    def cover(self, rounds: int, uploads: Sequence[pb.UploadRequest]) -> bool:
+        """Whether so many rounds have been reported, and the metrics of these uploads."""
+        due = {(upload.round_id, upload.client_id) for upload in uploads if upload.content.metric.client_id}
+        return len(self.rounds) >= rounds and due <= {(metric.round_id, metric.client_id) for metric in self.clients}
 
     @property
     def tasks(self) -> list[pb.TaskMetric]:

@@ -19,6 +19,7 @@ PAUSE = 0.05
 LONGEST_RUN, SAMPLE_ROUNDS = 12, 3
 """A run of more rounds than the first is stopped after the second."""
 MOST_ROUNDS = 100
+MOST_TESTS_IN_A_ROW = 3
 
 
 class Stalled(Failed):
@@ -53,6 +54,7 @@ class Training:
 
     def begin(self, model: bytes | None = None, deadline: float | None = None) -> None:
         request = pb.RunRequest(model=self.initial.pickle if model is None else model, clients=self.roster)
+        self.stage.expect_models(len(self.initial.pickle))
         title = f"Run with {len(self.roster)} clients"
         self._call = self._setup.caller.begin("Run", request, title, deadline, self.stage.wake)
 
@@ -101,6 +103,8 @@ class Training:
         if not phase.in_instalments:
             phase.operations.sort(key=lambda operation: operation.position)
         phase.exchange = self._setup.run.transcript.exchange()
+        self._require_an_end_in_sight(phase)
+        self.stage.expect_models(len(self.initial.pickle))
         return phase
 
     def next_training(self) -> Phase:
@@ -118,7 +122,7 @@ class Training:
 
     def upload(self, phase: Phase, rank: int) -> OpenCall:
         upload = phase.operations[rank].upload = self.prepare(phase, rank)
-        upload.call = self.send(upload.request)
+        upload.call = self.send(upload.request())
         return upload.call
 
     def send(self, request: pb.UploadRequest, remark: str = "") -> OpenCall:
@@ -165,8 +169,6 @@ class Training:
         while phase := self.next_phase():
             if phase.is_training and not phase.in_instalments and phase.round_number == self._last_round_wanted():
                 self.stop()
-            if phase.round_number > MOST_ROUNDS:
-                raise self._stall(f"{phase}, long after Stop", expected="the end of the run")
             self.complete(phase)
 
     def ended_too_soon(self, expected: str = "") -> Stalled:
@@ -198,12 +200,26 @@ class Training:
         if self._call:
             self._call.cancel()
 
+    def _require_an_end_in_sight(self, phase: Phase) -> None:
+        if self._is_flooded(phase):
+            raise self._stall(f"more than {len(phase.operations) - 1} operations for {phase}", "one for each client")
+        if self.stage.room < 0:
+            raise self._stall("far more bytes than that", "operations with models of the size given in Run")
+        if phase.round_number > MOST_ROUNDS:
+            raise self._stall(f"{phase}, long after Stop", "the end of the run")
+        latest = self.phases[-MOST_TESTS_IN_A_ROW - 1 :]
+        if len(latest) > MOST_TESTS_IN_A_ROW and not any(each.is_training for each in latest):
+            raise self._stall("one TEST after another")
+
+    def _is_flooded(self, phase: Phase) -> bool:
+        return len(phase.operations) > 2 * len(self.stage.clients)
+
     def _rescue(self) -> None:
         """Upstream wakes up for a second set of uploads if it slept through the first."""
         self.stop()
         if self.phases and not self.moves_on(self.phases[-1]):
             for upload in self.phases[-1].uploads:
-                self.send(upload.request, ", again")
+                self.send(upload.request(), ", again")
         if self.stage.wait(lambda: self.stage.inbox or self.reply, 2 * QUIET):
             with contextlib.suppress(Stalled):
                 self.play_out()
@@ -257,7 +273,7 @@ class Training:
 
     def _absorb(self, phase: Phase) -> None:
         """Operations that disagree on the round, or come twice, still belong together if no upload parts them."""
-        while self.stage.inbox and not phase.in_instalments:
+        while self.stage.inbox and not phase.in_instalments and not self._is_flooded(phase):
             waiting = self.stage.inbox[0]
             repeated = waiting.position in phase.positions
             if waiting.key[0] != phase.is_training or (repeated and phase.uploads):

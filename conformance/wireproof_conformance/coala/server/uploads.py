@@ -36,14 +36,23 @@ class Habits:
 
 @dataclass
 class Upload:
-    request: pb.UploadRequest
-    model: Model | None
+    header: pb.UploadRequest
+    """All but the model."""
+    make_model: Callable[[], Model] | None
+    """The same one each time. Kept instead, the models of a run could fill the memory."""
     results: dict[str, float]
     call: OpenCall | None = None
 
     @property
     def size(self) -> int:
-        return self.request.content.data_size
+        return self.header.content.data_size
+
+    def request(self) -> pb.UploadRequest:
+        request = pb.UploadRequest()
+        request.CopyFrom(self.header)
+        if self.make_model:
+            request.content.data = self.make_model().pickle
+        return request
 
 
 class Author:
@@ -67,8 +76,8 @@ class Author:
         content = request.content
         content.data_size = habits.first_sizes(rank) if habits.first_sizes and first and training else size
         if training:
-            upload = Upload(request, model := self.specimen.filled(source), {})
-            content.data = model.pickle
+            seed = source.getrandbits(64)
+            upload = Upload(request, lambda: self.specimen.filled(random.Random(seed)), {})
         else:
             upload = Upload(request, None, inventor.results())
             content.type, content.data = pb.DATA_TYPE_PERFORMANCE, write_performance(upload.results, self._dialect)
@@ -78,10 +87,10 @@ class Author:
 
     def _metric(self, upload: Upload, inventor: Inventor) -> pb.ClientMetric:
         """As a real client's, that of a test repeats that of the round's training."""
-        request = upload.request
+        request = upload.header
         metric = pb.ClientMetric(task_id=request.task_id, round_id=request.round_id, client_id=request.client_id)
         key = (request.round_id, request.client_id)
-        if upload.model:
+        if upload.make_model:
             inventor.fill(metric, prefix="train")
             if self._habits.metric == "full":
                 inventor.add_epochs(metric)
@@ -96,6 +105,6 @@ class Author:
 def outlier(specimen: Specimen, like: Upload) -> pb.UploadRequest:
     """The same upload with values and a weight that would show in any aggregate."""
     request = pb.UploadRequest()
-    request.CopyFrom(like.request)
+    request.CopyFrom(like.header)
     request.content.data, request.content.data_size = specimen.filled(random.Random(0), scale=64).pickle, 50
     return request

@@ -28,6 +28,7 @@ _FIRST_CHECK = {
 
 class TrackerSession(CoalaSession):
     role = "tracker"
+    most_reply_bytes = 1024 * 1024
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)

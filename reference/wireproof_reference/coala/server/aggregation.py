@@ -94,9 +94,12 @@ def median(previous: Tensors, updates: Sequence[Update]) -> Tensors:
 
 def mean_metrics(results: Sequence[tuple[Mapping[str, float], int]]) -> dict[str, float]:
     """The weighted mean of each metric over the results that have it; the plain mean if they all weigh nothing."""
+    reported: dict[str, list[tuple[float, int]]] = {}
+    for metrics, weight in results:
+        for name, value in metrics.items():
+            reported.setdefault(name, []).append((value, weight))
     means = {}
-    for name in sorted({name for metrics, _ in results for name in metrics}):
-        pairs = [(metrics[name], weight) for metrics, weight in results if name in metrics]
+    for name, pairs in sorted(reported.items()):
         pairs = [pair for pair in pairs if pair[1]] or [(value, 1) for value, _ in pairs]
         means[name] = sum(value * weight for value, weight in pairs) / sum(weight for _, weight in pairs)
     return means

@@ -79,9 +79,11 @@ def test_operate_answers_at_once(session: ClientSession) -> None:
     # A busy machine can delay one answer, but does not make the delay grow with the work.
     if waited(done := long_training(session)):
         epochs = 4 * done.request.config.local_epoch
-        if waited(longer := session.perform(Job(epochs=epochs))) and longer.seconds > 2 * done.seconds:
-            received = f"one after {longer.reply.response.seconds:.1f} s, when the upload took {longer.seconds:.1f} s"
-            raise Failed(f"The answer to a TRAIN of {epochs} epochs", expected="one at once", received=received)
+        for _attempt in range(2):
+            if not waited(longer := session.perform(Job(epochs=epochs))) or longer.seconds <= 2 * done.seconds:
+                return
+        received = f"one after {longer.reply.response.seconds:.1f} s, when the upload took {longer.seconds:.1f} s"
+        raise Failed(f"The answer to a TRAIN of {epochs} epochs", expected="one at once", received=received)
 
 
 @trains(

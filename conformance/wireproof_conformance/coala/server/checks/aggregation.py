@@ -138,7 +138,7 @@ def test_negative_size(session: ServerSession) -> None:
         phase = training.next_training()
         training.complete(phase)
         if not training.moves_on(phase, session.run.deadline(2.0)):
-            corrected = training.prepare(phase, 0).request
+            corrected = training.prepare(phase, 0).request()
             corrected.content.data_size = 1
             training.send(corrected, ", now with size 1")
         with session.trying(otherwise=Inconclusive("The run broke off, so no aggregate was seen.")):

@@ -37,7 +37,7 @@ def test_early_upload_counts(session: ServerSession) -> None:
             upload = operation.upload = training.author.upload(operation.request, client_id, 0, operation.position)
 
             def answer() -> pb.Status:
-                training.send(upload.request, ", before Operate is answered")
+                training.send(upload.request(), ", before Operate is answered")
                 # Upstream answers an upload first and counts it afterwards.
                 time.sleep(QUIET)
                 return accept()
@@ -53,7 +53,7 @@ def _with_wrong_shape(session: ServerSession, stage: Stage) -> Training:
     """Play a run in which one client first uploads a model of another shape."""
     training = session.begin(stage)
     phase = training.next_training()
-    request = training.prepare(phase, -1).request
+    request = training.prepare(phase, -1).request()
     request.content.data = Specimen.dense(session.options, more_classes=1).filled(session.run.random()).pickle
     reply = training.send(request, ", of another shape").reply
     if not hold_back_the_last(training, phase) and not (reply and reply.refused):

@@ -58,7 +58,7 @@ def _round_metrics(session: ServerSession) -> dict[int, pb.RoundMetric]:
 def _client_metrics(session: ServerSession, training: Training, number: int) -> list[pb.ClientMetric]:
     """The last that each client uploaded in that round."""
     uploads = [upload for phase in training.phases if phase.round_number == number for upload in phase.uploads]
-    latest = {upload.request.client_id: upload.request.content.metric for upload in uploads}
+    latest = {upload.header.client_id: upload.header.content.metric for upload in uploads}
     if not all(metric.client_id for metric in latest.values()):
         failure = Failed("config.track", expected="true", received="false", exchange=training.phases[0].exchange)
         raise session.blame("FL-OPS-004", failure)

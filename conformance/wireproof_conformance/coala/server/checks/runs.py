@@ -9,7 +9,8 @@ from wireproof_conformance.coala.server.uploads import Habits
 from wireproof_conformance.engine import MUST, SHOULD, Failed, Inconclusive, expect
 from wireproof_protos.pb import coala as pb
 
-CALLER_DEADLINE = 1.5
+CALLER_DEADLINES = (1.5, 6.0, 24.0)
+"""The next is tried if training has not begun by then."""
 
 
 @reads_a_run(
@@ -146,10 +147,14 @@ def test_undecodable_model_is_refused(session: ServerSession) -> None:
     consequence="Hours of training are lost with the driver's connection.",
 )
 def test_training_outlives_its_caller(session: ServerSession) -> None:
-    with session.stage() as stage:
-        training = session.prepare(stage)
-        training.begin(deadline=CALLER_DEADLINE)
-        if not stage.wait(lambda: stage.inbox, CALLER_DEADLINE):
-            raise Inconclusive(f"No operation came within the caller's deadline of {CALLER_DEADLINE} s.")
-        stage.wait(lambda: training.reply, session.run.timeout + CALLER_DEADLINE)
-        session.survey.expect_same_ending(training)
+    def outlives(deadline: float) -> bool:
+        with session.stage() as stage:
+            training = session.prepare(stage)
+            training.begin(deadline=deadline)
+            if began := stage.wait(lambda: stage.inbox, deadline):
+                stage.wait(lambda: training.reply, session.run.timeout + deadline)
+                session.survey.expect_same_ending(training)
+        return began
+
+    if not any(map(outlives, CALLER_DEADLINES)):
+        raise Inconclusive(f"No operation came within the caller's deadline of {CALLER_DEADLINES[-1]:.0f} s.")

@@ -10,7 +10,7 @@ from wireproof_conformance.coala.server.stage import Phase
 from wireproof_conformance.coala.server.training import Training
 from wireproof_conformance.coala.server.uploads import Habits, outlier
 from wireproof_conformance.coala.specimens import NOT_A_PICKLE
-from wireproof_conformance.engine import MUST, SHOULD
+from wireproof_conformance.engine import MUST, SHOULD, Inconclusive
 from wireproof_protos.pb import coala as pb
 
 WAITS = ("FL-RUN-006", "FL-UPL-002")
@@ -121,7 +121,7 @@ def test_repeated_upload_counts_once(session: ServerSession) -> None:
     with session.training() as training:
         phase = training.next_training()
         training.upload(phase, 0)
-        training.send(phase.uploads[0].request, ", again")
+        training.send(phase.uploads[0].request(), ", again")
         _expect_wait_for_the_last(training, phase)
         session.expect_as_undisturbed(training, despite="the repeated one")
 
@@ -160,7 +160,9 @@ def test_idle_upload_has_no_effect(session: ServerSession) -> None:
     session.require_repeatable()
     with session.stage() as stage:
         earlier = session.begin(stage)
-        earlier.send(_upload_while_idle(session, earlier), ", with no run active")
+        call = earlier.send(_upload_while_idle(session, earlier), ", with no run active")
+        with session.trying(otherwise=Inconclusive("The upload got no answer, so it might arrive in the next run.")):
+            earlier.answer_to(call)
         # Upstream answers first and looks at an upload afterwards.
         stage.wait(lambda: False, QUIET / 2)
         training = session.begin(stage)
