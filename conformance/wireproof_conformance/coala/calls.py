@@ -7,7 +7,7 @@ from typing import Any
 
 from google.protobuf.message import DecodeError, Message
 
-from wireproof_conformance.coala.rendering import transcribed
+from wireproof_conformance.coala.transcription import transcribed
 from wireproof_conformance.engine import Failed, Run, TargetLost
 from wireproof_conformance.engine.grpc_client import Connection, PendingCall, Response
 from wireproof_protos.coala.dialects import Dialect

@@ -9,7 +9,7 @@ from typing import Any
 import grpc
 from google.protobuf.message import DecodeError, Message
 
-from wireproof_conformance.coala.rendering import transcribed
+from wireproof_conformance.coala.transcription import transcribed
 from wireproof_conformance.engine.transcript import Transcript
 from wireproof_protos.address import Address
 from wireproof_protos.coala.dialects import Dialect

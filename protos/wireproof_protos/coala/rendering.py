@@ -1,31 +1,21 @@
-"""Messages as a reader of a report wants them: with each pickle replaced by what it holds."""
+"""Messages as a reader wants them: with each pickle replaced by what it holds."""
 
 from typing import Any
 
 from google.protobuf.message import Message
 from numpy.typing import NDArray
 
-from wireproof_conformance.engine.transcript import Entry, Redactor, plain
 from wireproof_protos.coala.dialects import Dialect
 from wireproof_protos.coala.models import read_model
 from wireproof_protos.coala.performance import read_performance
 from wireproof_protos.coala.pickles import Unreadable
 from wireproof_protos.pb import coala as pb
+from wireproof_protos.plain import plain
 
 SHOWN_ELEMENTS = 8
-MOST_KEPT_BYTES = 8192
 
 
-def transcribed(payload: bytes, kind: type[Message], dialect: Dialect) -> object:
-    """The body of a transcript entry. A large message is put into words at once, so that it need not be kept."""
-
-    def render() -> Any:
-        return _readable(dialect.from_wire(kind.FromString(payload)), dialect)
-
-    return render if len(payload) <= MOST_KEPT_BYTES else Redactor().step(Entry("note", "", render)).body
-
-
-def _readable(message: Message, dialect: Dialect) -> Any:
+def readable(message: Message, dialect: Dialect) -> Any:
     data = plain(message)
     if isinstance(message, pb.RunRequest | pb.OperateRequest):
         data["model"] = _payload(message.model, dialect, is_model=True)
