@@ -140,6 +140,16 @@ def test_a_mistake_in_the_settings_has_its_line(run, settings):
         run("server", address=str(free_address()), settings=settings("server:\n  round: 3\n"))
 
 
+def test_an_applications_own_settings_are_passed_over_and_named(run, listen, settings):
+    file = settings("loss: mse\ntest_mode: test_in_server\nserver: {rounds: 2, clients_per_round: 2, cut_layer: 3}")
+    address = listen("ServerService", SimpleServer())
+
+    report = run("server", address=address, disposable=True, settings=file, only=["FL-RUN-003"])
+
+    assert report["FL-RUN-003"].status is Status.PASSED
+    assert any(note.endswith(": loss, server.cut_layer.") for note in report.notes)
+
+
 def test_a_running_server_is_not_made_to_train_unless_it_is_disposable(run, listen):
     requests = []
     address = listen("ServerService", lambda request: requests.append(request) or pb.Status(code=2, message="no"))

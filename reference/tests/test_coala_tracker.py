@@ -1,5 +1,9 @@
 """The tracker's core, in what goes beyond the requirements that its suite checks."""
 
+import contextlib
+import shutil
+from pathlib import Path
+
 import pytest
 
 from reference.tests.coala_world import World
@@ -8,6 +12,7 @@ from wireproof_protos.pb import coala as pb
 from wireproof_reference.calls import Call
 from wireproof_reference.coala.tracker.core import TrackerCore
 from wireproof_reference.core import Persist, Received, Send, Started
+from wireproof_reference.drivers.state import StateFolder
 
 TRACKER = "tracker:1"
 KEY = {"task_id": 't"\0', "round_id": -1}
@@ -45,6 +50,20 @@ def test_a_restart_restores_every_table_for_either_dialect(world):
     (row,) = clients(world)
     assert (list(row.train_metric["loss"]), row.test_metric["accuracy"], row.test_time) == ([2, 1], 9, 3)
     assert clients(world, EASYFL) == [row]
+
+
+def test_a_state_folder_of_format_1_still_opens(world, tmp_path):
+    shutil.copytree(Path(__file__).parent / "samples/coala-tracker-format-1", tmp_path / "state")
+    with contextlib.closing(StateFolder(tmp_path / "state", "coala-tracker")) as state:
+        world.deliver(TRACKER, Started(state.load()))
+    key = {"task_id": "sample", "round_id": 2}
+
+    (round_,) = world.call(TRACKER, "GetRoundMetrics", pb.GetRoundMetricsRequest(task_id="sample")).metrics
+    (client,) = world.call(TRACKER, "GetClientMetrics", pb.GetClientMetricsRequest(**key)).metrics
+
+    assert world.cores[TRACKER].tasks["sample"].configuration == '{"seed": 1}'
+    assert round_ == pb.RoundMetric(**key, train_time=1.5, test_metric={"accuracy": 75}, extra='{"uploads": 1}')
+    assert (client.client_id, client.train_time, list(client.train_metric["loss"])) == ("é", 0.5, [2, 1])
 
 
 def test_a_batch_with_a_bad_row_stores_nothing(world):

@@ -1,7 +1,8 @@
 """The file that {settings} in --exec names. Rewriting it lets one run see a target under several settings."""
 
 import copy
-from collections.abc import Mapping
+import dataclasses
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,10 +24,13 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def read_tree(path: Path) -> dict[str, Any]:
+def read_tree(path: Path, note: Callable[[str], None]) -> dict[str, Any]:
     """As the user wrote it, with the keys that only the target reads."""
     document = read_document(path)
-    document.parse(Settings)
+    known, added = Settings.split(document.data)
+    dataclasses.replace(document, data=known).parse(Settings)
+    if added:
+        note(f"These keys of {path.name} are not upstream's, and are taken to change nothing: {', '.join(added)}.")
     return dict(document.data)
 
 
@@ -43,7 +47,7 @@ def changed(tree: Mapping[str, Any], changes: Flat) -> dict[str, Any]:
 
 def in_effect(tree: Mapping[str, Any]) -> dict[str, Any]:
     """With upstream's default for whatever the tree leaves out."""
-    return flatten(Settings.model_validate(tree).model_dump())
+    return flatten(Settings.model_validate(Settings.split(tree)[0]).model_dump())
 
 
 def write_tree(path: Path, tree: Mapping[str, Any]) -> None:

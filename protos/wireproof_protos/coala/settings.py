@@ -1,5 +1,6 @@
 """A server's settings, in upstream's own tree and with its defaults, so that its config.yaml is a valid file."""
 
+import difflib
 import json
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -9,6 +10,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationIn
 from wireproof_protos.documents import read_document
 
 _LENIENT = "lenient"
+_MISSPELT = 0.8
+"""How like a known key an unknown one has to be, to be taken for a slip."""
 
 
 def _not_a_switch(value: Any) -> Any:
@@ -37,6 +40,22 @@ class _Section(BaseModel):
         if info.context == _LENIENT:
             return {key: value for key, value in data.items() if key in cls.model_fields and value is not None}
         return {key: value for key, value in data.items() if key not in cls.unused}
+
+    @classmethod
+    def split(cls, data: Any) -> tuple[Any, list[str]]:
+        """The tree without the keys that an application has added, and their dotted names. Misspelt keys stay."""
+        if not isinstance(data, dict):
+            return data, []
+        kept, added = {}, []
+        for key, value in data.items():
+            if key in cls.model_fields and isinstance(section := cls.model_fields[key].default, _Section):
+                kept[key], inner = section.split(value)
+                added += [f"{key}.{name}" for name in inner]
+            elif key in cls.unused or difflib.get_close_matches(str(key).lower(), cls.model_fields, cutoff=_MISSPELT):
+                kept[key] = value
+            else:
+                added.append(str(key))
+        return kept, added
 
 
 class OptimizerSettings(_Section):

@@ -32,7 +32,7 @@ class Profiles:
         self._run = run
         self._base: dict[str, Any] | None = None
         if options.settings:
-            self._base = settings_file.read_tree(options.settings)
+            self._base = settings_file.read_tree(options.settings, run.note)
         elif self.variable:
             tracking = dict.fromkeys((SERVER_TRACK, CLIENT_TRACK), options.tracker_addr is not None)
             self._base = settings_file.changed(_OWN_SETTINGS, tracking)
