@@ -16,6 +16,7 @@ needs_checkout = pytest.mark.skipif(
     not CHECKOUT, reason="COALA is in no registry: set WIREPROOF_COALA_CHECKOUT to a checkout of commit e55ac8a"
 )
 PACKAGES = ["easyfl", pytest.param("coala", marks=needs_checkout)]
+IMPLEMENTATIONS = {"easyfl": ("EasyFL", "0.1.2"), "coala": ("COALA", "e55ac8a")}
 DATA = ["--input-shape", "4", "--classes", "2"]
 ANY_PORT = "127.0.0.1:0"
 
@@ -45,7 +46,8 @@ def launch(package, role, *flags):
 def expect_baseline(package, role, flags, options):
     baseline = ["--baseline", HERE / f"baselines/{package}-{role}.yaml", "--level", "should"]
     target = ["--exec", launch(package, role, *flags), "--hazards"]
-    report = check(f"coala-{role}", *target, *options, *baseline, publish_as=f"coala-{role}-{package}")
+    published = {"publish_as": f"coala-{role}-{package}", "implementation": IMPLEMENTATIONS[package]}
+    report = check(f"coala-{role}", *target, *options, *baseline, **published)
 
     assert report.gate.problems == []
     assert report.facts["dialect"] == package
