@@ -18,6 +18,7 @@ LINE_COLOURS = ("#2f7ed8", "#e08214", "#2ca25f", "#9467bd", "#17a2b8", "#8c6d5a"
 FAULT_COLOUR = "#d64545"
 _INK = "#010203"  # Stands for the page's text colour until the SVG is written.
 _MAX_TIMELINE_ROWS = 8
+_MAX_MARKED_POINTS = 50
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "font.family": "sans-serif",
@@ -46,7 +47,13 @@ def chart_svg(chart: Chart, faults: Sequence[FaultMark], end: float) -> Markup:
         times = [time / tick for time in chart.times]
         axes.set_prop_cycle(color=LINE_COLOURS)
         for values in chart.series.values():
-            axes.plot(times, [value / scale for value in values], linewidth=1.4)
+            axes.plot(
+                times,
+                [value / scale for value in values],
+                linewidth=1.4,
+                marker="." * (len(times) <= _MAX_MARKED_POINTS),
+                markersize=4,
+            )
         highest = max(top, 1) if chart.unit in ("share", "count") else top or 1
         axes.set_ylim(-0.02 * highest / scale, 1.06 * highest / scale)
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=chart.unit == "count"))

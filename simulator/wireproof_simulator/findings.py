@@ -30,6 +30,7 @@ class Findings:
         outcome = None if self.cut_short else world.outcome(all(each.status != "failed" for each in results))
         self.worlds.append(WorldResult(name=name, title=WORLDS[name].title, outcome=outcome))
         if isinstance(world, DetailedWorld):
+            self.charts += [_of(name, chart) for chart in world.charts()]
             self.tables += [_of(name, table) for table in world.tables()]
             reasons = world.unjudged()
             results = [_unjudged(each, reasons.get(each.name)) for each in results]

@@ -90,10 +90,8 @@ class Experiment:
             round_.refused += 1
             return
         self.watch.accepted(round_, request)
-        round_.counted += 1
-        round_.samples += request.content.data_size
-        round_.last_upload, round_.last_client = simulation.now, request.client_id
-        round_.last_effort = self._clients.efforts[request.client_id]
+        client = request.client_id
+        round_.count(client, request.content.data_size, self._clients.efforts[client], simulation.now)
         # Stop lets the round finish, and with this upload it is sure to have an aggregate.
         if not self._stopping and (self.aggregates + 1 >= self._coala.rounds or simulation.now >= simulation.duration):
             self._stopping = True

@@ -1,16 +1,16 @@
 """A federation's rounds as figures and tables."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from wireproof_reports.quantities import format_quantity
-from wireproof_reports.simulation import Column, Figure, Table
+from wireproof_reports.simulation import Chart, Column, Figure, Table
 from wireproof_simulator.coala.rounds import RoundRecord
 from wireproof_simulator.coala.section import Coala
 
 PARTS = {
     "training_seconds": "Training, with all cores on one NUMA node",
-    "numa_seconds": "More training, because the cores span NUMA nodes",
+    "numa_seconds": "Waiting for clients whose cores span NUMA nodes",
     "lagging_seconds": "Straggling, or holding the upload back",
     "transfer_seconds": "Moving models, and pauses",
     "waiting_seconds": "Waiting for clients that did not upload in time",
@@ -28,7 +28,7 @@ _ROUND_COLUMNS = [
     Column(name="samples", label="Samples", unit="count"),
     Column(name="accuracy", label="Accuracy", unit="share"),
     Column(name="loss", label="Loss", unit="ratio"),
-    Column(name="last_client", label="Last upload"),
+    Column(name="slowest_client", label="Slowest"),
     *(Column(name=name, label=name.removesuffix("_seconds").replace("numa", "NUMA"), unit="seconds") for name in PARTS),
 ]
 
@@ -36,13 +36,14 @@ _ROUND_COLUMNS = [
 def figures_of(rounds: Sequence[RoundRecord], coala: Coala) -> list[Figure]:
     full = [each for each in rounds if each.counted]
     selected, none = sum(each.selected for each in rounds), "" if rounds else "no round ended"
+    numa = sum(each.numa_seconds for each in rounds) / max(len(rounds), 1)
     figures = [
         Figure(
             name="fl_round_time",
             label="Mean round time",
             value=fmean(each.seconds for each in rounds) if rounds else None,
             unit="seconds",
-            note=none or f"{_seconds(fmean(each.parts()[1] for each in rounds))} of it due to NUMA distances",
+            note=f"{_seconds(numa)} of it due to NUMA distances" if numa else none,
         ),
         Figure(
             name="fl_accuracy",
@@ -67,12 +68,34 @@ def figures_of(rounds: Sequence[RoundRecord], coala: Coala) -> list[Figure]:
     return figures
 
 
+def charts_of(rounds: Sequence[RoundRecord], untrained: Mapping[str, float]) -> list[Chart]:
+    """A point for each round, at its end."""
+    tested = [each for each in rounds if each.accuracy is not None]
+    tested_at, ends = [0.0, *(each.ended for each in tested)], [each.ended for each in rounds]
+    accuracy = [untrained["accuracy"] / 100, *(each.accuracy or 0.0 for each in tested)]
+    loss = [untrained["loss"], *(each.loss or 0.0 for each in tested)]
+    seconds = {"whole round": [each.seconds for each in rounds]}
+    if any(numa := [each.numa_seconds for each in rounds]):
+        seconds["due to NUMA distances"] = numa
+    clients = {
+        "selected": [float(each.selected) for each in rounds],
+        "counted": [float(each.counted) for each in rounds],
+        "uploads refused": [float(each.refused) for each in rounds],
+    }
+    return [
+        Chart(title="Accuracy on held-out samples", unit="share", times=tested_at, series={"accuracy": accuracy}),
+        Chart(title="Round time", unit="seconds", times=ends, series=seconds),
+        Chart(title="Loss on held-out samples", unit="ratio", times=tested_at, series={"cross-entropy": loss}),
+        Chart(title="Clients in each round", unit="count", times=ends, series=clients),
+    ]
+
+
 def tables_of(rounds: Sequence[RoundRecord]) -> list[Table]:
     means = [fmean(column) for column in zip(*(each.parts() for each in rounds), strict=True)]
     breakdown = Table(
         name="round-time",
         title="Where a round's time goes",
-        note="A round lasts as long as its slowest client, so this follows the last upload that counted in each.",
+        note="A round lasts as long as its slowest client, so this follows the slowest that counted in each.",
         columns=[
             Column(name="part", label="Part"),
             Column(name="seconds", label="Mean", unit="seconds"),
@@ -86,7 +109,7 @@ def tables_of(rounds: Sequence[RoundRecord]) -> list[Table]:
 
 def _row(each: RoundRecord) -> list[int | float | str | None]:
     counts = each.selected, each.counted, each.refused, each.samples
-    return [each.task_id, each.began, each.seconds, *counts, each.accuracy, each.loss, each.last_client, *each.parts()]
+    return [each.task_id, each.began, each.seconds, *counts, each.accuracy, each.loss, each.slowest, *each.parts()]
 
 
 def _seconds(value: float) -> str:

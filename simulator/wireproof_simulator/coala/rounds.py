@@ -26,8 +26,11 @@ class RoundRecord:
     """Uploads that came during it, whichever round they were made for."""
     samples: int = 0
     last_upload: float = 0.0
-    last_client: str = ""
-    last_effort: Effort = field(default_factory=Effort)
+    slowest: str = ""
+    """The client whose upload would have come last if no task's cores spanned NUMA nodes."""
+    slowest_effort: Effort = field(default_factory=Effort)
+    slowest_upload: float = 0.0
+    """When it would have come."""
     ended: float = 0.0
     accuracy: float | None = None
     loss: float | None = None
@@ -36,7 +39,21 @@ class RoundRecord:
     def seconds(self) -> float:
         return self.ended - self.began
 
+    @property
+    def numa_seconds(self) -> float:
+        """How much sooner it would have ended without NUMA distances: not at all, if it went on waiting anyway."""
+        return self.ended - self.slowest_upload if self.counted and self.ended == self.last_upload else 0.0
+
+    def count(self, client: str, samples: int, effort: Effort, now: float) -> None:
+        self.counted += 1
+        self.samples += samples
+        self.last_upload = now
+        if now - effort.remote_memory >= self.slowest_upload:
+            self.slowest, self.slowest_effort, self.slowest_upload = client, effort, now - effort.remote_memory
+
     def parts(self) -> tuple[float, ...]:
-        """Its time, divided as the client whose upload came last saw it: effort, then transfers, then waiting."""
-        until_upload = self.last_upload - self.began if self.counted else 0.0
-        return *self.last_effort, max(0.0, until_upload - sum(self.last_effort)), self.seconds - until_upload
+        """Its time as training, NUMA distances, lagging, transfers and waiting."""
+        training, _, lagging = self.slowest_effort
+        until_upload = self.slowest_upload - self.began if self.counted else 0.0
+        transfers = max(0.0, until_upload - training - lagging)
+        return training, self.numa_seconds, lagging, transfers, max(0.0, self.seconds - until_upload - self.numa_seconds)

@@ -8,7 +8,7 @@ from wireproof_reference.coala.learning.training import evaluate
 from wireproof_reference.coala.server.core import ServerCore
 from wireproof_reference.coala.tracker.core import TrackerCore
 from wireproof_reports.quantities import format_quantity
-from wireproof_reports.simulation import Figure, Outcome, Table
+from wireproof_reports.simulation import Chart, Figure, Outcome, Table
 from wireproof_simulator.coala import invariants
 from wireproof_simulator.coala.aggregation import own_aggregation
 from wireproof_simulator.coala.calls import Directory, Endpoint
@@ -16,13 +16,13 @@ from wireproof_simulator.coala.clients import Clients
 from wireproof_simulator.coala.defects import DEFECTS
 from wireproof_simulator.coala.experiment import Experiment
 from wireproof_simulator.coala.problem import problem_of
-from wireproof_simulator.coala.results import figures_of, tables_of
+from wireproof_simulator.coala.results import charts_of, figures_of, tables_of
 from wireproof_simulator.coala.section import SERVER, SERVICES, TRACKER
 from wireproof_simulator.datacenter import Datacenter
 from wireproof_simulator.details import DetailedWorld
 from wireproof_simulator.kernel.hosting import Disk
 from wireproof_simulator.kernel.machines import Machine
-from wireproof_simulator.kernel.world import Plot, Violation
+from wireproof_simulator.kernel.world import Violation
 from wireproof_simulator.parts import part
 
 GATHERING_SECONDS = 10.0
@@ -31,15 +31,6 @@ GATHERING_SECONDS = 10.0
 
 class CoalaWorld(DetailedWorld):
     services = SERVICES
-    plots = (
-        Plot("Accuracy on held-out samples", "share", {"fl_accuracy": "accuracy"}),
-        Plot("The latest round", "seconds", {"fl_round_time": "whole round", "fl_numa": "due to NUMA distances"}),
-        Plot(
-            "Its clients",
-            "count",
-            {"fl_selected": "selected", "fl_counted": "counted", "fl_refused": "uploads refused"},
-        ),
-    )
 
     def __init__(self, datacenter: Datacenter, defect: str | None) -> None:
         simulation, coala = datacenter.simulation, datacenter.setup.scenario.coala
@@ -60,8 +51,7 @@ class CoalaWorld(DetailedWorld):
         self._start_tracker()
         tracker.on_crash.append(self._stop_tracker)
         tracker.on_restart.append(lambda: tracker.after(0, self._start_tracker))
-        untrained = evaluate(Network(read_model(problem.model), problem.test), problem.test, len(problem.test))
-        self._first_accuracy = untrained["accuracy"] / 100
+        self._untrained = evaluate(Network(read_model(problem.model), problem.test), problem.test, len(problem.test))
         own = [invariants.OWN_AGGREGATE] if self._experiment.own else []
         self.invariants = (invariants.WEIGHTED_MEAN, *own, *invariants.OTHERS)
 
@@ -69,15 +59,8 @@ class CoalaWorld(DetailedWorld):
         return [self._machines[service]]
 
     def gauges(self) -> Mapping[str, float]:
-        rounds = self._experiment.rounds
         self._simulation.counters["fl_rounds"] = self._experiment.aggregates
-        accuracies = (each.accuracy for each in reversed(rounds) if each.accuracy is not None)
-        gauges = {"fl_accuracy": next(accuracies, self._first_accuracy)}
-        if rounds:
-            last = rounds[-1]
-            gauges |= {"fl_round_time": last.seconds, "fl_numa": last.last_effort.remote_memory}
-            gauges |= {"fl_selected": last.selected, "fl_counted": last.counted, "fl_refused": last.refused}
-        return gauges
+        return {}
 
     def unconverged(self) -> Iterator[Violation]:
         experiment = self._experiment
@@ -93,6 +76,9 @@ class CoalaWorld(DetailedWorld):
             label, note = "Distance from the weighted mean", f"of {own.name}, in its furthest round"
             figures.append(Figure(name="fl_distance_from_mean", label=label, value=distance, unit="share", note=note))
         return figures
+
+    def charts(self) -> Sequence[Chart]:
+        return charts_of(self._experiment.rounds, self._untrained)
 
     def tables(self) -> Sequence[Table]:
         return tables_of(self._experiment.rounds)
@@ -113,7 +99,7 @@ class CoalaWorld(DetailedWorld):
             return Outcome(kind="not-repaired", detail=f"{first.subject}: {first.message}")
         empty = len(experiment.rounds) - experiment.aggregates
         troubles = [f"{empty:,} got no upload"] if empty else []
-        troubles += [f"the run had to be started {experiment.runs:,} times"] if experiment.runs > 1 else []
+        troubles += [f"that took {experiment.runs:,} runs, since the server crashed"] if experiment.runs > 1 else []
         detail = ", and ".join([f"{experiment.aggregates:,} rounds were aggregated", *troubles])
         return Outcome(kind="unavailable" if troubles else "repaired", detail=detail)
 

@@ -28,7 +28,7 @@ class TaskRunner:
         self.assignments: dict[Task, Assignment] = {}
         self.lost_since: dict[Task, float] = {}
         self.longest_gap = 0.0
-        """From the loss of a task to its next start."""
+        """From the loss of a task to its next start. A pinned one can only wait for its machine, and is left out."""
         self._simulation = simulation
         self._watch = watch
         self._on_start = on_start
@@ -76,7 +76,8 @@ class TaskRunner:
     def _lose(self, assignment: Assignment, reason: str) -> None:
         if allocation := self._end(assignment, reason):
             self._simulation.counters["tasks_lost"] += 1
-            self.lost_since[assignment.task] = self._simulation.now
+            if not assignment.task.pinned:
+                self.lost_since[assignment.task] = self._simulation.now
             assignment.task.lost(allocation)
 
     def _end(self, assignment: Assignment, reason: str) -> Allocation | None:

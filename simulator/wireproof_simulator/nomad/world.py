@@ -40,6 +40,7 @@ class NomadWorld(DetailedWorld):
         topologies = {name: nomad.configured(each) for name, each in datacenter.setup.topologies.items()}
         self._simulation = simulation
         self._policy = nomad.placement
+        self._has_work = any(group.work for group in nomad.tasks)
         self._server = simulation.add_machine("nomad")
         self._tasks: dict[Task, None] = {}
         self._tally = Tally()
@@ -86,14 +87,15 @@ class NomadWorld(DetailedWorld):
 
     def figures(self) -> Sequence[Figure]:
         counters, now = self._simulation.counters, self._simulation.now
-        gaps = [now - since for task, since in self._runner.lost_since.items() if not task.pinned]
+        gaps = [now - since for since in self._runner.lost_since.values()]
         gap = max([self._runner.longest_gap, *gaps])
-        note = f"{len(gaps):,} have yet to start again" if gaps else ""
+        note = f"{len(gaps):,} have yet to start again" if gaps else "of tasks that are not pinned"
+        finished = Figure(name="tasks_finished", label="Tasks finished", value=counters["tasks_finished"])
         return [
             *self._tally.figures(self._policy),
             Figure(name="tasks_lost", label="Tasks lost or evicted", value=counters["tasks_lost"]),
             Figure(name="task_restart_time", label="Longest wait to restart", value=gap, unit="seconds", note=note),
-            Figure(name="tasks_finished", label="Tasks finished", value=counters["tasks_finished"]),
+            *([finished] if self._has_work else []),
         ]
 
     def tables(self) -> Sequence[Table]:
@@ -106,7 +108,7 @@ class NomadWorld(DetailedWorld):
             return Outcome(kind="not-repaired", detail=detail)
         if lost := self._simulation.counters["tasks_lost"]:
             gap = format_quantity(self._runner.longest_gap, "seconds")
-            return Outcome(kind="repaired", detail=f"{lost:,} tasks were lost, and restarts took at most {gap}")
+            return Outcome(kind="repaired", detail=f"{lost:,} tasks were lost, and those not pinned ran again within {gap}")
         return Outcome(kind="repaired", detail="no task was lost")
 
     def _finish(self, task: Task) -> None:

@@ -1,7 +1,7 @@
 description: >-
   Clients with skewed data train a model while some straggle, drop out, or upload late or twice.
   The tracker, a zone and then the server itself go away for a while.
-duration: 30m
+duration: 20m
 machines: {count: 20, zones: 4}
 network: {bandwidth: 1Gbit/s}
 coala:
