@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from wireproof_protos.errors import InputError
@@ -36,8 +35,7 @@ class WorldKind:
     class_name: str
 
     def defects(self) -> Defects[Any]:
-        module = f"wireproof_simulator.{self.name}.defects"
-        defects: Defects[Any] = import_module(module).DEFECTS if find_spec(module) else Defects("simulator")
+        defects: Defects[Any] = import_module(f"wireproof_simulator.{self.name}.defects").DEFECTS
         return defects
 
     def build(self, datacenter: Datacenter, defect: str | None) -> World:

@@ -9,7 +9,7 @@ from wireproof_simulator.coala.rounds import RoundRecord
 from wireproof_simulator.coala.section import Coala
 
 PARTS = {
-    "training_seconds": "Training, with all cores on one NUMA node",
+    "training_seconds": "Training on the slowest client, were its cores on one NUMA node",
     "numa_seconds": "Waiting for clients whose cores span NUMA nodes",
     "lagging_seconds": "Straggling, or holding the upload back",
     "transfer_seconds": "Moving models, and pauses",

@@ -56,4 +56,10 @@ class RoundRecord:
         training, _, lagging = self.slowest_effort
         until_upload = self.slowest_upload - self.began if self.counted else 0.0
         transfers = max(0.0, until_upload - training - lagging)
-        return training, self.numa_seconds, lagging, transfers, max(0.0, self.seconds - until_upload - self.numa_seconds)
+        return (
+            training,
+            self.numa_seconds,
+            lagging,
+            transfers,
+            max(0.0, self.seconds - until_upload - self.numa_seconds),
+        )

@@ -108,7 +108,9 @@ class NomadWorld(DetailedWorld):
             return Outcome(kind="not-repaired", detail=detail)
         if lost := self._simulation.counters["tasks_lost"]:
             gap = format_quantity(self._runner.longest_gap, "seconds")
-            return Outcome(kind="repaired", detail=f"{lost:,} tasks were lost, and those not pinned ran again within {gap}")
+            return Outcome(
+                kind="repaired", detail=f"{lost:,} tasks were lost, and those not pinned ran again within {gap}"
+            )
         return Outcome(kind="repaired", detail="no task was lost")
 
     def _finish(self, task: Task) -> None:
