@@ -4,16 +4,21 @@ import contextlib
 import gc
 import time
 from collections.abc import Callable, Iterator
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from wireproof_reports.simulation import InvariantResult, SimulationSummary
+from wireproof_simulator.findings import Findings, figures_of
 from wireproof_simulator.kernel.chaos import draw_faults
 from wireproof_simulator.kernel.faults import Fault
 from wireproof_simulator.kernel.network import Links
 from wireproof_simulator.kernel.run import Run
 from wireproof_simulator.kernel.simulation import Simulation
+from wireproof_simulator.limits import Limits
 from wireproof_simulator.scenario.setup import Setup
 from wireproof_simulator.worlds import build_worlds, services_of
+
+if TYPE_CHECKING:
+    from wireproof_simulator.prophet.service import Prophet
 
 COUNTERS = (
     "heartbeats_delivered",
@@ -38,8 +43,9 @@ def simulate(
     defect: str | None = None,
     trace_file: TextIO | None = None,
     progress: Callable[[float], object] = float,
+    prophet: "Callable[[Simulation], Prophet] | None" = None,
 ) -> SimulationSummary:
-    """`progress` is told the simulated time now and then."""
+    """`progress` is told the simulated time now and then. `prophet` builds what replaces the hosted reference."""
     started = time.perf_counter()
     scenario, latency = setup.scenario, setup.scenario.network.latency
     links = Links(latency.rack, latency.zone, latency.cross_zone, scenario.network.bandwidth)
@@ -47,20 +53,22 @@ def simulate(
         setup.sites, links, duration=scenario.duration, seed=seed, exact=exact, trace_file=trace_file
     )
     with _rare_collections():
-        worlds = build_worlds(simulation, setup, defect)
-        run = Run(simulation, worlds, faults_of(setup, seed), scenario.settle)
+        worlds = build_worlds(simulation, setup, defect, prophet(simulation) if prophet else None)
+        limits = Limits(setup, figures_of(worlds) if scenario.limits else ())
+        run = Run(simulation, list(worlds.values()), faults_of(setup, seed), scenario.settle)
         run.execute(progress)
-        outcome, invariants = run.outcome(), run.invariants()
-        figures = [figure for world in worlds for figure in world.figures()]
+        findings = Findings(run, worlds)
 
-    as_expected = scenario.expect in (None, outcome.kind)
+    as_expected = scenario.expect in (None, findings.outcome.kind)
+    invariants = findings.invariants
     if as_expected and scenario.expect == "not-repaired":
         invariants = [_excused(invariant) for invariant in invariants]
+    invariants += limits.judge(findings.figures, simulation.now, cut_short=findings.cut_short)
     return SimulationSummary(
         scenario=scenario.name,
         description=scenario.description,
         verdict="passed" if as_expected and all(each.status != "failed" for each in invariants) else "failed",
-        outcome=outcome,
+        outcome=findings.outcome,
         expected_outcome=scenario.expect,
         seed=seed,
         exact=exact,
@@ -70,9 +78,11 @@ def simulate(
         wall_seconds=round(time.perf_counter() - started, 3),
         invariants=invariants,
         counters=dict.fromkeys(COUNTERS, 0) | dict(sorted(simulation.counters.items())),
-        figures=figures,
+        figures=findings.figures,
         faults=run.fault_marks(),
-        charts=run.charts(),
+        charts=findings.charts,
+        tables=findings.tables,
+        worlds=findings.worlds,
     )
 
 

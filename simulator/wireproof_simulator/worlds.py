@@ -3,8 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from wireproof_protos.errors import InputError
 from wireproof_reference.defects import Defects
@@ -21,6 +20,9 @@ from wireproof_simulator.scenario.section import Section
 from wireproof_simulator.scenario.setup import Setup
 from wireproof_simulator.tasks import RoundRobin
 
+if TYPE_CHECKING:
+    from wireproof_simulator.prophet.service import Prophet
+
 
 @dataclass(frozen=True)
 class WorldKind:
@@ -33,8 +35,7 @@ class WorldKind:
     class_name: str
 
     def defects(self) -> Defects[Any]:
-        module = f"wireproof_simulator.{self.name}.defects"
-        defects: Defects[Any] = import_module(module).DEFECTS if find_spec(module) else Defects("simulator")
+        defects: Defects[Any] = import_module(f"wireproof_simulator.{self.name}.defects").DEFECTS
         return defects
 
     def build(self, datacenter: Datacenter, defect: str | None) -> World:
@@ -77,12 +78,16 @@ def world_with_defect(scenario: Scenario, defect: str) -> WorldKind:
     for world in (*present, *WORLDS.values()):
         if any(each.name == defect for each in world.defects()):
             if world not in present:
-                raise InputError(f"--defect {defect}: it needs a scenario with a `{world.name}` section.")
+                raise InputError(f"the defect {defect} needs a scenario with a `{world.name}` section.")
             return world
     raise AssertionError(all_defects()[defect])  # The look-up raises first, with a suggestion.
 
 
-def build_worlds(simulation: Simulation, setup: Setup, defect: str | None) -> list[World]:
+def build_worlds(
+    simulation: Simulation, setup: Setup, defect: str | None, outside: "Prophet | None" = None
+) -> dict[str, World]:
     broken = None if defect is None else world_with_defect(setup.scenario, defect)
-    datacenter = Datacenter(simulation, setup, RoundRobin(simulation))
-    return [world.build(datacenter, defect if world is broken else None) for world in worlds_of(setup.scenario)]
+    datacenter = Datacenter(simulation, setup, RoundRobin(simulation), outside)
+    return {
+        world.name: world.build(datacenter, defect if world is broken else None) for world in worlds_of(setup.scenario)
+    }
