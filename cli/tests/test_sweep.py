@@ -100,6 +100,7 @@ def test_an_interrupted_sweep_keeps_its_runs_passes_nothing_and_leaves_no_proces
         ("--vary duration=1m,2m --vary duration=3m,4m", "given twice"),
         ("--vary seed=1,2", "use --seeds"),
         ("--vary duration=1m,9m --set crossplane.create_over=2m", "with duration=1m: "),
+        ("--scheduler=", "is not an address"),
         ("--lose-at 1m", "go with --each"),
         ("--each zone --lose-for 5", "--lose-for: '5' has no unit"),
         ("--defect never-retrys", "Did you mean never-retries"),

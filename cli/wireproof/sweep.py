@@ -107,7 +107,7 @@ def _workers(jobs: int | None, scheduler: str | None, wait: float) -> "Workers":
 
 def _run(plan: "Plan", hire: Callable[[], "Workers"]) -> "SweepSummary":
     """Whatever ends the sweep, the runs that have finished are reported."""
-    from wireproof_reports.sweep_files import clear_sweep, write_sweep
+    from wireproof_reports.sweep_files import RENDERERS, write_sweep
     from wireproof_simulator.sweep.sweep import Sweep
 
     sweep, stopped = Sweep(plan), ""
@@ -115,7 +115,8 @@ def _run(plan: "Plan", hire: Callable[[], "Workers"]) -> "SweepSummary":
         with _writing_to(plan.out):
             plan.out.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=plan.out).close()
-            clear_sweep(plan.out, plan.variants[0].document.path)
+            for name in RENDERERS:  # If this sweep is killed, an earlier one's verdict must not pass for its own.
+                (plan.out / name).unlink(missing_ok=True)
         try:
             _run_with_progress(sweep, workers, plan.shrink_runs)
         except KeyboardInterrupt:
@@ -127,7 +128,7 @@ def _run(plan: "Plan", hire: Callable[[], "Workers"]) -> "SweepSummary":
         repeat = shlex.join(["wireproof", *sys.argv[1:]])
         summary = sweep.summary(command=repeat, workers_lost=workers.lost(), stopped=stopped)
         with _writing_to(plan.out):
-            write_sweep(summary, plan.out)
+            write_sweep(summary, plan.out, plan.variants[0].document.path)
     return summary
 
 

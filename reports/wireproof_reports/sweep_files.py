@@ -81,20 +81,15 @@ RENDERERS: dict[str, Callable[[SweepSummary], str]] = {
 }
 
 
-def write_sweep(sweep: SweepSummary, folder: Path) -> None:
+def write_sweep(sweep: SweepSummary, folder: Path, scenario: Path) -> None:
+    """The failures of an earlier sweep go, so that they cannot pass for this one's, but for the swept `scenario`."""
+    for file in (folder / FAILURES).glob("[0-9]*.yaml"):
+        if file.is_file() and file.resolve() != scenario.resolve() and file.read_bytes().startswith(_MARK.encode()):
+            file.unlink()
     for failure in sweep.failures:
         write_atomically(folder / failure.file, _scenario_file(failure))
     for name, render in RENDERERS.items():
         write_atomically(folder / name, render(sweep))
-
-
-def clear_sweep(folder: Path, scenario: Path) -> None:
-    """Removes what an earlier sweep wrote, so that it cannot pass for this one's. The scenario being swept stays."""
-    for name in RENDERERS:
-        (folder / name).unlink(missing_ok=True)
-    for file in (folder / FAILURES).glob("[0-9]*.yaml"):
-        if file.is_file() and not file.samefile(scenario) and file.read_bytes().startswith(_MARK.encode()):
-            file.unlink()
 
 
 def _scenario_file(failure: FailureResult) -> str:

@@ -13,7 +13,7 @@ import yaml
 
 from wireproof_protos.errors import InputError
 from wireproof_reports.sweep import Cause, RunResult
-from wireproof_reports.sweep_files import clear_sweep, write_sweep
+from wireproof_reports.sweep_files import write_sweep
 from wireproof_simulator.crossplane.manifests import BUILT_IN
 from wireproof_simulator.scenario.load import load_scenario
 from wireproof_simulator.simulate import faults_of
@@ -71,7 +71,7 @@ def swept(source, workers, seeds=3, **options):
     sweep = Sweep(Plan(source, variants_of(source, (), (), None), range(1, seeds + 1), out, **options))
     sweep.run(workers, id)
     sweep.shrink(workers, id)
-    write_sweep(summary := sweep.summary(), out)
+    write_sweep(summary := sweep.summary(), out, Path(source))
     return summary
 
 
@@ -190,10 +190,10 @@ def test_a_failure_file_that_is_swept_is_neither_cleared_nor_overwritten(file, t
     saved = tmp_path / failure.file
     sweep = Sweep(Plan(str(saved), variants_of(str(saved), (), (), None), range(1, 2), tmp_path))
 
-    clear_sweep(tmp_path, saved)
     sweep.run(Inline(), id)
+    write_sweep(sweep.summary(), tmp_path, saved)
 
-    assert saved.exists()
+    assert "Fails with bug" in saved.read_text()
     assert [(each.file, each.cause.name) for each in sweep.summary().failures] == [
         ("failures/1-2.yaml", "composites-ready")
     ]

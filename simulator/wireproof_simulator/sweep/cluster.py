@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import re
 import time
 from concurrent.futures import CancelledError, Future
 from typing import Any
@@ -11,11 +12,14 @@ from wireproof_simulator.sweep.job import Finished, Job, run_job
 from wireproof_simulator.sweep.workers import WorkerLostError
 
 COUNT_EVERY = 1.0
+_WHICH_ADDRESS = "Give the tcp://HOST:PORT that `dask scheduler` prints."
 
 
 class ClusterWorkers:
     def __init__(self, address: str, patience: float) -> None:
         """`patience` is how long to wait for the scheduler, and for a cluster without workers to get one."""
+        if not re.fullmatch(r"(\w+://)?[^/\s]+:\d+", address):
+            raise InputError(f"--scheduler: {address!r} is not an address. {_WHICH_ADDRESS}")
         try:
             import distributed
         except ImportError:
@@ -30,8 +34,7 @@ class ClusterWorkers:
         try:
             self._client = self._dask.Client(address, timeout=patience, set_as_default=False)
         except Exception as error:
-            remedy = "Give the tcp://HOST:PORT that `dask scheduler` prints."
-            raise InputError(f"{self._name}: cannot connect: {str(error).rstrip('.')}. {remedy}") from None
+            raise InputError(f"{self._name}: cannot connect: {str(error).rstrip('.')}. {_WHICH_ADDRESS}") from None
         self._executor = self._client.get_executor(pure=False)
         self._threads: dict[str, int] = {}
         self._ever_seen: set[str] = set()
