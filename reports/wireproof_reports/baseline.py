@@ -1,10 +1,14 @@
-"""What a team has accepted about its server: what passes, what is known to fail and what is waived."""
+"""What a team has accepted about its server: what passes, what is known to fail and what is waived.
 
+A key is a requirement's id or, in a project, ID@CASE. An id alone stands for each case that has no entry of its own.
+"""
+
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
 
-from wireproof_reports.model import Report, Status
+from wireproof_reports.model import Report, Result, Status, split_key
 
 Reason = Annotated[str, Field(min_length=1)]
 
@@ -37,26 +41,65 @@ class Baseline(BaseModel):
             raise ValueError(f"{', '.join(both)} is under both passed and known_failures; keep one")
         return self
 
-    def updated(self, report: Report, kept: frozenset[str] = frozenset()) -> "Baseline":
-        """The baseline that `report` meets. Entries for the ids in `kept` stay as they are."""
-        passed, known = [], {}
-        for result in report.results:
-            before = self.known_failures.get(result.id)
-            if result.id in kept or result.status.open:
+    @property
+    def keys(self) -> set[str]:
+        return {*self.passed, *self.known_failures, *self.waivers}
+
+    def waiver(self, result: Result) -> str | None:
+        return self.waivers.get(result.key) or self.waivers.get(result.id)
+
+    def known_key(self, key: str) -> str | None:
+        """The entry of `known_failures` that covers this key."""
+        if key in self.passed:
+            return None
+        return next((each for each in (key, split_key(key)[0]) if each in self.known_failures), None)
+
+    def passed_before(self, result: Result) -> bool:
+        return result.key in self.passed or (result.id in self.passed and result.key not in self.known_failures)
+
+    def only(self, wanted: Callable[[str], bool]) -> "Baseline":
+        """With the entries whose keys are wanted."""
+        return Baseline(
+            suite=self.suite,
+            known_failures={key: known for key, known in self.known_failures.items() if wanted(key)},
+            waivers={key: reason for key, reason in self.waivers.items() if wanted(key)},
+            passed=list(filter(wanted, self.passed)),
+        )
+
+    def updated(self, report: Report, left_out: Callable[[str], bool] = lambda key: False) -> "Baseline":
+        """The baseline that `report` meets. Entries whose keys were `left_out` of the run stay as they are."""
+        kept = self.only(left_out)
+        passed, known = set(kept.passed), dict(kept.known_failures)
+        present = {key for part in report.parts for key in (part.id, part.key)}
+        # When a case is renamed, or the first one is added, the reason follows its failure.
+        orphans = {split_key(k)[0]: v for k, v in self.known_failures.items() if not (k in present or left_out(k))}
+        fresh: dict[str, KnownFailure] = {}
+        for part in report.parts:
+            key = self.known_key(part.key)
+            if left_out(part.key) or part.status.open:
                 # A reason that someone wrote outlives a run that did not look.
-                if before:
-                    known[result.id] = before
-                elif result.id in kept and result.id in self.passed:
-                    passed.append(result.id)
-            elif result.id in self.waivers:
+                if key:
+                    known[key] = self.known_failures[key]
+            elif self.waiver(part):
                 continue
-            elif result.status is Status.PASSED:
-                passed.append(result.id)
-            elif result.status is Status.FAILED:
-                known[result.id] = KnownFailure(
-                    reason=before.reason if before else result.message or "Failed.",
-                    counterexample=result.failure.counterexample if result.failure else None,
+            elif part.status is Status.PASSED:
+                passed.add(part.key)
+            elif part.status is Status.FAILED:
+                before = self.known_failures[key] if key else orphans.get(part.id)
+                failure = KnownFailure(
+                    reason=before.reason if before else part.message or "Failed.",
+                    counterexample=part.failure.counterexample if part.failure else None,
                 )
-        ids = {result.id for result in report.results}
-        waivers = {id_: reason for id_, reason in self.waivers.items() if id_ in ids}
-        return Baseline(suite=self.suite, passed=passed, known_failures=known, waivers=waivers)
+                fresh.setdefault(key or part.key, failure)
+        known |= fresh
+        place = {result.id: position for position, result in enumerate(report.results)}
+
+        def in_order(keys: set[str]) -> list[str]:
+            return sorted(keys, key=lambda key: (place.get(split_key(key)[0], len(place)), key))
+
+        return Baseline(
+            suite=self.suite,
+            known_failures={key: known[key] for key in in_order(set(known))},
+            waivers={key: reason for key, reason in self.waivers.items() if key in present or left_out(key)},
+            passed=in_order(passed - set(known)),
+        )

@@ -1,17 +1,25 @@
 """Reports on disk."""
 
+import contextlib
 import json
 import os
-from collections.abc import Callable
+import secrets
+import shutil
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
+from wireproof_reports.badge import render_badge
 from wireproof_reports.junit import render_junit
 from wireproof_reports.markdown import render_markdown
 from wireproof_reports.model import Report
 from wireproof_reports.pages import render_html
+
+MAX_FILE_BYTES = 256 * 1024 * 1024
+
+Model = TypeVar("Model", bound=BaseModel)
 
 
 class UnreadableReportError(Exception):
@@ -27,6 +35,7 @@ RENDERERS: dict[str, Callable[[Report], str]] = {
     "report.html": render_html,
     "report.md": render_markdown,
     "junit.xml": render_junit,
+    "badge.svg": render_badge,
 }
 
 
@@ -36,16 +45,27 @@ def report_schema() -> dict[str, Any]:
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
 
 
-def write_atomically(path: Path, text: str) -> None:
-    """A reader sees the old file or the new one, never a part."""
+@contextlib.contextmanager
+def writing_atomically(path: Path) -> Iterator[TextIO]:
+    """A reader sees the old file or the new one, never a part. After an exception the old one stays."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    draft = path.with_name(f".wireproof-{secrets.token_hex(8)}")
     try:
-        draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+        with draft.open("x", encoding="utf-8", errors="backslashreplace") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        with contextlib.suppress(FileNotFoundError):
+            shutil.copymode(path, draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, text: str) -> None:
+    with writing_atomically(path) as file:
+        file.write(text)
 
 
 def write_report(report: Report, folder: Path) -> None:
@@ -56,19 +76,28 @@ def write_report(report: Report, folder: Path) -> None:
 def load_report(path: Path) -> Report:
     """Open a report.json, or the one in a folder."""
     path = path / "report.json" if path.is_dir() else path
+    return load_versioned(path, Report, "a wireproof report", "Give the report.json of a run.")
+
+
+def load_versioned(path: Path, model: type[Model], what: str, remedy: str) -> Model:
+    """A JSON file that wireproof wrote, whose `schema` is the default of the model's `format`."""
     try:
-        data = json.loads(path.read_bytes())
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise UnreadableReportError(f"{path}: larger than the limit of {MAX_FILE_BYTES >> 20} MiB.")
+        data = json.loads(content)
     except OSError as error:
         raise UnreadableReportError(f"{path}: cannot read it: {error.strerror}. Check the path.") from None
     except (ValueError, RecursionError) as error:
-        raise UnreadableReportError(f"{path}: not JSON ({error}). Give the report.json of a run.") from None
-    schema = str(data.get("schema")) if isinstance(data, dict) else ""
-    if not schema.startswith("wireproof.report/"):
-        raise UnreadableReportError(f"{path}: not a wireproof report. Give the report.json of a run.")
-    if schema != Report.model_fields["format"].default:
+        raise UnreadableReportError(f"{path}: not JSON ({error}). {remedy}") from None
+    schema, ours = str(data.get("schema")) if isinstance(data, dict) else "", model.model_fields["format"].default
+    if schema.partition("/")[0] != ours.partition("/")[0]:
+        raise UnreadableReportError(f"{path}: not {what}. {remedy}")
+    if schema != ours:
         raise UnreadableReportError(f"{path}: format {schema} is from a newer wireproof. Upgrade to open it.")
     try:
-        return Report.model_validate(data)
+        return model.model_validate(data)
     except ValidationError as error:
         fault = error.errors()[0]
-        raise UnreadableReportError(f"{path}: {'.'.join(map(str, fault['loc']))}: {fault['msg']}.") from None
+        raise UnreadableReportError(f"{path}: {'.'.join(map(str, fault['loc'][:8]))}: {fault['msg']}.") from None

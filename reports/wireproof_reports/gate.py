@@ -1,9 +1,12 @@
 """Decides whether a run passes. A baseline changes this and never the verdict."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from wireproof_reports.baseline import Baseline
-from wireproof_reports.model import Gate, Level, Problem, Report, Result, Status
+from wireproof_reports.model import Gate, Level, Problem, Report, Result, Status, split_key
+
+_FIXED = "is a known failure but now passes; run with --update-baseline"
 
 
 def decide(
@@ -18,25 +21,18 @@ def decide(
     problems = list(_run_problems(report, baseline))
     excused = {}
     for result in report.results:
-        known = baseline.known_failures.get(result.id)
-        if result.status is Status.FAILED and (reason := _excuse(result.id, baseline)):
-            excused[result.id] = reason
-        elif result.id in baseline.waivers:
-            continue
-        elif known and result.status is Status.PASSED:
-            message = "is a known failure but now passes; run with --update-baseline"
-            problems.append(Problem(id=result.id, kind="fixed", message=message))
-        elif problem := _problem(result, result.id in baseline.passed, level, require_complete):
-            problems.append(problem)
+        for part in result.parts:
+            known_key, waiver = baseline.known_key(part.key), baseline.waiver(part)
+            if waiver or (known_key and part.status is Status.FAILED):
+                if part.status is Status.FAILED:
+                    known = baseline.known_failures.get(known_key or "")
+                    excused[part.key] = f"Known failure: {known.reason}" if known and not waiver else f"Waived: {waiver}"
+            # An entry for all cases is out of date only once none of them fails.
+            elif known_key and (part if known_key == part.key else result).status is Status.PASSED:
+                problems.append(Problem(id=part.id, case=part.case, kind="fixed", message=_FIXED))
+            elif problem := _problem(part, baseline.passed_before(part), level, require_complete):
+                problems.append(problem)
     return Gate(problems=problems, excused=excused)
-
-
-def _excuse(requirement_id: str, baseline: Baseline) -> str:
-    if requirement_id in baseline.waivers:
-        return f"Waived: {baseline.waivers[requirement_id]}"
-    if requirement_id in baseline.known_failures:
-        return f"Known failure: {baseline.known_failures[requirement_id].reason}"
-    return ""
 
 
 def _run_problems(report: Report, baseline: Baseline) -> Iterator[Problem]:
@@ -44,21 +40,24 @@ def _run_problems(report: Report, baseline: Baseline) -> Iterator[Problem]:
         yield Problem(kind="interrupted", message="the run was interrupted")
     elif not report.judged_any:
         yield Problem(kind="nothing-ran", message="no requirement was judged")
+    for case in report.cases:
+        if case.error:
+            yield Problem(case=case.name, kind="could-not-run", message=f"could not run: {case.error}")
     ids = {result.id for result in report.results}
-    for unknown in sorted({*baseline.passed, *baseline.known_failures, *baseline.waivers} - ids):
-        message = f"is in the baseline but not in the {report.suite} suite; correct or remove it"
-        yield Problem(id=unknown, kind="unknown-id", message=message)
+    for key in sorted(baseline.keys - ids - {part.key for part in report.parts}):
+        requirement_id, name = split_key(key)
+        where = "is not checked in such a case" if requirement_id in ids else f"not in the {report.suite} suite"
+        message = f"is in the baseline but {where}; correct or remove it"
+        yield Problem(id=requirement_id, case=name, kind="unknown-id", message=message)
 
 
 def _problem(result: Result, passed_before: bool, level: Level, require_complete: bool) -> Problem | None:
     gated = result.level in (Level.MUST, level)
+    problem = partial(Problem, id=result.id, case=result.case)
     if result.status is Status.FAILED and (gated or passed_before):
-        message = "passed in the baseline and now fails" if passed_before else "failed"
-        return Problem(id=result.id, kind="failure", message=message)
+        return problem(kind="failure", message="passed in the baseline and now fails" if passed_before else "failed")
     if passed_before and result.status is not Status.PASSED:
-        message = f"passed in the baseline and is now {result.status}"
-        return Problem(id=result.id, kind="lost-coverage", message=message)
+        return problem(kind="lost-coverage", message=f"passed in the baseline and is now {result.status}")
     if require_complete and gated and result.status.open:
-        message = f"is {result.status}, and --require-complete was given"
-        return Problem(id=result.id, kind="incomplete", message=message)
+        return problem(kind="incomplete", message=f"is {result.status}, and --require-complete was given")
     return None

@@ -7,16 +7,16 @@ from wireproof_reports.model import Problem, Report, Result, Status
 
 
 def render_junit(report: Report) -> str:
-    suite = Xml.Element("testsuite", name=f"wireproof.{report.suite}", time=f"{report.seconds:.3f}")
+    suite = Xml.Element("testsuite", name=summary.one_line(f"wireproof.{report.suite}"), time=f"{report.seconds:.3f}")
     properties = Xml.SubElement(suite, "properties")
     for name in ("verdict", "coverage", "target", "seed"):
         Xml.SubElement(properties, "property", name=name, value=summary.one_line(str(getattr(report, name))))
 
-    problems = {problem.id or problem.kind: problem for problem in report.gate.problems}
-    for result in report.results:
-        _add_result(suite, report, result, problems.pop(result.id, None))
+    problems = {p.key if p.id else f"{p.kind} {p.case}".strip(): p for p in report.gate.problems}
+    for result in report.parts:
+        _add_result(suite, report, result, problems.pop(result.key, None))
     for name, problem in problems.items():
-        case = Xml.SubElement(suite, "testcase", classname=f"{report.suite}.gate", name=summary.one_line(name))
+        case = Xml.SubElement(suite, "testcase", classname=summary.one_line(f"{report.suite}.gate"), name=summary.one_line(name))
         Xml.SubElement(case, "failure", type=problem.kind, message=summary.one_line(problem.message))
     return junit_document(suite)
 
@@ -37,7 +37,7 @@ def _add_result(suite: Xml.Element, report: Report, result: Result, problem: Pro
         suite,
         "testcase",
         classname=summary.one_line(f"{report.suite}.{result.area}"),
-        name=summary.one_line(f"{result.id} ({result.level}) {result.text}"),
+        name=summary.one_line(f"{result.key} ({result.level}) {result.text}"),
         time=f"{result.seconds:.3f}",
     )
     message = summary.explanation(result)
@@ -49,7 +49,7 @@ def _add_result(suite: Xml.Element, report: Report, result: Result, problem: Pro
     else:
         state = f"{result.status}"
         if result.status is Status.FAILED:
-            state += f" ({report.gate.excused.get(result.id, 'below the level of the gate')})"
+            state += f" ({report.gate.excused.get(result.key, 'below the level of the gate')})"
         outcome = Xml.SubElement(case, "skipped", message=summary.one_line(f"{state}: {message}"))
     if result.failure:
         rows = [f"{label}: {text}" for label, text in summary.failure_rows(result.failure)]

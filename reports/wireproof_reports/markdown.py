@@ -6,9 +6,26 @@ from collections.abc import Iterable, Iterator
 from wireproof_reports import summary
 from wireproof_reports.model import Level, Report, Result, Status
 
+MAX_SUMMARY_CHARACTERS = 200_000
+"""GitHub drops a summary of more than 1 MiB, and a character takes up to four bytes."""
+
 
 def render_markdown(report: Report) -> str:
     return "\n\n".join(_blocks(report)) + "\n"
+
+
+def render_job_summary(report: Report) -> str:
+    """What decided the gate, short enough for the page of a CI job. Nothing is cut in the middle of a block."""
+    blocks = list(_overview(report, "##"))
+    found = [(r, finding) for r in report.having(Status.FAILED) for finding in summary.findings(report, r)]
+    room = MAX_SUMMARY_CHARACTERS - sum(map(len, blocks))
+    for shown, (result, finding) in enumerate(sorted(found, key=lambda pair: bool(pair[1].excuse))):
+        more = list(_failure(result, finding, brief=True))
+        if (room := room - sum(map(len, more))) < 0:
+            blocks.append(f"{len(found) - shown} more failures are in report.html.")
+            break
+        blocks += more
+    return "\n\n".join(blocks) + "\n"
 
 
 def escape(text: str) -> str:
@@ -26,14 +43,14 @@ def table(header: list[str], rows: Iterable[Iterable[str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def _bullets(items: Iterable[str]) -> str:
+def bullets(items: Iterable[str]) -> str:
     return "\n".join(f"- {escape(item)}" for item in items)
 
 
-def _blocks(report: Report) -> Iterator[str]:
-    yield f"# {escape(report.title or report.suite)}: {report.verdict}"
+def _overview(report: Report, heading: str) -> Iterator[str]:
+    yield f"{heading} {escape(report.title or report.suite)}: {report.verdict}"
     yield f"**{report.coverage}.** {summary.meaning(report.verdict)} {escape(report.scope)}"
-    yield _bullets(
+    yield bullets(
         [
             f"Target: {report.target}",
             f"Gate: {'passed' if report.gate.passed else 'failed'}",
@@ -46,23 +63,35 @@ def _blocks(report: Report) -> Iterator[str]:
     )
     counts = {level: report.count(level) for level in Level}
     yield table(["Level", *Status], ([level, *(str(counts[level][s]) for s in Status)] for level in Level))
+    if len(report.cases) > 1:
+        rows = summary.case_rows(report)
+        yield table(
+            ["Case", "Verdict", "Results", "Failed"],
+            ([r.case.name, r.verdict, r.case.error or summary.tally_of(r.results), summary.some(r.failed)] for r in rows),
+        )
+
+
+def _blocks(report: Report) -> Iterator[str]:
+    yield from _overview(report, "#")
     if failed := report.having(Status.FAILED):
         yield "## Failures"
         for result in failed:
-            yield from _failure(result, report.gate.excused.get(result.id))
+            for finding in summary.findings(report, result):
+                yield from _failure(result, finding)
     yield "## All requirements"
     yield table(
         ["Id", "Level", "Status", "Requirement", "Detail"],
-        ([r.id, r.level, r.status, r.text, summary.explanation(r)] for r in report.having(*Status)),
+        ([r.id, r.level, r.status, r.text, summary.detail(r)] for r in report.having(*Status)),
     )
 
 
-def _failure(result: Result, excuse: str | None) -> Iterator[str]:
+def _failure(result: Result, finding: summary.Finding, *, brief: bool = False) -> Iterator[str]:
     yield f"### {escape(result.id)} ({result.level}) {escape(result.text)}"
-    if excuse:
-        yield escape(excuse)
-    if result.failure:
-        rows = summary.failure_rows(result.failure)
-        yield fence("\n".join(f"{label:<15} {summary.one_line(text)}" for label, text in rows))
-        if exchange := summary.exchange_text(result.failure):
+    if finding.cases:
+        yield escape(f"In {summary.some(finding.cases)}.")
+    if finding.excuse:
+        yield escape(finding.excuse)
+    if (failure := finding.first.failure) and not (brief and finding.excuse):
+        yield fence("\n".join(f"{label:<15} {summary.one_line(text)}" for label, text in summary.failure_rows(failure)))
+        if not brief and (exchange := summary.exchange_text(failure)):
             yield f"<details><summary>Exchange</summary>\n\n{fence(exchange)}\n\n</details>"

@@ -1,7 +1,7 @@
 """What a conformance run found. Every output format is a rendering of this one model."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from enum import StrEnum
 from typing import Literal
@@ -28,6 +28,10 @@ class Status(StrEnum):
     def open(self) -> bool:
         """Whether the requirement may still apply and be broken."""
         return self in (Status.NOT_RUN, Status.INCONCLUSIVE)
+
+    @property
+    def judged(self) -> bool:
+        return self in (Status.PASSED, Status.FAILED)
 
 
 class Verdict(StrEnum):
@@ -159,6 +163,8 @@ class Case(Record):
     """One run of a project: a target with one set of inputs."""
 
     name: str
+    target: str = ""
+    """The name of its target, which is also the `case` of what is judged once for all of that target's cases."""
     suite: str
     command: str
     """The `wireproof check` that it stands for."""
@@ -195,12 +201,7 @@ class Report(Record):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def verdict(self) -> Verdict:
-        musts = self.count(Level.MUST)
-        if musts[Status.FAILED]:
-            return Verdict.NONCONFORMANT
-        if any(status.open for status in musts) or not self.judged_any:
-            return Verdict.PARTIAL
-        return Verdict.CONFORMANT
+        return verdict_of(self.results)
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -211,7 +212,7 @@ class Report(Record):
 
     @property
     def judged_any(self) -> bool:
-        return any(result.status in (Status.PASSED, Status.FAILED) for result in self.parts)
+        return any(result.status.judged for result in self.parts)
 
     @property
     def parts(self) -> list[Result]:
@@ -227,6 +228,15 @@ class Report(Record):
 
     def __getitem__(self, requirement_id: str) -> Result:
         return {result.id: result for result in self.results}[requirement_id]
+
+
+def verdict_of(results: Sequence[Result]) -> Verdict:
+    musts = {result.status for result in results if result.level is Level.MUST}
+    if Status.FAILED in musts:
+        return Verdict.NONCONFORMANT
+    if any(status.open for status in musts) or not any(result.status.judged for result in results):
+        return Verdict.PARTIAL
+    return Verdict.CONFORMANT
 
 
 def by_gravity(results: Iterable[Result]) -> list[Result]:

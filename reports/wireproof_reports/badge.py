@@ -1,0 +1,17 @@
+"""A report as an SVG badge. As everywhere, the verdict stands beside its coverage."""
+
+from wireproof_reports.model import Report, Verdict
+from wireproof_reports.pages import render_page
+
+_COLOURS = {Verdict.CONFORMANT: "#1a7f4b", Verdict.PARTIAL: "#9a6700", Verdict.NONCONFORMANT: "#c62828"}
+_CHARACTER_WIDTH = 6.4
+_PADDING = 6
+
+
+def render_badge(report: Report) -> str:
+    coverage = report.coverage
+    state = "interrupted" if report.interrupted else report.verdict
+    texts = [f"wireproof {report.suite}", f"{state}, {coverage.judged}/{coverage.musts} MUSTs judged"]
+    widths = [round(len(text) * _CHARACTER_WIDTH) + 2 * _PADDING for text in texts]
+    colour = _COLOURS[Verdict.PARTIAL if report.interrupted else report.verdict]
+    return render_page("badge.svg", texts=texts, widths=widths, colour=colour, padding=_PADDING) + "\n"
