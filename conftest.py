@@ -1,8 +1,13 @@
 import itertools
 import os
+import tempfile
 
 # gRPC's core logs every refused handshake, and many tests are about those.
 os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+# A check writes the user's key for saved failures, and adds to the page of a GitHub job.
+_STATE = tempfile.TemporaryDirectory(prefix="wireproof-state-")
+os.environ["XDG_STATE_HOME"] = _STATE.name
+os.environ.pop("GITHUB_STEP_SUMMARY", None)
 
 
 def pytest_collection_modifyitems(config, items):

@@ -1,23 +1,40 @@
 """`wireproof check`."""
 
-import typer
-from rich.console import Console
+import contextlib
+from itertools import pairwise
+from pathlib import Path
 
+from wireproof import project
+from wireproof.outcome import add_to_job_summary, show_outcome
 from wireproof.progress import watching_checks
 from wireproof_conformance.engine.arguments import check_command
 from wireproof_conformance.engine.options import CheckOptions
+from wireproof_conformance.engine.output import clear
+from wireproof_conformance.engine.project_file import find_project, output_folder
 from wireproof_conformance.engine.runner import check
 from wireproof_conformance.engine.suite import Suite, load_suite
 from wireproof_protos.errors import InputError
 from wireproof_reference.services import SERVICES, load_service
-from wireproof_reports.model import Report, Status
-from wireproof_reports.summary import explanation
-from wireproof_reports.terminal import print_report
+from wireproof_reports.markdown import escape
+from wireproof_reports.model import Report
 
 
-def run_check(name: str, arguments: list[str]) -> None:
-    suite = load_suite(name)
-    check_command(suite, lambda options: _gate(suite, options))(arguments, prog_name=f"wireproof check {name}")
+def run_check(arguments: list[str]) -> None:
+    if arguments and arguments[0].endswith((".yaml", ".yml", ".json")) and not arguments[0].startswith("-"):
+        arguments = ["--project", *arguments]
+    whole_project = not arguments or arguments[0].startswith("-")
+    try:
+        if not {"-h", "--help", "--list-cases"} & set(arguments):
+            _clear_earlier_report(arguments, whole_project)
+        if whole_project:
+            project.command(arguments, prog_name="wireproof check")
+        else:
+            suite = load_suite(arguments[0])
+            command = check_command(suite, lambda options: _gate(suite, options))
+            command(arguments[1:], prog_name=f"wireproof check {suite.name}")
+    except InputError as error:
+        add_to_job_summary(f"## wireproof could not run\n\n{escape(str(error))}\n")
+        raise
 
 
 def check_with_progress(suite: Suite, options: CheckOptions) -> Report:
@@ -25,16 +42,21 @@ def check_with_progress(suite: Suite, options: CheckOptions) -> Report:
         return check(suite, options, observer)
 
 
+def _clear_earlier_report(arguments: list[str], whole_project: bool) -> None:
+    """Before the arguments are parsed, since a mistake in them is a failed run too."""
+    out = _value_of("--out", arguments)
+    if out is None and whole_project:
+        with contextlib.suppress(InputError):
+            out = output_folder(_value_of("--project", arguments) or find_project())
+    clear(out or CheckOptions.out)
+
+
+def _value_of(flag: str, arguments: list[str]) -> Path | None:
+    words = [part for word in arguments for part in (word.split("=", 1) if word.startswith(f"{flag}=") else [word])]
+    return next((Path(value) for word, value in reversed(list(pairwise(words))) if word == flag), None)
+
+
 def _gate(suite: Suite, options: CheckOptions) -> None:
     if options.defect and suite.name in SERVICES:
         _ = load_service(suite.name).defects()[options.defect]
-    report = check_with_progress(suite, options)
-    console = Console(highlight=False)
-    print_report(report, console)
-    if options.update_baseline and report.judged_any and not report.interrupted:
-        console.print(f"Baseline written to {options.baseline}", markup=False, soft_wrap=True)
-    console.print(f"Report: {options.out / 'report.html'}", markup=False, soft_wrap=True)
-    if not report.judged_any and not report.interrupted:
-        first = min(report.having(*Status), key=lambda result: result.message.startswith("Left out"))
-        raise InputError(f"no requirement could be judged. {first.id} is {first.status}: {explanation(first)}")
-    raise typer.Exit(0 if report.gate.passed else 1)
+    show_outcome(check_with_progress(suite, options), options)

@@ -57,12 +57,29 @@ def demo(out: Out = Path("wireproof-report")) -> None:
     raise typer.Exit(run_demo(out))
 
 
-@app.command(context_settings=_PASS_ON, options_metavar="")
-def check(context: typer.Context, suite: SuiteName) -> None:
-    """Check a server against a suite. `wireproof check SUITE --help` lists the options."""
+@app.command(context_settings=_PASS_ON, add_help_option=False)
+def check(context: typer.Context) -> None:
+    """Check a server against a suite or, with no suite, the whole project in wireproof.yaml."""
     from wireproof.check import run_check
 
-    run_check(suite, context.args)
+    run_check(context.args)
+
+
+@app.command(context_settings=_PASS_ON | {"allow_interspersed_args": True})
+def replay(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(metavar="FILE [ADDRESS]", help="From the failures folder of a report.")],
+    trust: Annotated[
+        bool, typer.Option("--trust", help="Let a file that someone else saved start or reach what it names.")
+    ] = False,
+) -> None:
+    """Repeat one saved failure on its exact inputs. Exit status: 0 fixed, 1 still failing.
+
+    After FILE, an ADDRESS or any option of the suite, such as --exec, replaces what was saved.
+    """
+    from wireproof.replay import run_replay
+
+    run_replay(file, context.args, trust=trust)
 
 
 @app.command(context_settings=_PASS_ON, options_metavar="")
@@ -142,6 +159,29 @@ def render(
     from wireproof.saved import render_saved
 
     render_saved(file, out)
+
+
+@report_app.command()
+def diff(
+    old: Annotated[Path, typer.Argument(metavar="OLD", help="A report.json, or its folder.")],
+    new: Annotated[Path, typer.Argument(metavar="NEW")],
+    format_: Annotated[str, typer.Option("--format", metavar="text|markdown|json")] = "text",
+) -> None:
+    """Show what changed between two runs. Exit status 1 if something newly fails or is no longer judged."""
+    from wireproof.saved import print_diff
+
+    raise typer.Exit(print_diff(old, new, format_))
+
+
+@report_app.command()
+def matrix(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Reports, folders of them, or NAME=FILE.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Or one .html or .md file.")] = Path("wireproof-report"),
+) -> None:
+    """Put several implementations side by side, in matrix.html and matrix.md."""
+    from wireproof.saved import write_matrix
+
+    write_matrix(files, out)
 
 
 @report_app.command()

@@ -8,7 +8,9 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from wireproof_conformance.engine.judge import Observer
-from wireproof_reports.model import Result, Status
+from wireproof_conformance.engine.requirements import Requirement
+from wireproof_reports.model import Result, Status, key_of
+from wireproof_reports.summary import one_line
 
 LOG_EVERY = 25
 
@@ -31,17 +33,30 @@ def progress_bar(total: int, description: str) -> Iterator[Progress]:
 @contextlib.contextmanager
 def watching_checks(total: int) -> Iterator[Observer]:
     counts: Counter[Status] = Counter()
+    case = ""
     with progress_bar(total, "waiting for the target") as progress:
         task = progress.task_ids[0]
+
+        def log(text: str) -> None:
+            if progress.disable:
+                done = int(progress.tasks[0].completed)
+                progress.console.print(f"[{done}/{total}] {one_line(text)}", markup=False, soft_wrap=True)
+
+        def entered(name: str, done: int) -> None:
+            nonlocal case
+            case = name
+            progress.update(task, completed=done, description=one_line(name) or "waiting for the target")
+            if name:
+                log(name)
 
         def finished(result: Result) -> None:
             counts[result.status] += 1
             progress.advance(task)
-            if progress.disable and (result.status is Status.FAILED or counts.total() % LOG_EVERY == 0):
-                progress.console.print(f"[{counts.total()}/{total}] {result.id} {result.status}", markup=False)
+            if result.status is Status.FAILED or (counts.total() % LOG_EVERY == 0 and not case):
+                log(f"{key_of(result.id, case)} {result.status}")
 
-        def describe(requirement_id: str) -> None:
-            failed = counts[Status.FAILED]
-            progress.update(task, description=requirement_id + (f"  ({failed} failed)" if failed else ""))
+        def started(requirement: Requirement) -> None:
+            failed = f"  ({counts[Status.FAILED]} failed)" if counts[Status.FAILED] else ""
+            progress.update(task, description=one_line(key_of(requirement.id, case)) + failed)
 
-        yield Observer(started=lambda requirement: describe(requirement.id), finished=finished)
+        yield Observer(started=started, finished=finished, entered=entered)

@@ -155,7 +155,7 @@ def test_a_server_that_dies_leaves_a_complete_report(run, serve):
 
 def test_secrets_reach_no_file(run, tmp_path):
     assert run()["TOY-NET-003"].failure.received == '"ERROR LOGIN [redacted]"'
-    assert [file.name for file in (tmp_path / "out").iterdir() if SECRET in file.read_text()] == []
+    assert [file.name for file in (tmp_path / "out").rglob("*.*") if SECRET in file.read_text()] == []
 
 
 def test_an_interrupt_leaves_a_report_and_no_process(run, tmp_path):

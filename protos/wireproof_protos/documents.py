@@ -40,6 +40,14 @@ class Document:
         place = f"{self.path}:{line}" if line else str(self.path)
         return InputError(": ".join(part for part in (place, key_path(keys), problem) if part))
 
+    def require_schema(self, ours: str, what: str) -> None:
+        """A file that people write may leave its version out."""
+        schema = str(self.data.get("schema", ours)) if isinstance(self.data, dict) else ours
+        if schema != ours:
+            newer = schema.partition("/")[0] == ours.partition("/")[0]
+            problem = "from a newer wireproof. Upgrade to open it" if newer else f"not {what}. Expected {ours}"
+            raise self.error(["schema"], f"{schema} is {problem}.")
+
     def parse(self, model: type[Model]) -> Model:
         try:
             return model.model_validate(self.data)
@@ -95,6 +103,11 @@ def parse_documents(content: bytes, path: Path, *, repeated_keys: bool = False) 
         except (ValueError, RecursionError):
             raise _syntax_error(path, content, error) from None
         return [Document(path, data)]
+
+
+def dump_documents(documents: Sequence[Any]) -> str:
+    """YAML that reads back as the same data."""
+    return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
 
 
 def _syntax_error(path: Path, content: bytes, error: yaml.YAMLError) -> InputError:
@@ -183,4 +196,18 @@ for _name in ("timestamp", "value", "binary", "merge"):
     _Loader.add_constructor(_TAG + _name, _Loader.construct_text)
 for _name in ("set", "omap", "pairs"):
     _Loader.add_constructor(_TAG + _name, _Loader.refuse)
-_Loader.add_implicit_resolver(f"{_TAG}float", re.compile(r"^[-+]?\d+(\.\d*)?[eE][-+]?\d+$"), "-+0123456789")
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        # Outside double quotes, these would be read as line breaks.
+        style = '"' if re.search("[\x85\u2028\u2029]", text) else None
+        return self.represent_scalar(f"{_TAG}str", text, style)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+for _side in (_Loader, _Dumper):
+    _side.add_implicit_resolver(f"{_TAG}float", re.compile(r"^[-+]?\d+(\.\d*)?[eE][-+]?\d+$"), "-+0123456789")

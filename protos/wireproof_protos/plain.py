@@ -4,7 +4,12 @@ import base64
 import dataclasses
 import json
 import math
+import operator
+import re
+import sys
+import urllib.parse
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 from google.protobuf.descriptor import FieldDescriptor
@@ -15,7 +20,14 @@ from wireproof_protos.wellknown import from_struct
 MAX_TEXT = 2_000
 MAX_ITEMS = 100
 SHORTEST_SECRET = 4
+TELLING_PIECE = 12
+"""A part of a secret is masked from this length on."""
 REDACTED = "[redacted]"
+
+# Through its last line or, if it was cut off, as far as it looks like one.
+_PRIVATE_KEY = re.compile(
+    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[\w+/=:,\s\\]|-(?!-))*+(?:-----END [A-Z ]{0,40}-----)?"
+)
 
 
 def plain(value: Any) -> Any:
@@ -59,30 +71,62 @@ class Masker:
     """Keeps secrets out of text and data, and bounds their size."""
 
     def __init__(self) -> None:
-        self._spellings: list[str] = []
+        self._spellings: set[str] = set()
+        self._ordered: list[str] = []
 
     def hide(self, secret: bytes) -> None:
         """Masks this value from now on. A very short one would match ordinary words, and is not masked."""
         if len(secret.strip()) >= SHORTEST_SECRET:
-            text = secret.decode(errors="replace").strip()
-            spellings = {text, base64.b64encode(secret).decode(), secret.hex(), secret[: MAX_TEXT // 2].hex()}
-            spellings |= {json.dumps(text, ensure_ascii=ascii_only)[1:-1] for ascii_only in (True, False)}
-            self._spellings = sorted({*self._spellings, *spellings}, key=lambda known: (-len(known), known))
+            self._add(_spellings(secret))
+
+    def learn(self, other: "Masker") -> None:
+        self._add(other._spellings)
+
+    def _add(self, spellings: set[str]) -> None:
+        self._spellings |= spellings
+        self._ordered = sorted(self._spellings, key=lambda known: (-len(known), known))
 
     def text(self, text: str, limit: int = MAX_TEXT) -> str:
-        for spelling in self._spellings:
+        text = _PRIVATE_KEY.sub(REDACTED, text)
+        for spelling in self._ordered:
             text = text.replace(spelling, REDACTED)
+        for spelling in self._ordered:
+            text = _without_beginnings(text, spelling)
         if len(text) > limit:
             text = f"{text[:limit]}... ({len(text):,} characters)"
         return text.encode(errors="backslashreplace").decode()
 
-    def data(self, value: Any) -> Any:
+    def data(self, value: Any, *, whole: bool = False) -> Any:
+        """With `whole`, nothing is cut."""
+        longest, most = (sys.maxsize, sys.maxsize) if whole else (MAX_TEXT, MAX_ITEMS)
         if isinstance(value, str):
-            return self.text(value)
+            return self.text(value, longest)
         if not isinstance(value, dict | list):
             return value
-        more = [f"... {len(value) - MAX_ITEMS:,} more"] if len(value) > MAX_ITEMS else []
+        more = [f"... {len(value) - most:,} more"] if len(value) > most else []
         if isinstance(value, list):
-            return [*map(self.data, value[:MAX_ITEMS]), *more]
-        kept = {self.text(key): self.data(item) for key, item in list(value.items())[:MAX_ITEMS]}
+            return [*(self.data(item, whole=whole) for item in value[:most]), *more]
+        kept = {self.text(key, longest): self.data(item, whole=whole) for key, item in list(value.items())[:most]}
         return kept | dict.fromkeys(more)
+
+
+def _spellings(secret: bytes) -> set[str]:
+    text = secret.decode(errors="replace").strip()
+    found = {text, base64.b64encode(secret).decode(), secret.hex(), urllib.parse.quote(text, safe="")}
+    found |= {json.dumps(text, ensure_ascii=ascii_only)[1:-1] for ascii_only in (True, False)}
+    # A log shows one line of a key, and an Authorization header has a password at any offset in base64.
+    pieces = {line.strip() for line in text.splitlines()}
+    for offset in range(3):
+        aligned = secret[offset:]
+        pieces.add(base64.b64encode(aligned[: len(aligned) // 3 * 3]).decode())
+    return found | {piece for piece in pieces if len(piece) >= TELLING_PIECE}
+
+
+def _without_beginnings(text: str, spelling: str) -> str:
+    """A message may have cut the secret off."""
+    if len(spelling) <= TELLING_PIECE or (start := spelling[:TELLING_PIECE]) not in text:
+        return text
+    first, *rest = text.split(start)
+    tail = spelling[TELLING_PIECE:]
+    shared = [len(list(takewhile(bool, map(operator.eq, after, tail)))) for after in rest]
+    return REDACTED.join([first, *(after[length:] for after, length in zip(rest, shared, strict=True))])

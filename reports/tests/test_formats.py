@@ -25,7 +25,13 @@ def test_json_meets_its_schema_and_reads_back(report, tmp_path):
     assert (data["schema"], data["verdict"], data["seed"]) == ("wireproof.report/1", "nonconformant", 3)
     assert data["coverage"] == {"musts": 4, "judged": 2, "unsupported": 0}
     assert load_report(tmp_path) == report
-    assert sorted(file.name for file in tmp_path.iterdir()) == ["junit.xml", "report.html", "report.json", "report.md"]
+    assert sorted(file.name for file in tmp_path.iterdir()) == [
+        "badge.svg",
+        "junit.xml",
+        "report.html",
+        "report.json",
+        "report.md",
+    ]
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(data | {"verdict": "fine"}, report_schema())
 

@@ -57,6 +57,13 @@ class Baseline(BaseModel):
     def passed_before(self, result: Result) -> bool:
         return result.key in self.passed or (result.id in self.passed and result.key not in self.known_failures)
 
+    def counterexamples(self, *cases: str) -> dict[str, JsonValue]:
+        """By requirement: those for all cases, overridden by those of each of these in turn."""
+        stored = [(*split_key(key), known.counterexample) for key, known in self.known_failures.items()]
+        return {
+            id_: value for wanted in ("", *cases) for id_, case, value in stored if case == wanted and value is not None
+        }
+
     def only(self, wanted: Callable[[str], bool]) -> "Baseline":
         """With the entries whose keys are wanted."""
         return Baseline(

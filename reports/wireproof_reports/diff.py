@@ -60,8 +60,8 @@ class Diff:
     @property
     def sides(self) -> list[str]:
         return [
-            f"{label}: {report.verdict}, {report.coverage}; seed {report.seed}; {report.implementation or report.target}"
-            for label, report in (("before", self.old), ("after", self.new))
+            f"{label}: {run.verdict}, {run.coverage}; seed {run.seed}; {run.implementation or run.target}"
+            for label, run in (("before", self.old), ("after", self.new))
         ]
 
 
@@ -93,7 +93,8 @@ def render_markdown(diff: Diff) -> str:
 
 def render_json(diff: Diff) -> str:
     changes = [
-        {"kind": c.kind, "before": c.before, "after": c.after} | c.result.model_dump(include={"id", "case", "level", "message"})
+        {"kind": c.kind, "before": c.before, "after": c.after}
+        | c.result.model_dump(include={"id", "case", "level", "message"})
         for c in diff.changes
     ]
     return json.dumps({"schema": "wireproof.diff/1", "worse": diff.worse, "changes": changes}, indent=2)

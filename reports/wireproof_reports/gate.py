@@ -26,7 +26,9 @@ def decide(
             if waiver or (known_key and part.status is Status.FAILED):
                 if part.status is Status.FAILED:
                     known = baseline.known_failures.get(known_key or "")
-                    excused[part.key] = f"Known failure: {known.reason}" if known and not waiver else f"Waived: {waiver}"
+                    excused[part.key] = (
+                        f"Known failure: {known.reason}" if known and not waiver else f"Waived: {waiver}"
+                    )
             # An entry for all cases is out of date only once none of them fails.
             elif known_key and (part if known_key == part.key else result).status is Status.PASSED:
                 problems.append(Problem(id=part.id, case=part.case, kind="fixed", message=_FIXED))

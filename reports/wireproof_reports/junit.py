@@ -16,7 +16,9 @@ def render_junit(report: Report) -> str:
     for result in report.parts:
         _add_result(suite, report, result, problems.pop(result.key, None))
     for name, problem in problems.items():
-        case = Xml.SubElement(suite, "testcase", classname=summary.one_line(f"{report.suite}.gate"), name=summary.one_line(name))
+        case = Xml.SubElement(
+            suite, "testcase", classname=summary.one_line(f"{report.suite}.gate"), name=summary.one_line(name)
+        )
         Xml.SubElement(case, "failure", type=problem.kind, message=summary.one_line(problem.message))
     return junit_document(suite)
 

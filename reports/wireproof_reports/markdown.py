@@ -67,7 +67,10 @@ def _overview(report: Report, heading: str) -> Iterator[str]:
         rows = summary.case_rows(report)
         yield table(
             ["Case", "Verdict", "Results", "Failed"],
-            ([r.case.name, r.verdict, r.case.error or summary.tally_of(r.results), summary.some(r.failed)] for r in rows),
+            (
+                [r.case.name, r.verdict, r.case.error or summary.tally_of(r.results), summary.some(r.failed)]
+                for r in rows
+            ),
         )
 
 

@@ -69,7 +69,11 @@ def render_markdown(columns: Sequence[Column]) -> str:
         for table in tables(columns)
         for c in table.columns
     ]
-    blocks = [f"# {TITLE}", INTRODUCTION, markdown.table(["Implementation", "Version", "Suite", "Verdict", "Coverage"], overview)]
+    blocks = [
+        f"# {TITLE}",
+        INTRODUCTION,
+        markdown.table(["Implementation", "Version", "Suite", "Verdict", "Coverage"], overview),
+    ]
     for table in tables(columns):
         blocks.append(f"## {markdown.escape(table.first.title or table.first.suite)}")
         rows = [

@@ -25,9 +25,9 @@ class SavedFailure(Record):
     result: Result
     seen_during: str = ""
     """Another requirement, if it was that one's check that showed the failure."""
-    options: dict[str, JsonValue] = {}
+    options: dict[str, JsonValue] = Field(default={})
     """By flag, without the dashes."""
-    inputs: dict[str, SavedFile | dict[str, SavedFile]] = {}
+    inputs: dict[str, SavedFile | dict[str, SavedFile]] = Field(default={})
     """The files and folders that the options name, by the path as it stands there."""
     folder: str = ""
     """Where the run was started."""

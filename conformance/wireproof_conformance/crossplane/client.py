@@ -65,6 +65,10 @@ def _without_credentials(request: pb.RunFunctionRequest) -> Any:
     for credentials in data.get("credentials", {}).values():
         values = credentials.get("credential_data", {}).get("data", {})
         values.update(dict.fromkeys(values, REDACTED))
+    observed = data.get("observed", {})
+    for resource in (observed.get("composite", {}), *observed.get("resources", {}).values()):
+        details = resource.get("connection_details", {})
+        details.update(dict.fromkeys(details, REDACTED))
     return data
 
 

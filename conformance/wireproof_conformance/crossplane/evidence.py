@@ -7,7 +7,7 @@ from typing import TypeVar
 from wireproof_conformance.crossplane import made_up
 from wireproof_conformance.crossplane.client import TargetClient
 from wireproof_conformance.crossplane.lifecycle import Lifecycle
-from wireproof_conformance.crossplane.options import FILES_OPTION
+from wireproof_conformance.crossplane.options import FILES_OPTION, OPERATION_OPTION
 from wireproof_conformance.crossplane.pipelines import Play, Player
 from wireproof_conformance.crossplane.scenario import Scenario
 from wireproof_conformance.crossplane.turns import Turn, single, take_turn
@@ -25,6 +25,7 @@ def observed_state(scenario: Scenario) -> pb.State:
     state = observe(scenario.composite or {}, [])
     for key, body in scenario.observed.items():
         state.resources[key].resource.CopyFrom(to_struct(body))
+    scenario.connection_details.add_to(state, scenario.observed)
     return state
 
 
@@ -54,7 +55,7 @@ class Evidence:
     @once
     def operation(self) -> Play:
         if not self._scenario.operation:
-            raise NotRun("It needs an Operation that calls the function.", option="--operation or --no-operations")
+            raise NotRun("It needs an Operation that calls the function.", option=OPERATION_OPTION)
         with self._blaming("XFN-RES-004"):
             return self._player.play(self._scenario.operation, None, "of the Operation")
         raise NotRun("The Operation made the target stop answering.", blocked_by="XFN-RES-004")

@@ -124,7 +124,11 @@ class Lifecycle:
         return self.history[-1]
 
     def _play(self, occasion: str, composite: Object, observed: Object, stages: dict[str, Stage]) -> Reconcile:
-        play = self._player.play(self._scenario.composition, observe(composite, observed.values()), occasion)
+        state = observe(composite, observed.values())
+        if stages:
+            published = [key for key in state.resources if stages.get(key) in (Stage.READY, Stage.REGRESSED)]
+            self._scenario.connection_details.add_to(state, published)
+        play = self._player.play(self._scenario.composition, state, occasion)
         planned, problem = None, str(play.outcome.failure)
         try:
             planned = None if play.outcome.failure else plan(composite, observed, play.outcome.desired)

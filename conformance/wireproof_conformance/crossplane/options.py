@@ -10,6 +10,7 @@ from wireproof_protos.errors import InputError
 _FILES, _PIPELINE, _SERVING = "Files, as for crossplane render", "Pipeline", "Serving"
 
 FILES_OPTION = "--xr and --composition"
+OPERATION_OPTION = "--operation or --no-operations"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +43,10 @@ class FunctionOptions(CheckOptions):
     function_credentials: Annotated[
         list[Path] | None, option("--function-credentials", "PATH", "The Secrets that steps name.", _FILES)
     ] = None
+    connection_details: Annotated[
+        list[Path] | None,
+        option("--connection-details", "PATH", "Secrets with those of the XR and of observed resources.", _PIPELINE),
+    ] = None
     context_values: Annotated[
         list[str] | None, option("--context-values", "KEY=VALUE", "A context value, in JSON or YAML.", _FILES)
     ] = None
@@ -49,7 +54,7 @@ class FunctionOptions(CheckOptions):
         list[str] | None, option("--context-files", "KEY=FILE", "A context value from a file.", _FILES)
     ] = None
     name: Annotated[
-        str | None, option("--name", "FUNCTION", "Which function of the pipeline is the target.", _PIPELINE)
+        str | None, option("--name", "FUNCTION", "Which function of the pipeline is the target. May hold *.", _PIPELINE)
     ] = None
     function: Annotated[
         list[str] | None,
@@ -65,6 +70,9 @@ class FunctionOptions(CheckOptions):
     expect_fatal: Annotated[
         bool, option("--expect-fatal", None, "The files are meant to get a FATAL result.", _PIPELINE)
     ] = False
+    fatal_message: Annotated[
+        str | None, option("--fatal-message", "TEXT", "With --expect-fatal: words that the result holds.", _PIPELINE)
+    ] = None
     tls_certs_dir: Annotated[
         Path | None,
         option(
@@ -94,8 +102,10 @@ class FunctionOptions(CheckOptions):
             raise InputError("--xr and --composition go together. Give both.")
         if self.operation and self.no_operations:
             raise InputError("--operation and --no-operations contradict each other. Give one.")
-        if not self.xr and (self.xrd or self.observed_resources):
-            raise InputError(f"--xrd and --observed-resources describe an XR. Add {FILES_OPTION}.")
+        if not self.xr and (self.xrd or self.observed_resources or self.connection_details):
+            raise InputError(f"--xrd, --observed-resources and --connection-details need an XR. Add {FILES_OPTION}.")
+        if self.fatal_message and not self.expect_fatal:
+            raise InputError("--fatal-message describes the result that --expect-fatal declares. Add that.")
         if not (self.xr or self.operation or self.reference) and (self.name or self.function or self.functions):
             raise InputError(f"--name, --function and --functions describe a pipeline. Add {FILES_OPTION}.")
         if self.tls_certs_dir and not self.address:

@@ -1,19 +1,19 @@
 """The user's files, read into what the suite plays."""
 
-import base64
-import binascii
-import contextlib
-from collections.abc import Iterator, Sequence
+import fnmatch
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from wireproof_conformance.crossplane.connection_details import ConnectionDetails, read_connection_details
 from wireproof_conformance.crossplane.options import FunctionOptions
+from wireproof_conformance.engine.secrets import hide_secrets_in
 from wireproof_protos.address import Address
 from wireproof_protos.errors import InputError, suggestion
+from wireproof_protos.plain import Masker
 from wireproof_protos.wellknown import Object
 from wireproof_reference.crossplane.caller import files
 from wireproof_reference.crossplane.caller.cluster import Cluster
 from wireproof_reference.crossplane.caller.pipeline import Step
-from wireproof_reference.crossplane.objects import mapping
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Scenario:
     composition: Sequence[Step]
     operation: Sequence[Step]
     observed: dict[str, Object]
+    connection_details: ConnectionDetails
     cluster: Cluster
     context: Object
     target: str
@@ -32,16 +33,12 @@ class Scenario:
     def given(self) -> bool:
         return bool(self.composition or self.operation)
 
-    def secrets(self) -> Iterator[bytes]:
-        """The values of every Secret in the files."""
-        for data in self.cluster.secrets.values():
-            yield from data.values()
-        for body in (*self.cluster.objects, *self.observed.values()):
-            if body.get("kind") == "Secret":
-                yield from (str(value).encode() for value in mapping(body, "stringData").values())
-                for value in mapping(body, "data").values():
-                    with contextlib.suppress(binascii.Error, ValueError):
-                        yield base64.b64decode(str(value))
+    def hide_secrets(self, masker: Masker) -> None:
+        """The engine finds them in files too, but cannot read a pipe a second time."""
+        for data in (*self.cluster.secrets.values(), *self.connection_details.by_resource.values()):
+            for value in data.values():
+                masker.hide(value)
+        hide_secrets_in(masker, [self.composite, self.context, *self.cluster.objects, *self.observed.values()])
 
 
 def load_scenario(options: FunctionOptions) -> Scenario:
@@ -64,6 +61,7 @@ def load_scenario(options: FunctionOptions) -> Scenario:
         composition=composition,
         operation=operation,
         observed=files.read_observed(options.observed_resources or []),
+        connection_details=read_connection_details(options.connection_details or []),
         cluster=cluster,
         context=files.read_context(options.context_values or [], options.context_files or []),
         target=target,
@@ -85,8 +83,10 @@ def _other_functions(options: FunctionOptions, names: list[str]) -> dict[str, Ad
 
 def _target_name(options: FunctionOptions, names: list[str]) -> str:
     if options.name:
-        _require_called("--name", options.name, names)
-        return options.name
+        if len(found := fnmatch.filter(names, options.name)) > 1:
+            raise InputError(f"--name {options.name} fits both {found[0]} and {found[1]}. Name one.")
+        _require_called("--name", name := found[0] if found else options.name, names)
+        return name
     elsewhere = {pair.partition("=")[0] for pair in options.function or []}
     candidates = [name for name in names if name not in elsewhere]
     if names and len(candidates) != 1:

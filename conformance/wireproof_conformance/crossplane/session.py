@@ -40,8 +40,7 @@ class FunctionSession(Session):
         assert isinstance(run.options, FunctionOptions)
         self.options = run.options
         self.scenario = load_scenario(self.options)
-        for secret in self.scenario.secrets():
-            run.redactor.hide(secret)
+        self.scenario.hide_secrets(run.redactor)
         self.comparer = Comparer(self.options.ignore_path or [])
         self.contact: Contact | None = None
         self.client = TargetClient(run, Endpoint(run.target.address))
@@ -86,6 +85,10 @@ class FunctionSession(Session):
             client.close()
         launched = ", with launches" if self._launcher else ""
         self.run.facts["tier reached"] = self.evidence.tier + launched
+        if self.evidence.tier == "lifecycle" and (unused := self.scenario.connection_details.never_sent):
+            self.run.note(
+                f"No resource named {' or '.join(unused)} became ready, so its connection details were not sent."
+            )
 
     def take(self, request: pb.RunFunctionRequest, name: str) -> Turn:
         return take_turn(self.client, request, self.scenario.cluster, name)

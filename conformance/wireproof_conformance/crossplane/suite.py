@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from wireproof_conformance.crossplane.options import FunctionOptions
+from wireproof_conformance.crossplane.examples import options_at
+from wireproof_conformance.crossplane.options import FILES_OPTION, OPERATION_OPTION, FunctionOptions
 from wireproof_conformance.crossplane.session import FunctionSession
-from wireproof_conformance.engine import Suite, reference_command
+from wireproof_conformance.engine import CaseRules, Suite, reference_command
 
 SAMPLES = Path(__file__).parent / "samples"
 
@@ -73,4 +74,11 @@ SUITE = Suite(
     # With the control call that follows a silence, this makes Crossplane's two minutes.
     timeout=60.0,
     reference=_reference,
+    cases=CaseRules(
+        options_at=options_at,
+        usual_name="composition",
+        independent=("XFN-RPC-00[1239]", "XFN-ROB-00[15]", "XFN-CFG-*", "XFN-TLS-*", "XFN-LIFE-*"),
+        other_inputs=(FILES_OPTION, OPERATION_OPTION),
+    ),
+    reaching=("default-port", "functions", "tls-certs-dir"),
 )

@@ -7,13 +7,14 @@ from wireproof_conformance.engine.options import CheckOptions, option
 from wireproof_conformance.engine.outcomes import Failed, Inconclusive, NotRun, TargetLost, Unsupported
 from wireproof_conformance.engine.requirements import MAY, MUST, SHOULD, Impact, requirement
 from wireproof_conformance.engine.run import Run
-from wireproof_conformance.engine.suite import Session, Suite, reference_command
+from wireproof_conformance.engine.suite import CaseRules, Session, Suite, reference_command
 from wireproof_conformance.engine.transcript import Entry
 
 __all__ = [
     "MAY",
     "MUST",
     "SHOULD",
+    "CaseRules",
     "CheckOptions",
     "Entry",
     "Failed",

@@ -3,28 +3,28 @@
 import json
 from pathlib import Path
 
-import yaml
-
-from wireproof_protos.documents import read_document
+from wireproof_conformance.engine.comments import with_comments
+from wireproof_protos.documents import dump_documents, read_document
 from wireproof_protos.errors import InputError
 from wireproof_reports.baseline import Baseline
 from wireproof_reports.files import write_atomically
+from wireproof_reports.model import split_key
 
 
-def load_baseline(path: Path, suite: str, *, may_be_new: bool = False) -> Baseline:
+def load_baseline(path: Path, suite: str, *, may_be_new: bool = False, project: bool = False) -> Baseline:
+    """For a `project`, whose targets come and go, `suite` need only overlap with the file's."""
     if not path.exists():
         if may_be_new:
             return Baseline(suite=suite)
         raise InputError(f"{path}: there is no such baseline. Add --update-baseline to create it.")
     document = read_document(path)
-    schema = str(document.data.get("schema", "")) if isinstance(document.data, dict) else ""
-    if schema and schema != Baseline.model_fields["format"].default:
-        newer = schema.startswith("wireproof.baseline/")
-        raise document.error(["schema"], f"{schema} is {'from a newer wireproof' if newer else 'not a baseline'}.")
+    document.require_schema(Baseline.model_fields["format"].default, "a baseline")
     baseline = document.parse(Baseline)
-    if baseline.suite != suite:
+    if not (set(baseline.suite.split("+")) & set(suite.split("+")) if project else baseline.suite == suite):
         raise document.error(["suite"], f"this baseline is for {baseline.suite}, not {suite}.")
-    return baseline
+    if not project and any(split_key(key)[1] for key in baseline.keys):
+        raise InputError(f"{path}: this baseline has cases. Use it with a project: `wireproof check`, with no suite.")
+    return baseline.model_copy(update={"suite": suite})
 
 
 def save_baseline(baseline: Baseline, path: Path) -> None:
@@ -35,7 +35,7 @@ def save_baseline(baseline: Baseline, path: Path) -> None:
     if path.suffix.lower() == ".json":
         text = json.dumps(data, indent=2, ensure_ascii=False) + "\n"
     else:
-        text = yaml.safe_dump(data, sort_keys=False, allow_unicode=True, width=100)
+        text = with_comments(dump_documents([data]), path)
     try:
         write_atomically(path, text)
     except OSError as error:

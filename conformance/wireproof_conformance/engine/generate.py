@@ -1,8 +1,10 @@
 """Hypothesis for checks: seeded by the run, bounded in calls, and shrunk to a small counterexample."""
 
 import contextlib
+import inspect
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, TypeVar
 from unittest import mock
 
@@ -11,7 +13,9 @@ from hypothesis.errors import Flaky
 from hypothesis.internal.conjecture import providers
 from hypothesis.stateful import RuleBasedStateMachine, run_state_machine_as_test
 from hypothesis.strategies import SearchStrategy
+from pydantic import JsonValue
 
+from wireproof_conformance.engine.counterexamples import Misfit, play, recording, revived, trying_stored
 from wireproof_conformance.engine.outcomes import Failed, Outcome, TargetLost
 from wireproof_conformance.engine.run import Run
 from wireproof_protos.plain import plain
@@ -57,6 +61,13 @@ class _Search:
             # A failure that was seen stands, even if a later attempt could not be judged.
             self._outcome = self._outcome or outcome
             raise _Enough from None
+
+    def try_stored(self, requirement_id: str, attempt: Callable[[], None]) -> None:
+        """A known failure must not depend on being generated again. If it still fails, that is the outcome."""
+        with contextlib.suppress(Misfit):
+            with trying_stored():
+                attempt()
+            self._run.revived.add(requirement_id)
 
     def finish(self, search: Callable[[], None]) -> None:
         try:
@@ -108,7 +119,10 @@ def for_all(
     examples: int = 20,
     always: Sequence[Value] = (),
 ) -> None:
-    """Run `check` on generated values, which should be JSON data, and then on those in `always`."""
+    """Run `check` on a known failure's counterexample, on generated values, and then on those in `always`.
+
+    A value is JSON data, or what pydantic makes of that through the annotation of `check`'s first parameter.
+    """
     search = _Search(run)
 
     def attempt(value: Value) -> None:
@@ -117,6 +131,9 @@ def for_all(
             check(value)
 
     def explore() -> None:
+        if (stored := run.counterexamples.get(run.requirement_id)) is not None:
+            parameter = next(iter(inspect.signature(check).parameters))
+            search.try_stored(run.requirement_id, lambda: attempt(revived(check, parameter, stored)))
         given = hypothesis.given(value=strategy)(attempt)
         hypothesis.seed(run.random().getrandbits(64))(_settings(examples)(given))()
         for value in always:
@@ -127,26 +144,45 @@ def for_all(
 
 def run_machine(run: Run, make: Callable[[], RuleBasedStateMachine], *, examples: int = 10, steps: int = 20) -> None:
     """Run a state machine. Its rules and invariants are checks, so the exchange is its shortest sequence."""
-    search = _Search(run)
+    search, name = _Search(run), run.requirement_id
+    taken: list[JsonValue] = []
 
     def fresh() -> RuleBasedStateMachine:
         search.begin_attempt()
+        taken.clear()
         with search.judging():
             machine = make()
-        clean_up = machine.teardown
+        clean_up, recorder = machine.teardown, contextlib.ExitStack()
+        recorder.enter_context(recording(machine, taken))
 
         def teardown() -> None:
+            recorder.close()
+            sequence = {"machine": name, "steps": taken} if taken else None
             # Hypothesis calls this from a finally block, the one place that sees a rule's exception.
             try:
                 if isinstance(raised := sys.exception(), Outcome):
-                    with contextlib.suppress(Failed), search.judging():
+                    with contextlib.suppress(Failed), search.judging(sequence):
                         raise raised
             finally:
-                with search.judging():
+                with search.judging(sequence):
                     clean_up()
 
         machine.teardown = teardown  # type: ignore[method-assign]
         return machine
 
-    seeded: Any = hypothesis.seed(run.random().getrandbits(64))(fresh)
-    search.finish(lambda: run_state_machine_as_test(seeded, settings=_settings(examples, steps)))
+    def attempt(stored_steps: JsonValue) -> None:
+        machine = fresh()
+        try:
+            play(machine, stored_steps)
+        finally:
+            machine.teardown()
+
+    def explore() -> None:
+        # One machine can judge several requirements, so its sequences go by its name.
+        for requirement_id, stored in run.counterexamples.items():
+            if isinstance(stored, dict) and stored.get("machine") == name:
+                search.try_stored(requirement_id, partial(attempt, stored.get("steps")))
+        seeded: Any = hypothesis.seed(run.random().getrandbits(64))(fresh)
+        run_state_machine_as_test(seeded, settings=_settings(examples, steps))
+
+    search.finish(explore)

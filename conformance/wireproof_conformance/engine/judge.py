@@ -3,30 +3,37 @@
 import dataclasses
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from wireproof_conformance.engine.options import CheckOptions, command_line
 from wireproof_conformance.engine.outcomes import Failed, Inconclusive, NotRun, TargetLost, Unsupported
 from wireproof_conformance.engine.requirements import MAY, Impact, Requirement
+from wireproof_conformance.engine.secrets import hide_secrets
 from wireproof_conformance.engine.suite import Session, Suite
 from wireproof_conformance.engine.targets import CommandTarget
 from wireproof_conformance.engine.transcript import Entry
 from wireproof_protos.errors import InputError, suggestion
 from wireproof_reports.model import Failure, Result, Status
 
+LEFT_OUT = "Left out by --only or --skip."
+INTERRUPTED = "The run was interrupted."
+NOT_TRIED = "does not fit the check, and was not tried."
+
 
 def selected_ids(suite: Suite, options: CheckOptions) -> frozenset[str]:
-    ids = [requirement.id for requirement in suite.catalogue]
+    return select([requirement.id for requirement in suite.catalogue], options, suite.name)
 
+
+def select(ids: Sequence[str], options: CheckOptions, suite_name: str) -> frozenset[str]:
     def matching(flag: str, globs: list[str]) -> set[str]:
         found: set[str] = set()
         for glob in globs:
             if not (matches := {id_ for id_ in ids if fnmatchcase(id_.upper(), glob.upper())}):
                 raise InputError(
                     f"{flag} {glob} matches no requirement.{suggestion(glob, ids)} "
-                    f"`wireproof list requirements {suite.name}` shows the ids."
+                    f"`wireproof list requirements {suite_name}` shows the ids."
                 )
             found |= matches
         return found
@@ -37,12 +44,25 @@ def selected_ids(suite: Suite, options: CheckOptions) -> frozenset[str]:
     return frozenset(selected)
 
 
+def unjudged(suite: Suite, requirement: Requirement, reason: str) -> Result:
+    return Result(
+        id=requirement.id,
+        level=requirement.level,
+        area=suite.area_of(requirement),
+        text=requirement.text,
+        status=Status.NOT_RUN,
+        message=reason,
+    )
+
+
 @dataclasses.dataclass
 class Observer:
     """Told of progress as the run goes."""
 
     started: Callable[[Requirement], None] = lambda requirement: None
     finished: Callable[[Result], None] = lambda result: None
+    entered: Callable[[str, int], None] = lambda case, done: None
+    """In a project: a case begins, after this many requirements of the earlier ones."""
 
 
 class Judge:
@@ -52,7 +72,7 @@ class Judge:
         self.run = session.run
         self.selected = selected_ids(suite, as_given)
         self.on_exchange: Callable[[str, list[Entry]], None] = lambda requirement_id, entries: None
-        self.unfinished = "The run was interrupted."
+        self.unfinished = INTERRUPTED
         """The reason given for checks that the run did not reach."""
         self._as_given = as_given
         self._observer = observer
@@ -60,6 +80,14 @@ class Judge:
         self._gone: NotRun | None = None
         self._began = 0.0
         self._running = False
+        hide_secrets(self.run.redactor, self.run.options)
+
+    def settle(self, results: Mapping[str, Result]) -> None:
+        """Take these from an earlier case. Their checks do not run again, and they block what builds on them."""
+        self._results.update(results)
+
+    def is_settled(self, requirement: Requirement) -> bool:
+        return requirement.id in self._results
 
     def begin(self, requirement: Requirement) -> None:
         """Raises the check's outcome if that is settled without running it."""
@@ -67,7 +95,7 @@ class Judge:
         self._began = time.monotonic()
         self.run.requirement_id, self.run.remark = requirement.id, ""
         if requirement.id not in self.selected:
-            raise NotRun("Left out by --only or --skip.")
+            raise NotRun(LEFT_OUT)
         if charged := self.run.charges.get(requirement.id):
             raise charged
         self._require_switches(requirement)
@@ -84,6 +112,8 @@ class Judge:
                 error = TargetLost(death)
             if isinstance(error, TargetLost):
                 self.run.lost_during = requirement.id
+        if error is None and requirement.id in self.run.counterexamples.keys() - self.run.revived:
+            self.run.note(f"The stored counterexample of {requirement.id} {NOT_TRIED}")
         result = self._result(requirement, error, time.monotonic() - self._began)
         self._results[requirement.id] = result
         self.on_exchange(requirement.id, self.run.transcript.drain())
@@ -158,17 +188,14 @@ class Judge:
             status, message = next(s for kind, s in statuses.items() if isinstance(error, kind)), str(error)
         elif error is not None:
             status, message = Status.INCONCLUSIVE, _own_fault(error)
-        return Result(
-            id=requirement.id,
-            level=requirement.level,
-            area=self.suite.area_of(requirement),
-            text=requirement.text,
-            status=status,
-            message=self.run.redactor.text(message),
-            option=error.option if isinstance(error, NotRun | Inconclusive) else "",
-            blocked_by=error.blocked_by if isinstance(error, NotRun) else "",
-            failure=failure,
-            seconds=round(seconds, 3),
+        return unjudged(self.suite, requirement, self.run.redactor.text(message)).model_copy(
+            update={
+                "status": status,
+                "option": error.option if isinstance(error, NotRun | Inconclusive) else "",
+                "blocked_by": error.blocked_by if isinstance(error, NotRun) else "",
+                "failure": failure,
+                "seconds": round(seconds, 3),
+            }
         )
 
     def _failure(self, requirement: Requirement, failed: Failed) -> Failure:
@@ -186,9 +213,10 @@ class Judge:
             subject=redactor.text(failed.subject),
             expected=redactor.text(failed.expected),
             received=redactor.text(failed.received),
-            consequence=failed.consequence or ("" if isinstance(failed, TargetLost) else requirement.consequence),
+            consequence=redactor.text(failed.consequence)
+            or ("" if isinstance(failed, TargetLost) else requirement.consequence),
             exchange=redactor.steps(self.run.transcript.exchange() if failed.exchange is None else failed.exchange),
-            counterexample=failed.counterexample,
+            counterexample=redactor.data(failed.counterexample, whole=True),
             repeat=redactor.text(command_line(self.suite.name, alone), limit=20_000),
         )
 

@@ -34,6 +34,8 @@ class Failed(Outcome):
         self.exchange = exchange
         self.consequence = consequence
         self.counterexample: JsonValue = None
+        self.seen_during = ""
+        """The running check's requirement, if the failure is charged to another."""
 
 
 class TargetLost(Failed):

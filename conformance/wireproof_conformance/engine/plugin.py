@@ -33,6 +33,7 @@ class CheckPlugin:
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         order = {r.id: place for place, r in enumerate(running_order(self._judge.suite.catalogue))}
+        items[:] = [item for item in items if not ((own := _requirement(item)) and self._judge.is_settled(own))]
         items.sort(key=lambda item: order.get(r.id, -1) if (r := _requirement(item)) else -1)
 
     @pytest.hookimpl(tryfirst=True)

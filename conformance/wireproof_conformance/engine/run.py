@@ -4,6 +4,8 @@ import random
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pydantic import JsonValue
+
 from wireproof_conformance.engine.options import CheckOptions
 from wireproof_conformance.engine.outcomes import Failed, NotRun
 from wireproof_conformance.engine.targets import AddressTarget, CommandTarget
@@ -28,6 +30,10 @@ class Run:
     remark: str = ""
     """A check may set this to say more about its pass."""
     charges: dict[str, Failed] = field(default_factory=dict)
+    counterexamples: dict[str, JsonValue] = field(default_factory=dict)
+    """Of known failures, by requirement. They are tried before anything is generated."""
+    revived: set[str] = field(default_factory=set)
+    """The requirements whose stored counterexample was tried."""
     lost_during: str | None = None
     """The requirement that lost the target, until the engine has tried to revive it."""
 
@@ -58,4 +64,5 @@ class Run:
         """Fail another requirement, when shared preparation shows that it is broken."""
         if failure.exchange is None:
             failure.exchange = self.transcript.exchange()
+        failure.seen_during = self.requirement_id
         self.charges.setdefault(requirement_id, failure)

@@ -2,63 +2,108 @@
 
 import contextlib
 import importlib
-import json
 import os
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from unittest import mock
 
 import pytest
 from hypothesis.configuration import set_hypothesis_home_dir
+from pydantic import JsonValue
 
-from wireproof_conformance.engine.baseline_file import load_baseline, save_baseline
-from wireproof_conformance.engine.judge import Judge, Observer
+from wireproof_conformance.engine.baseline_file import load_baseline
+from wireproof_conformance.engine.conclusion import conclude
+from wireproof_conformance.engine.judge import Judge, Observer, selected_ids
 from wireproof_conformance.engine.options import CheckOptions
+from wireproof_conformance.engine.output import Recorder, clear, transcript_file
 from wireproof_conformance.engine.plugin import CheckPlugin
 from wireproof_conformance.engine.run import Run
+from wireproof_conformance.engine.saving import saved_setting
 from wireproof_conformance.engine.suite import Suite
 from wireproof_conformance.engine.targets import AddressTarget, CommandTarget
-from wireproof_conformance.engine.transcript import MAX_STEPS_SHOWN, Entry, Transcript
+from wireproof_conformance.engine.transcript import Transcript
 from wireproof_protos.address import Address
 from wireproof_protos.errors import InputError
-from wireproof_reports.baseline import Baseline
-from wireproof_reports.files import RENDERERS, write_report
-from wireproof_reports.gate import decide
-from wireproof_reports.model import Level, Log, Report
+from wireproof_protos.plain import Masker
+from wireproof_reports.model import Log, Report, Result, Status
+from wireproof_reports.saved_failure import SavedFailure
 
-TRANSCRIPT_FILE = "transcript.jsonl"
 MAX_LOGS = 30
 
 
-def check(suite: Suite, options: CheckOptions, observer: Observer | None = None) -> Report:
+@dataclass(frozen=True)
+class Examination:
+    """One session with one target, before the gate."""
+
+    report: Report
+    failures: dict[str, SavedFailure]
+
+
+def check(
+    suite: Suite,
+    options: CheckOptions,
+    observer: Observer | None = None,
+    *,
+    counterexamples: Mapping[str, JsonValue] | None = None,
+) -> Report:
     """Run a suite and write its reports. Raises InputError if it cannot start."""
-    _clear(options.out)
+    clear(options.out)
     options.validate()
     baseline = None
     if options.baseline:
         baseline = load_baseline(options.baseline, suite.name, may_be_new=options.update_baseline)
+        counterexamples = counterexamples or baseline.counterexamples()
+    with transcript_file(options.out) as record:
+        found = examine(suite, options, observer, record, counterexamples=counterexamples or {})
+    left_out = {requirement.id for requirement in suite.catalogue} - selected_ids(suite, options)
+    return conclude(found.report, options, baseline, found.failures, left_out.__contains__)
+
+
+def examine(
+    suite: Suite,
+    options: CheckOptions,
+    observer: Observer | None,
+    record: Recorder,
+    *,
+    counterexamples: Mapping[str, JsonValue],
+    settled: Mapping[str, Result] | None = None,
+    secrets: Masker | None = None,
+) -> Examination:
+    """`settled` and `secrets` come from the other cases of a project."""
     started_at, began = datetime.now(UTC), time.monotonic()
-    with judging(suite, options, observer) as judge, _transcript_file(judge, options.out):
+    with judging(suite, options, observer) as judge:
+        run = judge.run
+        run.counterexamples.update(counterexamples)
+        run.redactor.learn(secrets or Masker())
+        judge.settle(settled or {})
+        judge.on_exchange = partial(record, run.redactor)
+        # Copied now, since someone may edit the files while the checks run.
+        saved = saved_setting(suite, options, run.options, run.redactor)
         interrupted = _run_checks(judge)
-    report = _report(judge, options).model_copy(
-        update={
-            "started_at": started_at,
-            "seconds": round(time.monotonic() - began, 3),
-            "interrupted": interrupted,
-        }
+    timing = {"started_at": started_at, "seconds": round(time.monotonic() - began, 3), "interrupted": interrupted}
+    report = _report(judge, options).model_copy(update=timing)
+    during = {requirement_id: failure.seen_during for requirement_id, failure in run.charges.items()}
+    failures = {r.id: saved(result=r, seen_during=during.get(r.id, "")) for r in report.having(Status.FAILED)}
+    return Examination(report, failures)
+
+
+def blank_report(suite: Suite, options: CheckOptions, masker: Masker, results: list[Result]) -> Report:
+    reference = f"the reference with the defect {options.defect}" if options.defect else "the reference"
+    return Report(
+        suite=suite.name,
+        title=suite.title,
+        scope=suite.scope,
+        target=masker.text(options.address or options.command or reference),
+        seed=options.seed,
+        wireproof_version=version("wireproof"),
+        results=results,
     )
-    updating = options.update_baseline and report.judged_any and not interrupted
-    if baseline and updating:
-        baseline = baseline.updated(report, kept=frozenset(r.id for r in report.results) - judge.selected)
-    report = _gated(report, options, baseline, judge.selected if updating else None)
-    write_report(report, options.out)
-    if baseline and options.baseline and updating:
-        save_baseline(baseline, options.baseline)
-    return report
 
 
 @contextlib.contextmanager
@@ -81,40 +126,6 @@ def judging(suite: Suite, as_given: CheckOptions, observer: Observer | None = No
         session = suite.session(Run(options, target, scratch, transcript, options.timeout or suite.timeout))
         stack.callback(session.close)
         yield Judge(suite, session, as_given, observer or Observer())
-
-
-def _clear(out: Path) -> None:
-    """A run that fails must not leave an earlier report looking current."""
-    try:
-        for name in (*RENDERERS, TRANSCRIPT_FILE):
-            (out / name).unlink(missing_ok=True)
-    except OSError as error:
-        raise _unwritable(out, error) from None
-
-
-def _unwritable(out: Path, error: OSError) -> InputError:
-    return InputError(f"{out}: cannot write reports there: {error.strerror}. Choose another --out.")
-
-
-@contextlib.contextmanager
-def _transcript_file(judge: Judge, out: Path) -> Iterator[None]:
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        file = (out / TRANSCRIPT_FILE).open("w", encoding="utf-8")
-    except OSError as error:
-        raise _unwritable(out, error) from None
-
-    def write(requirement_id: str, entries: list[Entry]) -> None:
-        for position, entry in enumerate(entries):
-            title = redactor.text(entry.title)
-            body = redactor.body(entry) if len(entries) - position <= MAX_STEPS_SHOWN else None
-            line = {"check": requirement_id, "direction": entry.direction, "title": title, "body": body}
-            print(json.dumps(line, ensure_ascii=False), file=file)
-
-    redactor = judge.run.redactor
-    judge.on_exchange = write
-    with file:
-        yield
 
 
 def _run_checks(judge: Judge) -> bool:
@@ -147,34 +158,12 @@ def _run_checks(judge: Judge) -> bool:
 
 
 def _report(judge: Judge, options: CheckOptions) -> Report:
-    suite, run, text = judge.suite, judge.run, judge.run.redactor.text
-    results = judge.results()
+    run, text = judge.run, judge.run.redactor.text
+    report = blank_report(judge.suite, options, run.redactor, judge.results())
     launched = run.target.launched if isinstance(run.target, CommandTarget) else []
-    reference = f"the reference with the defect {options.defect}" if options.defect else "the reference"
-    return Report(
-        suite=suite.name,
-        title=suite.title,
-        scope=suite.scope,
-        target=text(options.address or options.command or reference),
-        seed=options.seed,
-        wireproof_version=version("wireproof"),
-        facts={name: text(value) for name, value in run.facts.items()},
-        notes=[text(note) for note in run.notes],
-        results=results,
-        logs=[
-            Log(
-                command=text(process.command),
-                ending=process.ending,
-                output=text(process.output, limit=20_000),
-            )
-            for process in launched[:MAX_LOGS]
-        ],
-    )
-
-
-def _gated(report: Report, options: CheckOptions, baseline: Baseline | None, updated: frozenset[str] | None) -> Report:
-    if baseline and updated is not None:
-        # Updating part of a baseline does not lose the rest of it.
-        baseline = baseline.model_copy(update={"passed": [id_ for id_ in baseline.passed if id_ in updated]})
-    gate = decide(report, baseline, level=Level(options.level.upper()), require_complete=options.require_complete)
-    return report.model_copy(update={"gate": gate})
+    logs = [
+        Log(command=text(process.command), ending=process.ending, output=text(process.output, limit=20_000))
+        for process in launched[:MAX_LOGS]
+    ]
+    facts = {name: text(value) for name, value in run.facts.items()}
+    return report.model_copy(update={"facts": facts, "notes": [text(note) for note in run.notes], "logs": logs})

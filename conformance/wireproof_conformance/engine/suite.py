@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import entry_points
+from pathlib import Path
 from typing import Any
 
 from wireproof_conformance.engine.options import CheckOptions
@@ -67,6 +68,20 @@ class Session(ABC):
 
 
 @dataclass(frozen=True)
+class CaseRules:
+    """What a project needs to know to run a suite on many sets of inputs."""
+
+    options_at: Callable[[Path, Mapping[str, Any]], Mapping[str, Any]] | None = None
+    """For a file or folder that a glob matched, and the options given so far: the options that it adds, by flag."""
+    usual_name: str = ""
+    """A file with this stem goes by the name of its folder."""
+    independent: tuple[str, ...] = ()
+    """Globs of the requirements that are the same in every case, and so are judged once for a target."""
+    other_inputs: tuple[str, ...] = ()
+    """The `option` of a NotRun which only says that the case is of another kind. Another case can make up for it."""
+
+
+@dataclass(frozen=True)
 class Suite:
     name: str
     title: str
@@ -83,6 +98,9 @@ class Suite:
     """Modules with pytest fixtures. Keep these to one check; what lasts longer belongs in the session."""
     reference: Callable[[Any], contextlib.AbstractContextManager[CheckOptions]] | None = None
     """Turns options with --reference into the public ones that it stands for, --exec among them."""
+    cases: CaseRules = CaseRules()
+    reaching: tuple[str, ...] = ()
+    """Flags that open or reach something though their metavar does not say so. A stranger's file cannot set them."""
 
     @cached_property
     def catalogue(self) -> list[Requirement]:

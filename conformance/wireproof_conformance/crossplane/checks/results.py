@@ -5,7 +5,7 @@ import re
 
 from wireproof_conformance.crossplane.checks.transport import SERVED
 from wireproof_conformance.crossplane.session import FunctionSession
-from wireproof_conformance.engine import MUST, SHOULD, Failed, Inconclusive, Unsupported, expect, requirement
+from wireproof_conformance.engine import MUST, SHOULD, Failed, Inconclusive, Unsupported, expect, requirement, show
 from wireproof_conformance.engine.expect import Expectation
 from wireproof_protos.crossplane import RESERVED_CONDITIONS
 from wireproof_protos.pb import crossplane as pb
@@ -74,6 +74,16 @@ def test_scenario_is_accepted(session: FunctionSession) -> None:
     plays = session.evidence.plays
     stumbles = [play.stumble for play in plays if play.stumble]
     if session.options.expect_fatal and stumbles and all(turn.fault is Fault.FATAL for turn in stumbles):
+        words, first = session.options.fatal_message, stumbles[0]
+        if words and not any(words in r.message for r in first.response.results if r.severity == pb.SEVERITY_FATAL):
+            expected = f"a FATAL result that holds {show(words)}"
+            raise Failed(
+                f"The answer to {first.name}",
+                expected=expected,
+                received=str(first),
+                exchange=first.entries,
+                consequence="The files are refused, but for another reason than --fatal-message declares.",
+            )
         raise Unsupported(f"As --expect-fatal declares, the files got {stumbles[0]}.")
     for play in plays:
         if (turn := play.stumble) and turn.fault in (Fault.FATAL, Fault.RPC) and not play.excuse():

@@ -71,7 +71,7 @@ def read_functions(path: Path) -> dict[str, str | None]:
 
 def read_observed(paths: Iterable[Path]) -> dict[str, Object]:
     observed: dict[str, Object] = {}
-    for document in _streams(paths):
+    for document in streams(paths):
         document.parse(manifests.Typed)
         place = ["metadata", "annotations"]
         if not (key := text(document.data, *place, RESOURCE_NAME_ANNOTATION)):
@@ -84,11 +84,11 @@ def read_observed(paths: Iterable[Path]) -> dict[str, Object]:
 
 def read_cluster(resources: Iterable[Path], schemas: Path | None, credentials: Iterable[Path]) -> Cluster:
     objects = []
-    for document in _streams(resources):
+    for document in streams(resources):
         document.parse(manifests.Typed)
         objects.append(_sendable(document, document.data))
     secrets = {}
-    for document in _streams(credentials):
+    for document in streams(credentials):
         secret = document.parse(manifests.Secret)
         if secret.string_data and not secret.data:
             raise document.error(["stringData"], "crossplane render does not read this. Put base64 under data.")
@@ -132,7 +132,7 @@ def _stream(path: Path) -> list[Document]:
     return documents
 
 
-def _streams(paths: Iterable[Path]) -> list[Document]:
+def streams(paths: Iterable[Path]) -> list[Document]:
     return [document for path in paths for document in _stream(path)]
 
 

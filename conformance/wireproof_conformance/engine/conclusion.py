@@ -1,0 +1,54 @@
+"""The end of a run: the gate, the baseline and the files."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from wireproof_conformance.engine.baseline_file import save_baseline
+from wireproof_conformance.engine.options import CheckOptions
+from wireproof_conformance.engine.output import FAILURES_FOLDER
+from wireproof_conformance.engine.saving import file_name, save_failure
+from wireproof_protos.errors import writing_to
+from wireproof_reports.baseline import Baseline
+from wireproof_reports.files import write_report
+from wireproof_reports.gate import decide
+from wireproof_reports.model import Level, Report, Result, Status
+from wireproof_reports.saved_failure import SavedFailure
+
+
+def may_update_baseline(report: Report) -> bool:
+    return report.judged_any and not report.interrupted and not any(case.error for case in report.cases)
+
+
+def conclude(
+    report: Report,
+    options: CheckOptions,
+    baseline: Baseline | None,
+    failures: Mapping[str, SavedFailure],
+    left_out: Callable[[str], bool],
+    set_aside: Callable[[str], bool] = lambda key: False,
+) -> Report:
+    """An update keeps the baseline's entries for keys that were `left_out`. The gate ignores those `set_aside`."""
+    if baseline and options.baseline and options.update_baseline and may_update_baseline(report):
+        baseline = baseline.updated(report, left_out)
+        save_baseline(baseline, options.baseline)
+        set_aside = left_out
+    gated = baseline and baseline.only(lambda key: not set_aside(key))
+    gate = decide(report, gated, level=Level(options.level.upper()), require_complete=options.require_complete)
+    with writing_to(options.out):
+        results = [_saving(result, failures, options.out, report.wireproof_version) for result in report.results]
+        report = report.model_copy(update={"gate": gate, "results": results})
+        write_report(report, options.out)
+    return report
+
+
+def _saving(result: Result, failures: Mapping[str, SavedFailure], out: Path, version: str) -> Result:
+    """The result, with the names of the files to which its failures were written."""
+    if result.status is not Status.FAILED or result.failure is None:
+        return result
+    if result.cases:
+        cases = [_saving(part, failures, out, version) for part in result.cases]
+        first = next(part for part in cases if part.status is Status.FAILED)
+        return result.model_copy(update={"cases": cases, "failure": first.failure})
+    path = out / FAILURES_FOLDER / file_name(result)
+    save_failure(failures[result.key].model_copy(update={"result": result, "wireproof_version": version}), path)
+    return result.model_copy(update={"failure": result.failure.model_copy(update={"saved_as": str(path)})})

@@ -1,0 +1,102 @@
+"""Finds the secrets among a run's inputs: in its files, its commands and the environment that targets inherit."""
+
+import base64
+import contextlib
+import os
+import re
+import shlex
+import sys
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import Any
+
+from wireproof_conformance.engine.flags import files_at, given_flags, named_paths
+from wireproof_conformance.engine.options import CheckOptions
+from wireproof_protos.documents import read_documents
+from wireproof_protos.errors import InputError
+from wireproof_protos.plain import REDACTED, Masker
+
+STAND_IN = "redacted-value"
+SHORTEST_IN_ENVIRONMENT = 8
+
+_CREDENTIAL = r"password|passwd|passphrase|token|(api|access|secret|private)[-_]?key|client[-_]?secret"
+_KEY = re.compile(f"({_CREDENTIAL})$", re.IGNORECASE)
+# In a manifest, a key called `secret` holds the name of one. A flag or a variable holds the thing itself.
+_SETTING = re.compile(f"({_CREDENTIAL}|secret|credentials?)$", re.IGNORECASE)
+_IN_URL = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
+
+
+def hide_secrets(masker: Masker, options: CheckOptions) -> None:
+    found = [v for k, v in os.environ.items() if _SETTING.search(k) and len(v) >= SHORTEST_IN_ENVIRONMENT]
+    for flag in given_flags(options):
+        if flag.kind is str:
+            found += (secret for item in flag.items(options) for secret in _in_command(item))
+    for secret in found:
+        if not (secret.startswith("{") and secret.endswith("}") and secret[1:-1].isidentifier()) and not _is_path(
+            secret
+        ):
+            masker.hide(os.fsencode(secret))
+    for file in (file for path in named_paths(options) for file in files_at(path)):
+        # The suite says what is wrong with a file, if it is meant to be YAML at all.
+        with contextlib.suppress(InputError):
+            for document in read_documents(file, repeated_keys=True):
+                hide_secrets_in(masker, document.data)
+
+
+def hide_secrets_in(masker: Masker, data: Any) -> None:
+    """The values of Kubernetes Secrets, and of keys with names such as `password`."""
+
+    def hide(value: str, encoded: bool) -> str:
+        masker.hide(value.encode())
+        if encoded:
+            with contextlib.suppress(ValueError):
+                masker.hide(base64.b64decode(value))
+        return value
+
+    _rewritten(data, hide, lambda text: text)
+
+
+def with_stand_ins(masker: Masker, data: Any) -> Any:
+    """The data without its secrets, in a form that the same reader still takes."""
+    encoded_stand_in = base64.b64encode(STAND_IN.encode()).decode()
+    return _rewritten(
+        data,
+        lambda value, encoded: encoded_stand_in if encoded else STAND_IN,
+        lambda text: masker.text(text, sys.maxsize).replace(REDACTED, STAND_IN),
+    )
+
+
+def _rewritten(data: Any, secret: Callable[[str, bool], str], other: Callable[[str], str]) -> Any:
+    if isinstance(data, list):
+        return [_rewritten(item, secret, other) for item in data]
+    if not isinstance(data, dict):
+        return other(data) if isinstance(data, str) else data
+    result: dict[str, Any] = {}
+    for key, value in data.items():
+        if data.get("kind") == "Secret" and key in ("data", "stringData") and isinstance(value, dict):
+            result[key] = {name: item and secret(str(item), key == "data") for name, item in value.items()}
+        elif _KEY.search(key) and isinstance(value, str) and value:
+            result[key] = secret(value, False)
+        else:
+            result[key] = _rewritten(value, secret, other)
+    return result
+
+
+def _in_command(command: str) -> Iterator[str]:
+    yield from _IN_URL.findall(command)
+    try:
+        words = shlex.split(command)
+    except ValueError:
+        return
+    for word, following in pairwise([*words, ""]):
+        name, equals, value = word.partition("=")
+        if equals and _SETTING.search(name):
+            yield value
+        elif word.startswith("-") and not equals and _SETTING.search(word) and not following.startswith("-"):
+            yield following
+        if " " in word and word != command:
+            yield from _in_command(word)
+
+
+def _is_path(text: str) -> bool:
+    return "/" in text and os.path.lexists(text)
