@@ -341,7 +341,7 @@ def test_credentials_reach_no_file_even_when_the_function_leaks_them(run, tmp_pa
     report = run(reference=True, defect="logs-credentials", only=["XFN-SEC-001"])
 
     assert failed(report) == {"XFN-SEC-001"}
-    for file in (tmp_path / "out").iterdir():
+    for file in (tmp_path / "out").rglob("*.*"):
         assert "opens-nothing" not in file.read_text()
         assert "c2FtcGxlLXZhbHVl" not in file.read_text()
 

@@ -48,6 +48,7 @@ class CheckPlugin:
         if self._error is None:
             self._phase(lambda: item.ihook.pytest_runtest_call(item=item))
         self._phase(lambda: item.ihook.pytest_runtest_teardown(item=item, nextitem=nextitem))
+        item.funcargs = None  # type: ignore[attr-defined]  # As pytest does, or fixtures would outlive their check.
         item.ihook.pytest_runtest_logreport(report=self._report(item, requirement))
         item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
         return True

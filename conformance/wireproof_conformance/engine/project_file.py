@@ -10,8 +10,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from wireproof_conformance.engine.flags import Flag, flags_of
 from wireproof_conformance.engine.judge import selected_ids
+from wireproof_conformance.engine.option_table import Flag, flags_of
 from wireproof_conformance.engine.options import CheckOptions
 from wireproof_conformance.engine.suite import Suite, load_suite
 from wireproof_protos.documents import Document, read_document

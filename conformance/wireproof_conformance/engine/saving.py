@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
-from wireproof_conformance.engine.flags import Flag, files_at, flags_of, given_flags, named_paths
+from wireproof_conformance.engine.option_table import Flag, files_at, flags_of, given_flags, named_paths
 from wireproof_conformance.engine.options import CheckOptions
 from wireproof_conformance.engine.seal import seal
 from wireproof_conformance.engine.secrets import with_stand_ins

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any
 
-from wireproof_conformance.engine.flags import files_at, given_flags, named_paths
+from wireproof_conformance.engine.option_table import files_at, given_flags, named_paths
 from wireproof_conformance.engine.options import CheckOptions
 from wireproof_protos.documents import read_documents
 from wireproof_protos.errors import InputError
