@@ -7,19 +7,17 @@ import shlex
 import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 
-import grpc
 import pytest
 import yaml
 
+from conformance.tests.crossplane_functions import serving
 from wireproof_conformance.crossplane import certificates
 from wireproof_conformance.crossplane.options import FunctionOptions
 from wireproof_conformance.crossplane.suite import SAMPLE_FILES, SUITE
 from wireproof_conformance.engine import reference_command
 from wireproof_conformance.engine.process import Process
 from wireproof_conformance.engine.runner import check
-from wireproof_protos.crossplane import RUN_FUNCTION
 from wireproof_protos.errors import InputError
 from wireproof_protos.pb import crossplane as pb
 from wireproof_protos.wellknown import from_struct
@@ -31,27 +29,8 @@ THING = {"apiVersion": "example.org/v1", "kind": "Thing"}
 
 @pytest.fixture
 def serve():
-    """Serves `function(request, response)`, where the response starts as a correct, empty answer."""
     with contextlib.ExitStack() as stack:
-
-        def serve(function):
-            def handler(payload, context):
-                request = pb.RunFunctionRequest.FromString(payload)
-                meta = {"tag": request.meta.tag, "ttl": {"seconds": 600}}
-                response = pb.RunFunctionResponse(meta=meta, desired=request.desired, context=request.context)
-                function(request, response)
-                return response.SerializeToString()
-
-            server = grpc.server(ThreadPoolExecutor(4))
-            service, _, name = RUN_FUNCTION.path[1:].partition("/")
-            handlers = {name: grpc.unary_unary_rpc_method_handler(handler)}
-            server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service, handlers)])
-            port = server.add_insecure_port("127.0.0.1:0")
-            server.start()
-            stack.callback(server.stop, None)
-            return f"127.0.0.1:{port}"
-
-        yield serve
+        yield lambda function: stack.enter_context(serving(function))
 
 
 @pytest.fixture

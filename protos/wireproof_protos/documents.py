@@ -23,6 +23,8 @@ Model = TypeVar("Model", bound=BaseModel)
 _TAG = "tag:yaml.org,2002:"
 _SLIPS = {
     b"```": "Remove the Markdown fence.",
+    b"}/": "Put a value that starts with { in quotes.",
+    b" **/": "Put a value that starts with * in quotes.",
     b"\t": "Indent with spaces, not tabs.",
     "\N{NO-BREAK SPACE}".encode(): "Replace the no-break space with a plain one.",
 }

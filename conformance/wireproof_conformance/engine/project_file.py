@@ -289,6 +289,9 @@ def _name_of(match: Path, usual: str) -> str:
 
 
 def _filled(value: Any, match: Path | None) -> Any:
+    if value in ({"file": None}, {"folder": None}):
+        # Without quotes, YAML takes a placeholder for a mapping.
+        value = f"{{{next(iter(value))}}}"
     if isinstance(value, list):
         return [_filled(item, match) for item in value]
     if isinstance(value, Mapping):
