@@ -3,14 +3,17 @@
 import contextlib
 from collections import Counter
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from wireproof_conformance.engine.judge import Observer
-from wireproof_conformance.engine.requirements import Requirement
 from wireproof_reports.model import Result, Status, key_of
 from wireproof_reports.summary import one_line
+
+if TYPE_CHECKING:
+    from wireproof_conformance.engine.judge import Observer
+    from wireproof_conformance.engine.requirements import Requirement
 
 LOG_EVERY = 25
 
@@ -31,7 +34,9 @@ def progress_bar(total: int, description: str) -> Iterator[Progress]:
 
 
 @contextlib.contextmanager
-def watching_checks(total: int) -> Iterator[Observer]:
+def watching_checks(total: int) -> Iterator["Observer"]:
+    from wireproof_conformance.engine.judge import Observer
+
     counts: Counter[Status] = Counter()
     case = ""
     with progress_bar(total, "waiting for the target") as progress:
@@ -55,7 +60,7 @@ def watching_checks(total: int) -> Iterator[Observer]:
             if result.status is Status.FAILED or (counts.total() % LOG_EVERY == 0 and not case):
                 log(f"{key_of(result.id, case)} {result.status}")
 
-        def started(requirement: Requirement) -> None:
+        def started(requirement: "Requirement") -> None:
             failed = f"  ({counts[Status.FAILED]} failed)" if counts[Status.FAILED] else ""
             progress.update(task, description=one_line(key_of(requirement.id, case)) + failed)
 

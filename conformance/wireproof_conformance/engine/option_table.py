@@ -31,7 +31,7 @@ class Flag:
 
     @property
     def is_command(self) -> bool:
-        return "COMMAND" in self.metavar
+        return "COMMAND" in self.metavar or self.metavar == "IMAGE"
 
     def items(self, options: CheckOptions) -> list[Any]:
         value = getattr(options, self.field)
@@ -54,7 +54,7 @@ class Flag:
         if not self.repeatable:
             return self._parse_one(value)
         if isinstance(value, dict) and "=" in self.metavar:
-            spell = json.dumps if self.metavar.endswith("=VALUE") else self._parse_one
+            spell = json.dumps if self.metavar == "KEY=VALUE" else self._parse_one
             return [f"{key}={spell(item)}" for key, item in value.items()]
         return [self._parse_one(item) for item in (value if isinstance(value, list) else [value])]
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from wireproof_conformance import interrupts
 from wireproof_conformance.engine.baseline_file import load_baseline
 from wireproof_conformance.engine.conclusion import conclude
 from wireproof_conformance.engine.judge import INTERRUPTED, LEFT_OUT, Observer, select, selected_ids, unjudged
@@ -52,6 +53,7 @@ def chosen_targets(project: Project, globs: Sequence[str]) -> list[ProjectTarget
     return [target for target in narrowed if target.cases]
 
 
+@interrupts.held()
 def check_project(
     project: Project,
     overrides: Mapping[str, object] | None = None,

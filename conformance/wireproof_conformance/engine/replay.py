@@ -70,8 +70,8 @@ def replay(
         values |= {flag.field: _absolute(getattr(given, flag.field)) for flag in overrides.values()}
         values.setdefault("out", Path(scratch, "report"))
         options = suite.options(**values, only=[id_ for id_ in ids if id_ in (requirement_id, saved.seen_during)])
-        if options.command and not new_target:
-            tell(f"Starting {options.command}")
+        if not new_target and (program := options.command or options.image):
+            tell(f"Starting {program}")
         with contextlib.chdir(Path() if new_target else home):
             known = {} if counterexample is None else {requirement_id: counterexample}
             report = check(suite, options, observer, counterexamples=known)

@@ -17,6 +17,7 @@ import pytest
 from hypothesis.configuration import set_hypothesis_home_dir
 from pydantic import JsonValue
 
+from wireproof_conformance import interrupts
 from wireproof_conformance.engine.baseline_file import load_baseline
 from wireproof_conformance.engine.conclusion import conclude
 from wireproof_conformance.engine.judge import Judge, Observer, selected_ids
@@ -45,6 +46,7 @@ class Examination:
     failures: dict[str, SavedFailure]
 
 
+@interrupts.held()
 def check(
     suite: Suite,
     options: CheckOptions,
@@ -99,7 +101,7 @@ def blank_report(suite: Suite, options: CheckOptions, masker: Masker, results: l
         suite=suite.name,
         title=suite.title,
         scope=suite.scope,
-        target=masker.text(options.address or options.command or reference),
+        target=masker.text(options.address or options.command or options.image or reference),
         seed=options.seed,
         wireproof_version=version("wireproof"),
         results=results,
@@ -117,15 +119,21 @@ def judging(suite: Suite, as_given: CheckOptions, observer: Observer | None = No
             options = stack.enter_context(suite.reference(options))
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="wireproof-")))
         transcript = Transcript()
-        target: AddressTarget | CommandTarget
-        if options.command is None:
-            target = AddressTarget(Address.parse(options.address or ""), options.wait or 3.0)
-        else:
-            target = CommandTarget(options.command, scratch / "dir", options.wait or 60.0, transcript)
+        target = _target(options, scratch / "dir", transcript)
         stack.callback(target.close)
         session = suite.session(Run(options, target, scratch, transcript, options.timeout or suite.timeout))
         stack.callback(session.close)
         yield Judge(suite, session, as_given, observer or Observer())
+
+
+def _target(options: CheckOptions, folder: Path, transcript: Transcript) -> AddressTarget | CommandTarget:
+    if options.address is not None:
+        return AddressTarget(Address.parse(options.address), options.wait or 3.0)
+    if options.command is not None:
+        return CommandTarget(options.command, folder, options.wait or 60.0, transcript)
+    from wireproof_conformance.engine.containers.target import ImageTarget
+
+    return ImageTarget(options, folder, options.wait or 60.0, transcript)
 
 
 def _run_checks(judge: Judge) -> bool:
@@ -142,8 +150,9 @@ def _run_checks(judge: Judge) -> bool:
     ]
     set_hypothesis_home_dir(judge.run.scratch / "hypothesis")
     try:
-        judge.session.open()
-        with mock.patch.dict(os.environ, PYTEST_ADDOPTS="", PYTEST_PLUGINS=""):
+        with interrupts.allowed():
+            judge.session.open()
+        with interrupts.allowed(), mock.patch.dict(os.environ, PYTEST_ADDOPTS="", PYTEST_PLUGINS=""):
             fixtures = [importlib.import_module(name) for name in judge.suite.fixtures]
             pytest.main([*arguments, *files], plugins=[plugin, *fixtures])
     except KeyboardInterrupt:

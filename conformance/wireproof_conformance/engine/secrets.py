@@ -29,8 +29,8 @@ _IN_URL = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 def hide_secrets(masker: Masker, options: CheckOptions) -> None:
     found = [v for k, v in os.environ.items() if _SETTING.search(k) and len(v) >= SHORTEST_IN_ENVIRONMENT]
     for flag in given_flags(options):
-        if flag.kind is str:
-            found += (secret for item in flag.items(options) for secret in _in_command(item))
+        for item in flag.items(options) if flag.kind is str else ():
+            found += _in_command(item if flag.is_command else shlex.quote(item))
     for secret in found:
         if not (secret.startswith("{") and secret.endswith("}") and secret[1:-1].isidentifier()) and not _is_path(
             secret
@@ -94,7 +94,7 @@ def _in_command(command: str) -> Iterator[str]:
             yield value
         elif word.startswith("-") and not equals and _SETTING.search(word) and not following.startswith("-"):
             yield following
-        if " " in word and word != command:
+        if " " in word and len(word) < len(command):
             yield from _in_command(word)
 
 
