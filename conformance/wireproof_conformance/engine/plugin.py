@@ -33,6 +33,7 @@ class CheckPlugin:
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         order = {r.id: place for place, r in enumerate(running_order(self._judge.suite.catalogue))}
+        items[:] = [item for item in items if not ((own := _requirement(item)) and self._judge.is_settled(own))]
         items.sort(key=lambda item: order.get(r.id, -1) if (r := _requirement(item)) else -1)
 
     @pytest.hookimpl(tryfirst=True)
@@ -47,6 +48,7 @@ class CheckPlugin:
         if self._error is None:
             self._phase(lambda: item.ihook.pytest_runtest_call(item=item))
         self._phase(lambda: item.ihook.pytest_runtest_teardown(item=item, nextitem=nextitem))
+        item.funcargs = None  # type: ignore[attr-defined]  # As pytest does, or fixtures would outlive their check.
         item.ihook.pytest_runtest_logreport(report=self._report(item, requirement))
         item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
         return True

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 from google.protobuf.message import Message
 from numpy.typing import NDArray
 
@@ -28,7 +27,7 @@ def readable(message: Message, dialect: Dialect) -> Any:
 
 def elements(tensor: NDArray[Any]) -> str:
     more = ", ..." if tensor.size > SHOWN_ELEMENTS else ""
-    return f"[{', '.join(f'{value:.7g}' for value in np.ravel(tensor)[:SHOWN_ELEMENTS])}{more}]"
+    return f"[{', '.join(f'{value:.7g}' for value in tensor.flat[:SHOWN_ELEMENTS])}{more}]"
 
 
 def _payload(data: bytes, dialect: Dialect, *, is_model: bool) -> object:
