@@ -26,12 +26,16 @@ class Clock(simpy.Environment):
         self.now = time
 
     def at(self, time: float, callback: Callback, *arguments: Any, order: int = 0) -> None:
+        self.push(time, order, callback, arguments)
+
+    def push(self, time: float, order: int, callback: Callback, arguments: tuple[Any, ...]) -> None:
+        """`at` without the packing of arguments, for what happens millions of times."""
         assert time >= self.now, "an event was scheduled in the past"
         entry: Any = (time, order + _AFTER_SIMPY_EVENTS, next(self._eid), callback, arguments)
         heappush(self._queue, entry)
 
     def after(self, delay: float, callback: Callback, *arguments: Any, order: int = 0) -> None:
-        self.at(self.now + delay, callback, *arguments, order=order)
+        self.push(self.now + delay, order, callback, arguments)
 
     def step(self) -> None:
         """Run the callbacks that precede the next simpy event, and then that event."""

@@ -71,10 +71,10 @@ class Machine:
 
     def at(self, time: float, callback: Callback, *arguments: Any, order: int = 0) -> None:
         """A timer that is lost in a crash and held up by a pause."""
-        self._clock.at(time, self.run, self.life, callback, arguments, order=order)
+        self._clock.push(time, order, self.run, (self.life, callback, arguments))
 
     def after(self, delay: float, callback: Callback, *arguments: Any, order: int = 0) -> None:
-        self._clock.at(self._clock.now + delay, self.run, self.life, callback, arguments, order=order)
+        self._clock.push(self._clock.now + delay, order, self.run, (self.life, callback, arguments))
 
     def run(self, life: int, callback: Callback, arguments: tuple[Any, ...]) -> None:
         if life == self.life:

@@ -22,6 +22,7 @@ JITTER = 0.2
 
 _LINK_BITS = 20
 _MESSAGE_ORDER = 1 << 62
+"""At one instant messages come after timers, and in the order of their links."""
 
 
 @dataclass(frozen=True)
@@ -93,19 +94,14 @@ class Network:
         """A datagram: `callback` runs on the target, unless loss, a partition or the target's crash drops it."""
         if source.side != target.side or not (source.up and target.up):
             return
-        now = self._clock.now
-        if not source.impaired_until < now > target.impaired_until and self.lost(source, target, now):
+        now, link = self._clock.now, source.index << _LINK_BITS | target.index
+        if source.impaired_until < now > target.impaired_until:
+            arrival = now + (self._latencies.get(link) or self.latency(source, target))
+        elif self.lost(source, target, now):
             return
-        self._clock.at(
-            self.arrival(source, target, now),
-            _land,
-            source,
-            target,
-            target.life,
-            callback,
-            arguments,
-            order=link_order(source, target),
-        )
+        else:
+            arrival = self.arrival(source, target, now)
+        self._clock.push(arrival, _MESSAGE_ORDER | link, _land, (source, target, target.life, callback, arguments))
 
     def connect(self, client: Machine, server: Machine) -> "Connection | None":
         """The client's end of a new connection, or None if the server cannot be reached."""
@@ -126,14 +122,15 @@ class Network:
             self._clock.at(now, ended, False)
             return
         seconds = size / self.links.bandwidth
-        for each in (*source.impairments, *target.impairments):
-            if each.start <= now < each.end:
-                seconds *= each.factor / (1 - each.loss)
+        if not source.impaired_until < now > target.impaired_until:
+            for each in (*source.impairments, *target.impairments):
+                if each.start <= now < each.end:
+                    seconds *= each.factor / (1 - each.loss)
         sent = self._sending_until[source.index] = max(now, self._sending_until[source.index]) + seconds
         received = self._receiving_until[target.index] = max(now, self._receiving_until[target.index]) + seconds
         transfer = _Transfer(self, source, target, ended)
         self._open[transfer] = None
-        self._clock.at(self.arrival(source, target, max(sent, received)), transfer.arrive)
+        self._clock.push(self.arrival(source, target, max(sent, received)), 0, transfer.arrive, ())
 
     def break_unreachable(self) -> None:
         """End the connections and transfers that a crash or a partition has just cut."""
@@ -147,11 +144,6 @@ class Network:
             if is_lossy and each.loss > chance(self._seed, source.index, target.index, slot):
                 return min((slot + 1) * LOSS_SLOT, each.end)
         return sent
-
-
-def link_order(source: Machine, target: Machine) -> int:
-    """At one instant messages come after timers, and in the order of their links."""
-    return _MESSAGE_ORDER | source.index << _LINK_BITS | target.index
 
 
 def _land(source: Machine, target: Machine, life: int, callback: Callback, arguments: tuple[Any, ...]) -> None:
@@ -178,13 +170,13 @@ class Connection:
         self._network = network
         self._clock = network._clock
         self._life = local.life
-        self._order = link_order(local, remote)
+        self._order = _MESSAGE_ORDER | local.index << _LINK_BITS | remote.index
 
     def send(self, message: Any, sent: float | None = None) -> None:
         """A past `sent` restores a message that was left out, and that would still be on its way."""
         if self.open:
             arrival = self._network.arrival(self.local, self.remote, self._clock.now if sent is None else sent)
-            self._clock.at(arrival, self.other._arrive, message, order=self._order)
+            self._clock.push(arrival, self._order, self.other._arrive, (message,))
 
     def close(self) -> None:
         """What was sent before still arrives."""

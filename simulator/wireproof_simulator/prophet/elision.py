@@ -136,8 +136,9 @@ class Gate:
             if beat and self._matters(id_, beat):
                 effects += self._deliver(peer, beat, round_.sent, now)
                 delivered += 1
-            if not (beat and self._matters(id_, beat)):
-                wanted.discard(id_)
+                if self._matters(id_, beat):
+                    continue
+            wanted.discard(id_)
         if wanted:
             sender.stir()
         counters = sender.simulation.counters

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from wireproof_simulator.kernel.chance import chance
 from wireproof_simulator.prophet.keys import contains
 from wireproof_simulator.prophet.messages import Append, Canvass, Message
-from wireproof_simulator.prophet.raft import ELECTION_TIMEOUT, FIRST_INDEX, TICK
+from wireproof_simulator.prophet.raft import ELECTION_TIMEOUT, FIRST_INDEX, TICK, Role
 from wireproof_simulator.prophet.replica import Replica
 from wireproof_simulator.prophet.shard import LEARNER, Entry, Member, Shard, subject
 
@@ -54,7 +54,7 @@ class Group:
         """The one that clients would find."""
         found = None
         for replica in self.replicas.values():
-            if replica.leads and replica.machine.running and (not found or replica.term > found.term):
+            if replica.role is Role.LEADER and replica.machine.running and (not found or replica.term > found.term):
                 found = replica
         return found
 
@@ -160,9 +160,9 @@ class Group:
 
     def _tick(self) -> None:
         written = self._take_writes() if self.places else 0
-        if not written and self._fall_asleep():
-            return
         leader = self.leader()
+        if not written and self._fall_asleep(leader):
+            return
         for replica in list(self.replicas.values()):
             if replica.machine.running and not replica.deleted:
                 replica.tick(written if replica is leader else 0)
@@ -176,8 +176,8 @@ class Group:
         self._simulation.counters["bytes_offered"] += written
         return written
 
-    def _fall_asleep(self) -> bool:
-        now, leader = self._simulation.now, self.leader()
+    def _fall_asleep(self, leader: Replica | None) -> bool:
+        now = self._simulation.now
         running = [replica for replica in self.replicas.values() if replica.machine.running]
         if self.places and now < self._simulation.duration:
             return False

@@ -1,12 +1,13 @@
 """What the replicas of a shard, or of two merging shards, send each other."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from wireproof_simulator.prophet.shard import Entry, Shard
 
 
-class Append(NamedTuple):
+@dataclass(slots=True)
+class Append:
     term: int
     previous_index: int
     previous_term: int
@@ -14,7 +15,8 @@ class Append(NamedTuple):
     commit: int
 
 
-class Snapshot(NamedTuple):
+@dataclass(slots=True)
+class Snapshot:
     term: int
     last_index: int
     last_term: int
@@ -22,20 +24,23 @@ class Snapshot(NamedTuple):
     size: int
 
 
-class Accepted(NamedTuple):
+@dataclass(slots=True)
+class Accepted:
     term: int
     match: int
     commit: int
     has_room: bool
 
 
-class Rejected(NamedTuple):
+@dataclass(slots=True)
+class Rejected:
     term: int
     commit: int
     has_room: bool
 
 
-class Canvass(NamedTuple):
+@dataclass(slots=True)
+class Canvass:
     term: int
     last_index: int
     last_term: int
@@ -46,17 +51,20 @@ class Canvass(NamedTuple):
     """The leader has asked the sender to take over."""
 
 
-class Ballot(NamedTuple):
+@dataclass(slots=True)
+class Ballot:
     term: int
     granted: bool
     trial: bool
 
 
-class TakeOver(NamedTuple):
+@dataclass(slots=True)
+class TakeOver:
     term: int
 
 
-class Farewell(NamedTuple):
+@dataclass(slots=True)
+class Farewell:
     """All that the sender has applied, for a replica that is no longer kept up to date."""
 
     shard: Shard
@@ -65,12 +73,14 @@ class Farewell(NamedTuple):
     merged: bool
 
 
-class Absorb(NamedTuple):
+@dataclass(slots=True)
+class Absorb:
     source: Shard
     size: int
 
 
-class MergeResult(NamedTuple):
+@dataclass(slots=True)
+class MergeResult:
     source_version: int
     merged: bool
 

@@ -40,7 +40,7 @@ class Store:
 
     @property
     def available(self) -> int:
-        return 0 if self.machine.disk_full else max(0, self.capacity - self.used)
+        return 0 if self.machine.disk_full or self.used > self.capacity else self.capacity - self.used
 
     def replica(self, shard_id: int) -> "Replica | None":
         """Its replica of that shard, with the group awake."""

@@ -103,7 +103,7 @@ class Balancer:
         while started < STARTS_PER_ROUND and failed < SOURCES_PER_TRY and not self._operators.obstacle(kind):
             if not _exceeds(ranking, skipped, gap):
                 return started, 0
-            if operator := relieve(group, ranking.at(-1 - skipped)[1]):
+            if operator := relieve(group, ranking.ascending()[-1 - skipped][-1]):
                 self._operators.start(operator)
                 started += 1
             else:
@@ -111,9 +111,10 @@ class Balancer:
         return started, skipped
 
     def lead(self, group: GroupLoads, source: int) -> Operator | None:
-        most = group.of(source).leader_count - LEADER_GAP
+        loads = group.by_store
+        most = loads[source].leader_count - LEADER_GAP
         for shard in self._sample(group.of(source).leaders):
-            if all(group.of(replica.store).leader_count > most for replica in shard.replicas):
+            if min([loads[replica.store].leader_count for replica in shard.replicas]) > most:
                 continue
             if (fit := self._sound_fit(shard)) and all(rule.role != rpcpb.Leader for rule, _ in fit.rules):
                 voters = [each for rule, replicas in fit.rules if rule.role == rpcpb.Voter for each in replicas]
@@ -145,7 +146,8 @@ class Balancer:
 
     def _tolerance(self, group: GroupLoads) -> Callable[[int], float]:
         """By the size of the shard to be moved."""
-        fullest = len(group.of(group.by_size.at(-1)[1]).shards) if len(group.by_size) else 0
+        ranks = group.by_size.ascending()
+        fullest = len(group.of(ranks[-1][-1]).shards) if ranks else 0
         mean, factor = group.total_size / group.shard_count, max(1, TOLERANCE * fullest)
         return lambda size: max(size, mean) * factor
 
@@ -167,4 +169,5 @@ class Balancer:
 
 def _exceeds(ranking: Ranking, from_top: int, gap: float) -> bool:
     """Whether that store is at least `gap` above the lowest."""
-    return from_top < len(ranking) and ranking.at(-1 - from_top)[0] - ranking.at(0)[0] >= gap
+    ranks = ranking.ascending()
+    return from_top < len(ranks) and ranks[-1 - from_top][0] - ranks[0][0] >= gap

@@ -1,13 +1,18 @@
 """How much each store carries for each group key, and the stores in that order."""
 
-from collections.abc import Callable, Iterable, Iterator
+from bisect import bisect_left, insort
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 
 from pyroaring import BitMap64
-from sortedcontainers import SortedList  # type: ignore[import-untyped]
 
 from wireproof_reference.prophet.context import Context
 from wireproof_reference.prophet.scheduling.health import Health
 from wireproof_reference.prophet.shards import Shard
+
+
+Rank = tuple[float, float, int]
+"""A store's score, the lot that it drew to break ties, and its id."""
 
 
 class Load:
@@ -28,30 +33,19 @@ class Ranking:
     def __init__(self, context: Context, score: Callable[[int], float | None], stores: Iterable[int]) -> None:
         self._random = context.random
         self._score = score
-        self._sorted: SortedList = SortedList()
-        self._entries: dict[int, tuple[float, float, int]] = {}
+        self._sorted: list[Rank] = []  # For some thousands of stores, a plain list beats any tree.
+        self._entries: dict[int, Rank] = {}
         self.stale = set(stores)
 
-    def __len__(self) -> int:
-        return len(self._fresh())
-
-    def ascending(self) -> Iterator[tuple[float, float, int]]:
-        """Each store's score, the lot that it drew to break ties, and its id."""
-        return iter(self._fresh())
-
-    def at(self, position: int) -> tuple[float, int]:
-        score, _, store = self._fresh()[position]
-        return score, store
-
-    def _fresh(self) -> SortedList:
+    def ascending(self) -> Sequence[Rank]:
         if not self.stale:
             return self._sorted
         for store in sorted(self.stale):
             if store in self._entries:
-                self._sorted.remove(self._entries.pop(store))
+                del self._sorted[bisect_left(self._sorted, self._entries.pop(store))]
             if (score := self._score(store)) is not None:
                 self._entries[store] = (score, self._random.random(), store)
-                self._sorted.add(self._entries[store])
+                insort(self._sorted, self._entries[store])
         self.stale.clear()
         return self._sorted
 
@@ -59,19 +53,17 @@ class Ranking:
 class GroupLoads:
     def __init__(self, context: Context, health: Health) -> None:
         self._health = health
-        self.by_store: dict[int, Load] = {}
+        self.by_store: defaultdict[int, Load] = defaultdict(Load)
         self.shard_count = 0
         self.total_size = 0
         self.by_size = Ranking(context, self.size_score, health.conditions)
         self.by_leaders = Ranking(context, self.leader_score, health.conditions)
 
     def of(self, store: int) -> Load:
-        if store not in self.by_store:
-            self.by_store[store] = Load()
         return self.by_store[store]
 
     def shift(self, store: int, size: int, leaders: int) -> None:
-        load = self.of(store)
+        load = self.by_store[store]
         if size:
             load.size += size
             self.by_size.stale.add(store)
@@ -132,7 +124,7 @@ class Loads:
         group.total_size += size
         mark = BitMap64.add if sign > 0 else BitMap64.discard
         for id_, store, _, _ in shard.replicas:
-            load = group.of(store)
+            load = group.by_store[store]
             if not load.shards:
                 self._by_store.setdefault(store, {})[shard.group_key] = load
             mark(load.shards, shard.id)
