@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 from collections.abc import Iterator
 
-from wireproof_conformance.engine import Suite, reference_command
+from wireproof_conformance.engine import CaseRules, Suite, reference_command
 from wireproof_conformance.nomad.options import PluginOptions
 from wireproof_conformance.nomad.session import PluginSession
 
@@ -39,4 +39,8 @@ SUITE = Suite(
     # The agent itself waits for ever.
     timeout=30.0,
     reference=_reference,
+    cases=CaseRules(
+        options_at=lambda match, given: {"config": str(match)},
+        independent=("NOM-HS-*", "NOM-INFO-00[1-8]", "NOM-SCH-*"),
+    ),
 )
