@@ -2,7 +2,7 @@
 
 import pytest
 
-from wireproof_simulator.scenario.load import built_in_scenarios, load_scenario
+from wireproof_simulator.scenario.load import load_scenario
 from wireproof_simulator.simulate import simulate
 
 LEAST = {
@@ -17,7 +17,7 @@ LEAST = {
 }
 
 
-@pytest.mark.parametrize("name", built_in_scenarios())
+@pytest.mark.parametrize("name", LEAST)
 def test_it_passes(name):
     summary = simulate(load_scenario(name), seed=1)
 

@@ -1,11 +1,9 @@
 """Where the replicas are at the start: as far apart as the rules ask, and in proportion to what each store holds."""
 
-import math
 import random
 from bisect import bisect
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, chain
-from statistics import fmean
+from itertools import accumulate, chain, count
 from typing import NamedTuple
 
 from wireproof_simulator.kernel.machines import Site
@@ -58,30 +56,31 @@ def lay_out(setup: Setup, section: Prophet, rules: Sequence[Rule], seed: int) ->
         yield Seats(section.shard_size, [leader, *[m for m in taken if m != leader and m not in learners]], learners)
 
 
-def _weights(sites: Sequence[Site], data: int) -> list[float]:
+def _weights(sites: Sequence[Site], data: int) -> list[int]:
     if used := [site.used for site in sites if site.used is not None]:
-        return [max(1.0, fmean(used) if site.used is None else site.used) for site in sites]
+        mean = sum(used) // len(used)
+        return [max(1, mean if site.used is None else site.used) for site in sites]
     fits = data / len(sites) <= COMFORTABLE * min(site.disk for site in sites)
-    return [1.0 if fits else site.disk for site in sites]
+    return [1 if fits else site.disk for site in sites]
 
 
 def _draw(
-    rule: Rule, machines: list[int], sites: Sequence[Site], weights: list[float], shards: int, dice: random.Random
+    rule: Rule, machines: list[int], sites: Sequence[Site], weights: list[int], shards: int, dice: random.Random
 ) -> Iterator[list[int]]:
     """Systematic sampling. The machines lie on a line, each as long as its chance of holding a replica of a shard,
     and a shard takes those under points that are 1 apart. So it never meets a machine or a zone of length 1 twice.
     """
-    count = min(rule.count, len(machines))
+    replicas = min(rule.count, len(machines))
     tree = _group(machines, [labels_of(site) for site in sites], rule.location_labels)
     chances: dict[int, float] = {}
-    _share_out(tree, count, weights, chances)
+    _share_out(tree, replicas, weights, chances)
     for first in range(0, shards, len(machines)):
         line = _shuffled(tree, dice)
         ends = list(accumulate([chances[machine] for machine in line]))
         batch, offset = min(len(machines), shards - first), dice.uniform(0.1, 0.9)
         for position in dice.sample(range(batch), batch):
             point = (position + offset) / batch
-            yield [line[bisect(ends, point + replica)] for replica in range(count)]
+            yield [line[bisect(ends, point + replica)] for replica in range(replicas)]
 
 
 def _group(machines: list[int], labels: Sequence[dict[str, str]], keys: Sequence[str]) -> Tree:
@@ -103,13 +102,13 @@ def _shuffled(tree: Tree, dice: random.Random) -> list[int]:
     return list(chain.from_iterable([_shuffled(branch, dice) for branch in dice.sample(tree, len(tree))]))
 
 
-def _share_out(tree: Tree, total: float, weights: list[float], chances: dict[int, float]) -> None:
+def _share_out(tree: Tree, total: float, weights: list[int], chances: dict[int, float]) -> None:
     """By weight, but no branch gets more than the widest spread allows."""
     if isinstance(tree, int):
         chances[tree] = total
         return
     leaves = [_leaves(branch) for branch in tree]
-    most = next(n for n in range(1, math.ceil(total) + 1) if sum(min(n, len(each)) for each in leaves) > total - 1e-9)
+    most = next(n for n in count(1) if sum(min(n, len(each)) for each in leaves) > total - 1e-9)
     branches = [
         (min(most, len(each)), sum(weights[machine] for machine in each), branch)
         for each, branch in zip(leaves, tree, strict=True)

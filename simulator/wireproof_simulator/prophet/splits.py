@@ -76,6 +76,7 @@ class Splits:
         )
         retired = shard._replace(version=version, retired_at=leader.last_index + 1)
         leader.group.wake()
+        leader.group.record("split-proposed", *(keys.show(span) for span in spans[:2]), f"of {len(spans)}")
         leader.propose(Entry(leader.term, shard=retired, children=children))
 
     def _retire(self, replica: Replica, response: rpcpb.Response) -> None:

@@ -1,0 +1,63 @@
+"""Leaving heartbeats out changes nothing about a run."""
+
+from pathlib import Path
+
+import pytest
+
+from wireproof_simulator.prophet.elision import Gate
+from wireproof_simulator.scenario.load import load_scenario
+from wireproof_simulator.simulate import simulate
+
+BESIDE = [folder / "shared/scenarios/zone-outage.yaml" for folder in Path(__file__).parents[3:5]]
+ZONE_OUTAGE = next(filter(Path.is_file, BESIDE), None)
+
+HOSTILE = [
+    "duration=3m",
+    "chaos={faults_per_hour: 300, longest: 60s}",
+    "prophet.shards=12",
+    "prophet.writes.hot_keys=2",
+]
+VARIANTS = {
+    "plain": [],
+    "failover": ["prophet.zones=[0, 1, 2]", "prophet.joint_consensus=false", "prophet.location_labels=[zone]"],
+    "merges": ["prophet.merge=true", "prophet.merge_time=20s", "prophet.shard_size=8MiB"],
+    # Several skipped rounds would then be on their way at once.
+    "far-away": ["network.latency.cross_zone=2.2s", "machines.zones=1", "prophet.writes.rate=0B/s"],
+}
+
+
+def both_ways(setup, seed):
+    return simulate(setup, seed=seed), simulate(setup, seed=seed, exact=True)
+
+
+@pytest.mark.parametrize("seed", range(1, 4))
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_an_exact_run_has_the_same_hash(variant, seed):
+    elided, exact = both_ways(load_scenario("chaos", [*HOSTILE, *VARIANTS[variant]]), seed)
+
+    assert elided.verdict == "passed", elided.outcome
+    assert (elided.trace_hash, elided.counters["commands"]) == (exact.trace_hash, exact.counters["commands"])
+    assert elided.counters["heartbeats_elided"] > 0 == exact.counters["heartbeats_elided"]
+
+
+def test_delivered_and_elided_heartbeats_add_up_to_those_of_an_exact_run():
+    elided, exact = both_ways(load_scenario("scale-out", ["duration=3m", "prophet.shards=60"]), 1)
+
+    counters = elided.counters
+    assert counters["heartbeats_delivered"] + counters["heartbeats_elided"] == exact.counters["heartbeats_delivered"]
+    assert counters["heartbeats_delivered"] < counters["heartbeats_elided"] / 5
+
+
+def test_the_hash_shows_a_heartbeat_that_should_have_been_delivered(monkeypatch):
+    monkeypatch.setattr(Gate, "_pass_on_wakes", lambda gate: None)
+    setup = load_scenario("chaos", HOSTILE)
+
+    assert any(len({run.trace_hash for run in both_ways(setup, seed)}) == 2 for seed in range(1, 20))
+
+
+@pytest.mark.skipif(not ZONE_OUTAGE, reason="../shared/scenarios is absent")
+def test_all_that_the_zone_outage_is_for_happens_in_it():
+    summary = simulate(load_scenario(ZONE_OUTAGE), seed=1)
+
+    assert summary.verdict == "passed", summary.outcome
+    assert min(summary.counters[name] for name in ("splits", "elections", "replicas_added", "joint_left")) > 100

@@ -1,0 +1,233 @@
+"""What the simulated stores and the reference Prophet do together, seen through a run's trace and figures."""
+
+import io
+import json
+from collections import Counter
+
+import pytest
+
+from wireproof_protos.errors import InputError
+from wireproof_simulator.scenario.load import load_scenario
+from wireproof_simulator.simulate import simulate
+
+MIB = 2**20
+
+
+class Run:
+    def __init__(self, path):
+        trace = io.StringIO()
+        self.summary = simulate(load_scenario(path), seed=1, trace_file=trace)
+        self.counters, self.outcome = self.summary.counters, self.summary.outcome
+        self.figures = {figure.name: figure.value for figure in self.summary.figures}
+        self.failed = [each.name for each in self.summary.invariants if each.status == "failed"]
+        self._trace = [json.loads(line) for line in trace.getvalue().splitlines()]
+
+    def events(self, name):
+        return [entry for entry in self._trace if entry["event"] == name]
+
+    def series(self, title, label):
+        return next(chart.series[label] for chart in self.summary.charts if chart.title == title)
+
+
+@pytest.fixture
+def run(tmp_path):
+    def simulate_text(text, **files):
+        for name, content in files.items():
+            (tmp_path / name).write_text(content)
+        (tmp_path / "scenario.yaml").write_text(text)
+        return Run(tmp_path / "scenario.yaml")
+
+    return simulate_text
+
+
+def test_an_idle_cluster_delivers_no_heartbeat_and_counts_them_all(run):
+    idle = run("{duration: 100s, machines: {count: 6}, prophet: {shards: 60, balance: false}}")
+
+    assert (idle.failed, idle.outcome.kind) == ([], "repaired")
+    assert (idle.counters["heartbeats_delivered"], idle.counters["heartbeats_elided"]) == (0, 60 * 50)
+    assert idle.figures["time_to_repair"] is None
+
+
+@pytest.mark.parametrize(("joint", "commands"), [(False, "add add remove"), (True, "add enter leave remove")])
+def test_a_dead_replica_is_replaced_after_max_down_time(run, joint, commands):
+    repair = run(f"""
+        duration: 3m
+        machines: {{count: 4}}
+        prophet: {{shards: 4, max_down_time: 1m, joint_consensus: {joint}, store_limit: 600, balance: false}}
+        faults: [{{at: 10s, crash: {{machine: 0}}}}]""")
+
+    assert (repair.failed, repair.counters["replicas_added"]) == ([], 3)
+    first = repair.events("command")[0]["subject"]
+    steps = [each["details"][0].split()[0] for each in repair.events("command") if each["subject"] == first]
+    assert " ".join(steps) == commands
+    # A shard that loses its leader too starts counting only after the election.
+    assert 60 <= repair.figures["time_to_repair"] <= 85
+    assert repair.figures["bytes_moved"] == 3 * 32 * MIB
+
+
+def test_a_snapshot_takes_as_long_as_the_link_needs(run):
+    slow = run("""
+        duration: 2m
+        machines: {count: 4}
+        network: {bandwidth: 1MiB/s}
+        prophet: {stores: 3, shards: 1, max_down_time: 30s, join: [{at: 1s, stores: 1}]}
+        faults: [{at: 10s, crash: {machine: 1}}]""")
+
+    [installed], added = slow.events("snapshot-installed"), slow.events("changed")[0]
+    assert installed["time"] - added["time"] == pytest.approx(32, abs=0.1)
+
+
+def test_the_store_limit_paces_a_repair(run):
+    paced = run("""
+        duration: 5m
+        machines: {count: 8}
+        prophet: {shards: 80, max_down_time: 30s, balance: false}
+        faults: [{at: 10s, crash: {machine: 0}}]""")
+
+    assert paced.figures["time_to_repair"] == pytest.approx(30 + 30 * 4, abs=10)
+
+
+def test_losing_a_majority_stops_writes_until_it_is_back(run):
+    outage = run("""
+        duration: 200s
+        machines: {count: 3}
+        prophet: {shards: 3, writes: {rate: 30KiB/s, hot_keys: 3}}
+        faults: [{at: 50s, crash: {machine: [0, 1]}, for: 50s}]""")
+
+    assert (outage.failed, outage.outcome.kind) == ([], "unavailable")
+    assert (outage.figures["shards_without_quorum"], outage.figures["longest_without_quorum"]) == (3, 50)
+    assert 0.6 < outage.figures["write_availability"] < 0.8
+
+
+@pytest.mark.parametrize(
+    ("faults", "reason"),
+    [
+        ("{at: 5s, crash: {machine: [0, 1, 2]}}", "a majority of the voters is out of reach"),
+        ("{at: 5s, crash: {machine: 0}}", "which takes max_down_time"),
+        ("{at: 5s, crash: {service: prophet}}", "no node of Prophet leads"),
+    ],
+)
+def test_the_outcome_names_what_blocked_the_repair(run, faults, reason):
+    stuck = run(f"{{duration: 1m, settle: 10s, machines: {{count: 4}}, prophet: {{shards: 4}}, faults: [{faults}]}}")
+
+    assert (stuck.summary.verdict, stuck.outcome.kind) == ("failed", "not-repaired")
+    assert reason in stuck.outcome.detail
+
+
+def test_a_parent_outlives_its_split_until_every_replica_has_split(run):
+    split = run("""
+        duration: 10s
+        machines: {count: 3}
+        prophet: {shards: 1, shard_size: 150MiB}
+        faults: [{at: 1s, crash: {machine: 2}, for: 2m}]""")
+
+    [event], deleted = split.events("split"), split.events("replica-deleted")
+    assert (split.failed, len(event["details"])) == ([], 3)
+    assert event["time"] < 60 < 121 < split.events("destroying")[0]["time"] < deleted[0]["time"]
+    assert [each["subject"] for each in deleted] == [event["subject"]] * 3
+
+
+def test_small_shards_merge_only_if_asked_to(run):
+    text = "{{duration: 3m, machines: {{count: 5}}, prophet: {{shards: 16, shard_size: 4MiB, merge_time: 10s{}}}}}"
+
+    plain, merging = run(text.format("")), run(text.format(", merge: true"))
+
+    assert "merges" not in plain.counters
+    assert merging.failed == []
+    assert merging.series("Shards", "running")[-1] == 16 - merging.counters["merges"] <= 3
+    assert merging.series("Disk in use", "mean")[-1] == pytest.approx(plain.series("Disk in use", "mean")[-1])
+
+
+def test_writes_fill_the_disks_and_are_then_refused(run):
+    full = run("""
+        duration: 200s
+        machines: {count: 3, disk: 132MiB}
+        prophet: {shards: 1, shard_capacity: 1GiB, writes: {rate: 1MiB/s}}""")
+
+    assert full.figures["write_availability"] == pytest.approx(0.5, abs=0.02)
+    assert full.figures["fullest_disk"] > 0.98
+
+
+def test_a_store_that_joins_while_prophet_is_down_gets_its_id_and_replicas_later(run):
+    late = run("""
+        duration: 3m
+        machines: {count: 4}
+        prophet: {shards: 24, join: [{at: 20s, stores: 1}]}
+        faults: [{at: 10s, crash: {service: prophet}, for: 30s}]""")
+
+    assert late.failed == []
+    assert 40 < late.events("store-joined")[-1]["time"] < 50
+    assert late.series("Replicas on a running store", "fewest")[-1] >= 15
+
+
+@pytest.mark.parametrize("kind", ["crash", "pause", "partition"])
+def test_another_node_of_prophet_takes_over_and_repairs(run, kind):
+    failover = run(f"""
+        duration: 2m
+        machines: {{count: 6, zones: 3}}
+        prophet: {{shards: 6, max_down_time: 30s, zones: [0, 1, 2]}}
+        faults: [{{at: 5s, crash: {{machine: 4}}}}, {{at: 20s, {kind}: {{service: prophet}}}}]""")
+
+    [elected] = [each for each in failover.events("elected") if each["subject"] == "prophet"]
+    assert (elected["time"], elected["details"]) == (23, ["prophet-1"])
+    assert (failover.failed, failover.outcome.kind) == ([], "repaired")
+
+
+def test_rules_are_met_from_the_start_and_after_a_loss(run):
+    text = """
+        duration: 3m
+        machines: {count: 12, zones: 3}
+        prophet:
+          shards: 12
+          max_down_time: 30s
+          balance: false
+          rules:
+            - {id: default, count: 2, role: follower, constraints: [{key: zone, values: [1]}]}
+            - {id: head, count: 1, role: leader, constraints: [{key: zone, values: [0]}]}
+            - {id: copy, count: 1, role: learner, constraints: [{key: zone, op: not-in, values: [0, 1]}]}
+    """
+
+    calm, hit = run(text), run(text + "    faults: [{at: 5s, crash: {machine: [0, 2]}}]")
+
+    assert (calm.failed, calm.events("command")) == ([], [])
+    assert (hit.failed, hit.counters["replicas_added"]) == ([], 6)
+
+
+def test_rules_that_prophet_refuses_are_bad_input(run):
+    with pytest.raises(InputError, match="needs at least one leader or voter"):
+        run("{duration: 1m, machines: {count: 3}, prophet: {rules: [{id: default, count: 3, role: learner}]}}")
+
+
+def test_replicas_spread_out_again_when_a_zone_returns(run):
+    back = run("""
+        duration: 3m
+        machines: {count: 6, zones: 3}
+        prophet: {shards: 6, max_down_time: 30s, location_labels: [zone], balance: false}
+        faults: [{at: 5s, crash: {zone: 0}, for: 2m}]""")
+
+    assert (back.failed, back.counters["replicas_added"]) == ([], 12)
+
+
+def test_an_inventory_sets_where_the_replicas_are_and_who_has_room(run):
+    rows = ["name,zone,rack,disk,used", "a,z,r,8GiB,7GiB", *(f"{name},z,r,8GiB,2GiB" for name in "bcdefg")]
+    text = "{duration: 4m, machines: {inventory: m.csv}, prophet: {shards: 38, max_down_time: 30s, balance: false}"
+
+    uneven = run(text + ", faults: [{at: 5s, crash: {machine: b}}]}", **{"m.csv": "\n".join(rows)})
+
+    assert uneven.series("Replicas on a running store", "most")[0] == 38
+    assert uneven.series("Disk in use", "fullest")[0] == 7 / 8
+    assert uneven.failed == []
+
+
+def test_a_snapshot_sets_the_replicas_and_sizes_and_prophet_completes_them(run):
+    shards = [
+        {"id": 1, "end": "10", "size": 5 * MIB, "stores": [7, 8]},
+        {"id": 2, "start": "10", "size": 9 * MIB, "stores": [7, 8, 9]},
+    ]
+    snapshot = json.dumps({"stores": [{"id": id_} for id_ in (7, 8, 9)], "shards": shards})
+
+    live = run("{duration: 1m, prophet: {snapshot: live.json, balance: false}}", **{"live.json": snapshot})
+
+    assert (live.failed, live.figures["bytes_moved"]) == ([], 5 * MIB)
+    assert live.series("Leaders on a running store", "most")[0] == 2
+    assert Counter(each["subject"] for each in live.events("command")).most_common()[0][1] == 2
