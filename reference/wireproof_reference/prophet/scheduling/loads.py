@@ -10,7 +10,6 @@ from wireproof_reference.prophet.context import Context
 from wireproof_reference.prophet.scheduling.health import Health
 from wireproof_reference.prophet.shards import Shard
 
-
 Rank = tuple[float, float, int]
 """A store's score, the lot that it drew to break ties, and its id."""
 
