@@ -2,9 +2,9 @@
 
 import contextlib
 
-from wireproof_conformance.engine import MUST, SHOULD, expect, requirement
+from wireproof_conformance.engine import MUST, SHOULD, Failed, expect, requirement
 from wireproof_conformance.prophet.describe import title
-from wireproof_conformance.prophet.link import in_go_layout
+from wireproof_conformance.prophet.link import in_go_layout, says_unimplemented
 from wireproof_conformance.prophet.sandbox import Sandbox
 from wireproof_protos.pb import prophet_rpcpb as rpc
 from wireproof_protos.prophet.calls import MEMBERS, request
@@ -59,6 +59,11 @@ def test_needs_no_set_up(box: Sandbox) -> None:
     with box.peer.tolerating_refusal() as errors:
         box.peer.call(request(box.link.control))
     expect(errors, f"The errors for {box.link.control} as the first request of a connection").to_be([])
+    # The greeting moves on to another request if this one is refused. One that is missing is PRO-ID-001's matter.
+    if box.link.control != "AllocID" and box.has("AllocID"):
+        reply = box.connect().attempt(request("AllocID"), box.run.timeout)
+        if reply and reply.error and not says_unimplemented(reply.error):
+            raise Failed("The reply to AllocID as the first request", expected="an id", received=title(reply))
     if box.session.used:
         box.run.remark = "The cluster had stores already, so only a connection that never registered was tried."
 
