@@ -1,85 +1,121 @@
 """`wireproof demo`."""
 
+import contextlib
+import os
+import shlex
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from rich.console import Console
 
-from wireproof.check import check_with_progress
-from wireproof.simulate import run_simulation
+from wireproof.background import Background
 from wireproof_conformance.engine.suite import load_suite
+from wireproof_protos.errors import InputError
 from wireproof_reference.services import SERVICES, load_service
-from wireproof_reports.files import write_atomically
-from wireproof_reports.model import Report, Status
+from wireproof_reports.files import load_report, write_atomically
+from wireproof_reports.model import Status
 from wireproof_reports.pages import Link, render_index
+from wireproof_reports.simulation import SimulationSummary
 from wireproof_reports.simulation_text import OUTCOMES, print_simulation, speed
 from wireproof_reports.summary import tally
 from wireproof_reports.terminal import print_report
 
 SHOWN_DEFECT = ("crossplane", "prunes-empty-values")
-SHOWN_SCENARIO = "prophet-failover"
+SHOWN_SCENARIO = "datacenter"
+LEAST_AT_ONCE = 4
+"""Even on one core, since the checks spend much of their time waiting."""
 
 
 @dataclass(frozen=True)
-class Stop:
+class Sight:
     link: Link
     as_expected: bool
 
 
+@dataclass(frozen=True)
+class Stop:
+    command: Sequence[str]
+    result: Path
+    """Within the demo's folder."""
+    show: Callable[[Path, Console], Sight]
+    left_out: Sequence[str] = ()
+
+    @property
+    def arguments(self) -> list[str]:
+        skips = [word for each in self.left_out for word in ("--skip", each)]
+        return [*self.command, *skips, "--out", str(self.result.parent)]
+
+
 def run_demo(out: Path) -> int:
     console = Console(highlight=False, markup=False, soft_wrap=True)
-    if (out / "index.html").is_file():
-        (out / "index.html").unlink()
-    stops = [_check_reference(name, out, console) for name in SERVICES]
-    stops.append(_catch_defect(*SHOWN_DEFECT, out, console))
-    stops.append(_simulate(SHOWN_SCENARIO, out, console))
+    stops = [*map(_reference_stop, SERVICES), _defect_stop(*SHOWN_DEFECT), _simulation_stop(SHOWN_SCENARIO)]
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        for stale in (Path("index.html"), *(stop.result for stop in stops)):
+            (out / stale).unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{out}: cannot write reports there: {error.strerror}. Choose another --out.") from None
 
-    introduction = "Each reference was checked over a real socket, one was broken on purpose, and one was simulated."
-    write_atomically(out / "index.html", render_index("wireproof demo", introduction, [s.link for s in stops]))
-    for stop in stops:
-        if not stop.as_expected:
-            console.print(f"Not as expected: {stop.link.title}.", style="red")
+    sights = []
+    with contextlib.closing(Background(out, max(LEAST_AT_ONCE, os.cpu_count() or 1))) as background:
+        # The simulation is shown last and takes longest.
+        running = {stop.result: background.start(stop.arguments) for stop in (stops[-1], *stops[:-1])}
+        for stop in stops:
+            command = shlex.join(["wireproof", *stop.command])
+            console.print(f"$ {command}", style="bold")
+            with console.status("running"):
+                complaints = running[stop.result].result()
+            if not (out / stop.result).is_file():
+                cause = complaints.strip().rpartition("\n")[2].removeprefix("wireproof: ")
+                raise InputError(f"`{command}` could not run: {cause or 'it ended without a word'}")
+            sights.append(stop.show(out / stop.result, console))
+
+    introduction = "Each reference was checked over a real socket, one was broken on purpose, and all were simulated."
+    write_atomically(out / "index.html", render_index("wireproof demo", introduction, [each.link for each in sights]))
+    for sight in sights:
+        if not sight.as_expected:
+            console.print(f"Not as expected: {sight.link.title}.", style="red")
     console.print(f"\nOpen {out / 'index.html'}", style="bold")
-    return 0 if all(stop.as_expected for stop in stops) else 1
+    return 0 if all(sight.as_expected for sight in sights) else 1
 
 
-def _check_reference(name: str, out: Path, console: Console) -> Stop:
+def _reference_stop(name: str) -> Stop:
     suite = load_suite(name)
     slow = [requirement.id for requirement in suite.catalogue if requirement.slow]
-    console.print(f"$ wireproof check {name} --reference", style="bold")
-    report = _finished(check_with_progress(suite, suite.options(reference=True, skip=slow or None, out=out / name)))
-    detail = f"{report.coverage} ({tally(report)})." + (
-        f" The demo leaves out {len(slow)} slow checks." if slow else ""
-    )
-    console.print(f"{report.verdict}: {detail}")
-    for result in report.having(Status.FAILED, Status.INCONCLUSIVE):
-        console.print(f"  {result.id} {result.status}: {result.message}")
-    link = Link(f"{suite.title}: the reference", f"{name}/report.html", report.verdict, detail)
-    return Stop(link, report.gate.passed and not report.having(Status.FAILED))
+
+    def show(result: Path, console: Console) -> Sight:
+        report = load_report(result)
+        left_out = f" The demo leaves out {len(slow)} slow checks." if slow else ""
+        detail = f"{report.coverage} ({tally(report)}).{left_out}"
+        console.print(f"{report.verdict}: {detail}")
+        for each in report.having(Status.FAILED, Status.INCONCLUSIVE):
+            console.print(f"  {each.id} {each.status}: {each.message}")
+        link = Link(f"{suite.title}: the reference", f"{name}/report.html", report.verdict, detail)
+        return Sight(link, report.gate.passed and report.judged_any and not report.having(Status.FAILED))
+
+    return Stop(["check", name, "--reference"], Path(name, "report.json"), show, slow)
 
 
-def _catch_defect(name: str, defect_name: str, out: Path, console: Console) -> Stop:
-    suite, defect = load_suite(name), load_service(name).defects()[defect_name]
-    console.print(f"\n$ wireproof check {name} --reference --defect {defect_name}", style="bold")
-    options = suite.options(reference=True, defect=defect_name, out=out / "defect")
-    report = _finished(check_with_progress(suite, options))
-    print_report(report, console)
-    failed = [result.id for result in report.having(Status.FAILED)]
-    detail = f"{defect.summary} Caught by {', '.join(failed) or 'nothing'}."
-    link = Link(f"{suite.title}: broken on purpose", "defect/report.html", report.verdict, detail)
-    return Stop(link, set(defect.breaks) <= set(failed))
+def _defect_stop(name: str, defect_name: str) -> Stop:
+    def show(result: Path, console: Console) -> Sight:
+        report, defect = load_report(result), load_service(name).defects()[defect_name]
+        print_report(report, console)
+        console.print()
+        failed = [each.id for each in report.having(Status.FAILED)]
+        detail = f"{defect.summary} Caught by {', '.join(failed) or 'nothing'}."
+        link = Link(f"{load_suite(name).title}: broken on purpose", "defect/report.html", report.verdict, detail)
+        return Sight(link, set(defect.breaks) <= set(failed))
+
+    return Stop(["check", name, "--reference", "--defect", defect_name], Path("defect", "report.json"), show)
 
 
-def _simulate(scenario: str, out: Path, console: Console) -> Stop:
-    console.print(f"\n$ wireproof simulate {scenario}", style="bold")
-    summary = run_simulation(scenario, out / "simulation")
-    print_simulation(summary, console)
-    detail = f"{summary.description} {OUTCOMES[summary.outcome.kind]}; simulated {speed(summary)}."
-    link = Link(f"Simulation: {scenario}", "simulation/report.html", summary.verdict, detail)
-    return Stop(link, summary.verdict == "passed")
+def _simulation_stop(scenario: str) -> Stop:
+    def show(result: Path, console: Console) -> Sight:
+        summary = SimulationSummary.model_validate_json(result.read_bytes())
+        print_simulation(summary, console)
+        detail = f"{summary.description} {OUTCOMES[summary.outcome.kind]}; simulated {speed(summary)}."
+        link = Link(f"Simulation: {scenario}", "simulation/report.html", summary.verdict, detail)
+        return Sight(link, summary.verdict == "passed")
 
-
-def _finished(report: Report) -> Report:
-    if report.interrupted:
-        raise KeyboardInterrupt
-    return report
+    return Stop(["simulate", scenario], Path("simulation", "summary.json"), show)

@@ -33,7 +33,7 @@ def byte_unit(value: float) -> tuple[int, str]:
 
 
 def _number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
 
 
 def _time(seconds: float) -> str:

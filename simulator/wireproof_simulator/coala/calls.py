@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 
-from wireproof_reference.calls import Call, Failure, Reply
+from wireproof_reference.calls import Call, Failure
+from wireproof_reference.coala.unary import Answer
 from wireproof_reference.core import Close, Core, Peer, Send
 from wireproof_simulator.coala.section import SERVICES
 from wireproof_simulator.kernel.hosting import Disk
@@ -13,8 +14,6 @@ from wireproof_simulator.kernel.machines import Machine
 from wireproof_simulator.kernel.network import Connection
 from wireproof_simulator.kernel.simulation import Simulation
 from wireproof_simulator.routing import RoutedCore
-
-Answer = Reply | Failure
 
 _CARRY_A_MODEL = ("Operate", "Upload")
 

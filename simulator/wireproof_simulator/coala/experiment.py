@@ -1,5 +1,6 @@
 """The person who runs the federation: starts the server, stops it in time, and resumes after a crash."""
 
+import math
 import random
 from collections.abc import Callable
 from typing import Any
@@ -11,9 +12,10 @@ from wireproof_protos.pb import coala as pb
 from wireproof_reference.calls import Call, Reply
 from wireproof_reference.coala.server.core import ServerCore
 from wireproof_reference.coala.server.state import Round
+from wireproof_reference.coala.unary import Answer, complaint
 from wireproof_reference.core import Peer
 from wireproof_simulator.coala.aggregation import OwnAggregation
-from wireproof_simulator.coala.calls import Answer, Endpoint
+from wireproof_simulator.coala.calls import Endpoint
 from wireproof_simulator.coala.clients import Clients
 from wireproof_simulator.coala.invariants import RoundWatch, subject_of
 from wireproof_simulator.coala.rounds import RoundRecord
@@ -34,8 +36,7 @@ class Experiment:
         self.aggregates = 0
         self.current: RoundRecord | None = None
         self.over = False
-        self.failure = ""
-        self.latest_problem = ""
+        self.failure: str | None = None
         self.runs = 0
         self.own = own
         self.watch = RoundWatch(clients.simulation, equal=coala.aggregation == "equal", own=self.own)
@@ -79,7 +80,8 @@ class Experiment:
         self.current.selected += 1
         self.watch.sent(self.current, request)
 
-    def uploaded(self, request: Any, accepted: bool) -> None:
+    def uploaded(self, request: Any, answer: Answer) -> None:
+        accepted = _succeeded(answer)
         round_, simulation = self.current, self._simulation
         assert round_
         simulation.counters["fl_uploads" if accepted else "fl_uploads_refused"] += 1
@@ -88,6 +90,7 @@ class Experiment:
         )
         if not accepted:
             round_.refused += 1
+            round_.problem = f"the server refused an upload ({complaint(answer)})"
             return
         self.watch.accepted(round_, request)
         client = request.client_id
@@ -112,11 +115,12 @@ class Experiment:
         assert round_
         round_.ended = self._simulation.now
         if "accuracy" in reported.test_metrics:
-            round_.accuracy, round_.loss = reported.test_metrics["accuracy"] / 100, reported.test_metrics["loss"]
+            round_.accuracy, loss = reported.test_metrics["accuracy"] / 100, reported.test_metrics["loss"]
+            round_.loss = loss if math.isfinite(loss) else None
         self._simulation.record("ended", subject_of(round_), round_.counted, round_.selected)
         self.watch.ended(round_, model.pickle)
         self.rounds.append(round_)
-        self.latest_problem = reported.problems[-1] if reported.problems else "no client was selected"
+        round_.problem = round_.problem or (reported.problems or ["no client was selected"])[-1]
         self.aggregates += bool(round_.counted)
         self._unconfirmed[round_.round_id] = model.pickle
         self._open(round_.task_id, round_.round_id + 1)
@@ -124,8 +128,8 @@ class Experiment:
     def _run_ended(self, answer: Answer) -> None:
         if self.own and self.own.mistake:
             raise self.own.mistake
-        self.over = _succeeded(answer)
-        self.failure = "" if self.over or not isinstance(answer, Reply) else answer.body.status.message
+        self.failure = complaint(answer)
+        self.over = not self.failure
 
     def _crashed(self) -> None:
         if self._server:
@@ -157,7 +161,7 @@ class _Server(Endpoint):
 
     def answering(self, call: Call, answer: Answer) -> None:
         if call.method.name == "Upload":
-            self._experiment.uploaded(call.body, _succeeded(answer))
+            self._experiment.uploaded(call.body, answer)
 
 
 def _succeeded(answer: Answer) -> bool:

@@ -50,7 +50,9 @@ def figures_of(rounds: Sequence[RoundRecord], coala: Coala) -> list[Figure]:
             label="Accuracy in the end",
             value=full[-1].accuracy if full else None,
             unit="share",
-            note=f"at {_seconds(full[-1].ended)}" if full else "no round had an upload",
+            note=f"at {_seconds(full[-1].ended)}{'; training diverged' * (full[-1].loss is None)}"
+            if full
+            else "no round had an upload",
         ),
         Figure(name="fl_rounds", label="Rounds with an aggregate", value=len(full), note=f"of {coala.rounds:,} wanted"),
         Figure(
@@ -73,7 +75,7 @@ def charts_of(rounds: Sequence[RoundRecord], untrained: Mapping[str, float]) -> 
     tested = [each for each in rounds if each.accuracy is not None]
     tested_at, ends = [0.0, *(each.ended for each in tested)], [each.ended for each in rounds]
     accuracy = [untrained["accuracy"] / 100, *(each.accuracy or 0.0 for each in tested)]
-    loss = [untrained["loss"], *(each.loss or 0.0 for each in tested)]
+    loss = {0.0: untrained["loss"]} | {each.ended: each.loss for each in rounds if each.loss is not None}
     seconds = {"whole round": [each.seconds for each in rounds]}
     if any(numa := [each.numa_seconds for each in rounds]):
         seconds["due to NUMA distances"] = numa
@@ -85,7 +87,12 @@ def charts_of(rounds: Sequence[RoundRecord], untrained: Mapping[str, float]) -> 
     return [
         Chart(title="Accuracy on held-out samples", unit="share", times=tested_at, series={"accuracy": accuracy}),
         Chart(title="Round time", unit="seconds", times=ends, series=seconds),
-        Chart(title="Loss on held-out samples", unit="ratio", times=tested_at, series={"cross-entropy": loss}),
+        Chart(
+            title="Loss on held-out samples",
+            unit="ratio",
+            times=list(loss),
+            series={"cross-entropy": list(loss.values())},
+        ),
         Chart(title="Clients in each round", unit="count", times=ends, series=clients),
     ]
 

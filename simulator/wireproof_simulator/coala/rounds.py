@@ -24,6 +24,8 @@ class RoundRecord:
     counted: int = 0
     refused: int = 0
     """Uploads that came during it, whichever round they were made for."""
+    problem: str = ""
+    """What to tell the user if no upload counted."""
     samples: int = 0
     last_upload: float = 0.0
     slowest: str = ""

@@ -113,7 +113,9 @@ class CoalaWorld(DetailedWorld):
             return f"it has been open for {format_quantity(age, 'seconds')}, which is past its timeout"
         if experiment.rounds and not experiment.rounds[-1].counted:
             since = max((each.ended for each in experiment.rounds if each.counted), default=0.0)
-            return f"no upload has counted for {format_quantity(now - since, 'seconds')}: {experiment.latest_problem}"
+            return (
+                f"no upload has counted for {format_quantity(now - since, 'seconds')}: {experiment.rounds[-1].problem}"
+            )
         return "it is still under way"
 
     def _start_tracker(self) -> None:
