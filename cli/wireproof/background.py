@@ -5,14 +5,12 @@ import sys
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
 
 
 class Background:
     """`close` ends those that still run and waits for them, so that each can clean up."""
 
-    def __init__(self, folder: Path, at_once: int) -> None:
-        self._folder = folder
+    def __init__(self, at_once: int) -> None:
         self._pool = ThreadPoolExecutor(at_once)
         self._lock = threading.Lock()
         self._processes: list[subprocess.Popen[str]] = []
@@ -36,7 +34,6 @@ class Background:
             # In a session of its own it misses the terminal's Ctrl-C, and so is interrupted only once.
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "wireproof", *arguments],
-                cwd=self._folder,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,

@@ -41,10 +41,9 @@ class Stop:
     show: Callable[[Path, Console], Sight]
     left_out: Sequence[str] = ()
 
-    @property
-    def arguments(self) -> list[str]:
+    def arguments(self, out: Path) -> list[str]:
         skips = [word for each in self.left_out for word in ("--skip", each)]
-        return [*self.command, *skips, "--out", str(self.result.parent)]
+        return [*self.command, *skips, f"--out={out / self.result.parent}"]
 
 
 def run_demo(out: Path) -> int:
@@ -58,9 +57,9 @@ def run_demo(out: Path) -> int:
         raise InputError(f"{out}: cannot write reports there: {error.strerror}. Choose another --out.") from None
 
     sights = []
-    with contextlib.closing(Background(out, max(LEAST_AT_ONCE, os.cpu_count() or 1))) as background:
+    with contextlib.closing(Background(max(LEAST_AT_ONCE, os.cpu_count() or 1))) as background:
         # The simulation is shown last and takes longest.
-        running = {stop.result: background.start(stop.arguments) for stop in (stops[-1], *stops[:-1])}
+        running = {stop.result: background.start(stop.arguments(out)) for stop in (stops[-1], *stops[:-1])}
         for stop in stops:
             command = shlex.join(["wireproof", *stop.command])
             console.print(f"$ {command}", style="bold")

@@ -60,10 +60,11 @@ def _defects_of(name: str) -> Defects[Any]:
 
 def _scenarios(only: str | None) -> Rows:
     from wireproof_simulator.scenario.load import built_in_scenarios, load_scenario
+    from wireproof_simulator.worlds import WORLDS
 
-    worlds = [only] if only and only != SIMULATOR else []
-    if unknown := [name for name in worlds if name not in SERVICES]:
-        raise InputError(f"there is no suite {unknown[0]!r}.{suggestion(unknown[0], SERVICES)}")
+    if only not in (None, SIMULATOR, *SERVICES, *WORLDS):
+        raise InputError(f"there is no suite {only!r}.{suggestion(str(only), SERVICES)}")
+    worlds = [only.partition("-")[0]] if only and only != SIMULATOR else []
     for name, path in built_in_scenarios().items():
         scenario = load_scenario(path).scenario
         if scenario.model_fields_set.issuperset(worlds):

@@ -86,11 +86,12 @@ def run_simulation(
     """Runs it with a progress bar, and writes its reports."""
     from wireproof_simulator.scenario.load import load_scenario
 
+    _clear(out)
     setup = load_scenario(scenario, assignments)
     seed = setup.scenario.seed if seed is None else seed
     defect = setup.scenario.defect if defect is None else defect
 
-    from wireproof_reports.simulation_files import FILES, write_simulation
+    from wireproof_reports.simulation_files import write_simulation
     from wireproof_simulator import simulate as simulator
     from wireproof_simulator.worlds import world_with_defect
 
@@ -110,9 +111,6 @@ def run_simulation(
     try:
         out.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out).close()
-        # If this run is interrupted, an earlier one's verdict must not pass for its own.
-        for name in (*FILES, TRACE_FILE):
-            (out / name).unlink(missing_ok=True)
         with (
             (out / TRACE_FILE).open("w", encoding="utf-8") if trace else contextlib.nullcontext() as trace_file,
             _watching(setup.scenario.duration) as progress,
@@ -121,8 +119,23 @@ def run_simulation(
         summary = summary.model_copy(update={"command": shlex.join(words)})
         write_simulation(summary, out)
     except OSError as error:
-        raise InputError(f"{out}: cannot write reports there: {error.strerror}. Choose another --out.") from None
+        raise _unwritable(out, error) from None
     return summary
+
+
+def _clear(out: Path) -> None:
+    """If this run is refused or interrupted, an earlier one's verdict must not pass for its own."""
+    from wireproof_reports.simulation_files import FILES
+
+    try:
+        for name in (*FILES, TRACE_FILE):
+            (out / name).unlink(missing_ok=True)
+    except OSError as error:
+        raise _unwritable(out, error) from None
+
+
+def _unwritable(out: Path, error: OSError) -> InputError:
+    return InputError(f"{out}: cannot write reports there: {error.strerror}. Choose another --out.")
 
 
 @contextlib.contextmanager

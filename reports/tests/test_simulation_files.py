@@ -1,6 +1,8 @@
 """A simulation's summary in each format."""
 
+import csv
 import io
+from pathlib import Path
 from xml.etree import ElementTree as Xml
 
 import pytest
@@ -8,8 +10,8 @@ from rich.console import Console
 
 from wireproof_reports.plots import FAULT_COLOUR, chart_svg
 from wireproof_reports.quantities import format_quantity
-from wireproof_reports.simulation import Chart, FaultMark, SimulationSummary
-from wireproof_reports.simulation_files import render_html, render_json, render_junit
+from wireproof_reports.simulation import Chart, FaultMark, SimulationSummary, Table
+from wireproof_reports.simulation_files import render_csv, render_html, render_json, render_junit, write_simulation
 from wireproof_reports.simulation_text import print_simulation
 
 MARKUP = "<script>$x^$</script>\x1b[31m"
@@ -84,3 +86,28 @@ def test_a_chart_marks_faults(end):
 )
 def test_quantities(value, unit, text):
     assert format_quantity(value, unit) == text
+
+
+def test_a_summary_in_the_first_format_opens_and_is_shown_by_world(tmp_path):
+    sample = Path(__file__).with_name("samples") / "simulation-1.json"
+    summary = SimulationSummary.model_validate_json(sample.read_bytes())
+
+    write_simulation(summary, tmp_path)
+
+    sections = (tmp_path / "report.html").read_text().split("<h2 id=")[1:]
+    assert [each.split('"')[1] for each in sections] == ["nomad", "prophet", "coala", "crossplane"]
+    for world, section in zip(summary.worlds, sections, strict=True):
+        assert [each.name for each in summary.invariants if f'"id">{each.name}<' in section] == [
+            each.name for each in summary.invariants if each.world == world.name
+        ]
+        assert section.count("<svg") == sum(chart.world == world.name for chart in summary.charts)
+    assert "Where a round&#39;s time goes" in sections[2]
+    rounds = list(csv.DictReader((tmp_path / "rounds.csv").read_text().splitlines()))
+    assert sum(int(row["counted"]) > 0 for row in rounds) == summary.counters["fl_rounds"] == 8
+
+
+def test_a_spreadsheet_takes_no_cell_for_a_formula():
+    columns = [{"name": "who", "label": "Who"}, {"name": "n", "label": "N", "unit": "ratio"}]
+    table = Table(name="rounds", title="", columns=columns, rows=[["=1+1", -1 / 3], ["a,b", None]])
+
+    assert render_csv(table) == 'who,n\n\'=1+1,-0.333333\n"a,b",\n'

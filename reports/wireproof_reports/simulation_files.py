@@ -6,7 +6,6 @@ from collections.abc import Callable
 from pathlib import Path
 from xml.etree import ElementTree as Xml
 
-from wireproof_reports import plots
 from wireproof_reports.files import write_atomically
 from wireproof_reports.junit import junit_document
 from wireproof_reports.pages import render_page
@@ -33,6 +32,8 @@ def render_json(summary: SimulationSummary) -> str:
 
 
 def render_html(summary: SimulationSummary) -> str:
+    from wireproof_reports import plots
+
     return render_page(
         "simulation.html",
         run=summary,

@@ -269,7 +269,9 @@ def test_own_data_is_dealt_out_or_taken_as_it_is_partitioned(run, tmp_path):
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_training_that_diverges_is_reported_and_not_blamed_on_the_server(run):
-    summary = run("duration=1m", "coala.training={hidden: [64, 64], learning_rate: 1000, epochs: 10}")
+    summary = run(
+        "duration=1m", "coala.training={hidden: [64, 64, 64], learning_rate: 1000, momentum: 0.9, epochs: 20}"
+    )
 
     assert summary.outcome.kind == "not-repaired"
     assert "NaN or infinity" in summary.outcome.detail

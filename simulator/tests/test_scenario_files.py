@@ -2,13 +2,19 @@
 
 import json
 import math
+import re
+from pathlib import Path
 
 import pytest
+import yaml
 
 from wireproof_protos.errors import InputError
+from wireproof_protos.nomad.presets import PRESETS
+from wireproof_protos.nomad.topology_file import topology_yaml
 from wireproof_simulator.kernel.faults import Fault
 from wireproof_simulator.scenario import units
 from wireproof_simulator.scenario.load import load_scenario
+from wireproof_simulator.scenario.model import Scenario
 
 SCENARIO = """\
 duration: 10m
@@ -26,6 +32,7 @@ b,west,r1,500GB,20GiB,
 c,west,r2,,,
 """
 TIB = 2**40
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 @pytest.fixture
@@ -228,3 +235,87 @@ def test_a_snapshot_gives_machines_and_placements(load, tmp_path):
     assert refusal(load, text).startswith("live.json: shards[0].stores: a store is unknown")
     (tmp_path / "live.json").write_text("{")
     assert refusal(load, text).startswith("live.json: Invalid JSON")
+
+
+def test_hardware_is_a_preset_or_a_topology_file_beside_what_names_it(load, tmp_path):
+    (tmp_path / "lab").mkdir()
+    (tmp_path / "lab" / "box.yaml").write_text(topology_yaml(PRESETS["hybrid"]))
+    (tmp_path / "lab" / "m.csv").write_text("name,zone,rack,hardware\na,z,r,box.yaml\nb,z,r, Chiplet\nc,z,r,\n")
+
+    setup = load("duration: 1m\nmachines: {inventory: lab/m.csv, hardware: TWO-SOCKET}\nnomad:")
+    dealt = load("duration: 1m\nmachines: {count: 1, hardware: lab/box.yaml}\nnomad:")
+
+    assert [setup.topologies[site.hardware] for site in setup.sites] == [
+        PRESETS[name] for name in ("hybrid", "chiplet", "two-socket")
+    ]
+    assert dealt.topologies[dealt.sites[0].hardware] == PRESETS["hybrid"]
+    assert dealt.files == {("machines", "hardware"): "lab/box.yaml"}
+
+
+@pytest.mark.parametrize(
+    ("sections", "message"),
+    [
+        ("", "s.yaml:1: there is nothing to simulate. Add a section: nomad, prophet, coala, crossplane."),
+        ("nomad: {tasks: {count: 1}}", "s.yaml:3: nomad.tasks: give either `cores`, or `cpu` in MHz."),
+        ("nomad: {tasks: {count: 1, cors: 2}}", "s.yaml:3: nomad.tasks.cors: unknown key. Did you mean cores?"),
+        (
+            "nomad: {tasks: {count: 1, cores: 9}}",
+            "nomad.tasks.cores: no machine has 9 usable cores; the largest has 8.",
+        ),
+        ("nomad: {tasks: [{count: 1, cores: 1}, {count: 1, cpu: 20001}]}", "tasks[1].cpu: no machine has 20,001 MHz"),
+        ("nomad: {tasks: {count: 200000, cores: 1, work: 1s}}", "nomad.tasks.work: that makes more than the limit"),
+        ("nomad: {reserved_cores: 0-7}", "nomad.reserved_cores: this leaves no machine a usable core."),
+        ("nomad: {reserved_cores: first}", "nomad.reserved_cores: 'first' is not a list of ids"),
+        ("nomad: {reserved_cpu: 20000}", "nomad.reserved_cpu: this leaves no machine any compute."),
+        ("nomad: {placement: numa}", "'numa' is not one of lowest-core-ids, numa-aware"),
+        ("nomad:\ncoala: {cores_per_client: 9}", "s.yaml:4: coala.cores_per_client: no machine has 9 usable cores"),
+        ("coala: {clients: 5, clients_per_round: 6}", "coala.clients_per_round: there are only 5 clients."),
+        ("coala: {dropouts: 5}", "coala.dropouts: '5' is more than the whole. Write 0.05 or 5%."),
+        ("coala: {stragglers: 200%}", "coala.stragglers: '200%' is more than the whole."),
+        ("coala: {stragglers: {share: 5%, slowdown: 0.5}}", "coala.stragglers.slowdown: a factor is from 1"),
+        ("coala: {data: {samples: 1000000}}", "coala.data: clients x samples x inputs passes the limit"),
+        ("coala: {data: {file: x.npz, classes: 3}}", "coala.data.classes: this comes from the file."),
+        ("coala: {training: {hidden: [10000, 10000]}}", "coala.training: a round's models, of 100,440,010 parameters"),
+        ("coala:\nfaults: [{at: 1s, crash: {service: nomad}}]", "the service nomad needs a `nomad` section."),
+    ],
+)
+def test_a_mistake_in_a_world_is_named_with_its_place(load, sections, message):
+    assert message in refusal(load, f"duration: 1m\nmachines: {{count: 2}}\n{sections}")
+
+
+def test_unknown_hardware_gets_a_suggestion(load, inventory):
+    assert "Did you mean two-socket?" in refusal(load, SCENARIO, "machines.hardware=two-sockets")
+    assert "m.csv:2: hardware: 'big' is neither" in refusal(inventory, INVENTORY.replace("two-socket", "big"))
+
+
+def test_settling_leaves_time_for_long_rounds_unless_it_is_given(load):
+    text = "duration: 1h\nmachines: {count: 1}\ncoala: {round_timeout: 20m}"
+
+    assert (load(text).scenario.settle, load(text, "settle=1m").scenario.settle) == (3600, 60)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        SCENARIO.replace("\n", "\r\n").encode("utf-8-sig"),
+        SCENARIO.encode("utf-16"),
+        f"---\n# A title\n{SCENARIO}---\n".encode(),
+        SCENARIO.replace("10m", "10 Minutes").replace("30s", "30 S").encode(),
+        json.dumps(yaml.safe_load(SCENARIO), indent="\t").encode(),
+    ],
+)
+def test_a_scenario_as_people_save_it(load, tmp_path, content):
+    expected = load().scenario
+    (tmp_path / "s.yaml").write_bytes(content)
+
+    assert load_scenario("s.yaml").scenario == expected
+
+
+def test_the_manual_lists_every_key():
+    pages = "".join((DOCS / name).read_text() for name in ("scenarios.md", "control-plane.md"))
+    words = set(re.findall(r"\w+", " ".join(re.findall(r"`[^`\n]+`", pages))))
+    sections = Scenario.model_json_schema()
+
+    keys = {key for each in (sections, *sections["$defs"].values()) for key in each.get("properties", ())}
+
+    assert keys - words == {"seconds", "factor"} - words  # These two only hold a fault's `by` once it is read.
