@@ -45,7 +45,7 @@ def test_an_idle_cluster_delivers_no_heartbeat_and_counts_them_all(run):
 
     assert (idle.failed, idle.outcome.kind) == ([], "repaired")
     assert (idle.counters["heartbeats_delivered"], idle.counters["heartbeats_elided"]) == (0, 60 * 50)
-    assert idle.figures["time_to_repair"] is None
+    assert idle.figures["time_to_repair"] == 0
 
 
 @pytest.mark.parametrize(("joint", "commands"), [(False, "add add remove"), (True, "add enter leave remove")])
@@ -112,6 +112,7 @@ def test_the_outcome_names_what_blocked_the_repair(run, faults, reason):
 
     assert (stuck.summary.verdict, stuck.outcome.kind) == ("failed", "not-repaired")
     assert reason in stuck.outcome.detail
+    assert (stuck.figures["time_to_repair"] is None) == ("machine" in faults)
 
 
 def test_a_parent_outlives_its_split_until_every_replica_has_split(run):

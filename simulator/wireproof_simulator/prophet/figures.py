@@ -19,6 +19,7 @@ PLOTS = (
     Plot("Writes", "bytes-per-second", {"bytes_offered": "offered", "bytes_written": "committed"}, rate=True),
     Plot("Snapshot traffic", "bytes-per-second", {"bytes_moved": "moved"}, rate=True),
     Plot("Replicas on a running store", "count", {"most_replicas": "most", "fewest_replicas": "fewest"}),
+    Plot("Data on a running store", "bytes", {"most_data": "most", "least_data": "least"}),
     Plot("Leaders on a running store", "count", {"most_leaders": "most", "fewest_leaders": "fewest"}),
     Plot("Disk in use", "share", {"fullest_disk": "fullest", "mean_disk": "mean"}),
     Plot("Shards", "count", {"shards": "running"}),
@@ -36,6 +37,7 @@ def gauges(cluster: Cluster) -> dict[str, float]:
     counters, availability = cluster.simulation.counters, cluster.availability
     stores = [store for store in cluster.stores.values() if store.machine.running]
     replicas, leaders = [len(store.held) for store in stores] or [0], [len(store.leading) for store in stores] or [0]
+    data = [store.used for store in stores] or [0]
     disks = [1 - store.available / store.capacity if store.capacity else 1.0 for store in stores] or [0.0]
     return {
         "shards": cluster.running_shards,
@@ -48,6 +50,9 @@ def gauges(cluster: Cluster) -> dict[str, float]:
         "most_leaders": max(leaders),
         "fewest_leaders": min(leaders),
         "mean_leaders": fmean(leaders),
+        "most_data": max(data),
+        "least_data": min(data),
+        "mean_data": fmean(data),
         "fullest_disk": max(disks),
         "mean_disk": fmean(disks),
         "heartbeats": counters["heartbeats_delivered"] + counters["heartbeats_elided"],
@@ -62,12 +67,10 @@ def figures(cluster: Cluster) -> list[Figure]:
     def add(name: str, label: str, value: float | None, unit: Unit = "count", note: str = "") -> None:
         found.append(Figure(name=name, label=label, value=value, unit=unit, note=note))
 
-    if short.since or not short.ever:
-        repair, note = None, f"{len(short.since):,} still short" if short.since else "no replica was lost"
-    else:
-        repair, note = short.over_after, f"at most {short.peak:,} shards were short of replicas"
-    add("time_to_repair", "Time to repair", repair, "seconds", note)
-    nearly = short.nearly_over_after if short.ever and len(short.since) <= short.peak // 100 else None
+    note = f"shards short of replicas: {short.peak:,} at the worst"
+    note += f", and {len(short.since):,} at the end" if short.since else ""
+    add("time_to_repair", "Time to repair", None if short.since else short.over_after, "seconds", note)
+    nearly = short.nearly_over_after if len(short.since) <= short.peak // 100 else None
     add("time_to_repair_99", "Time to repair 99%", nearly, "seconds")
     add("shards_without_quorum", "Shards that lost quorum", len(stuck.ever))
     add("longest_without_quorum", "Longest without quorum", stuck.longest(), "seconds")
@@ -76,6 +79,8 @@ def figures(cluster: Cluster) -> list[Figure]:
     taken = counters["bytes_written"] / offered if offered else None
     add("write_availability", "Write availability", taken, "share", "" if offered else "there were no writes")
     add("bytes_moved", "Bytes moved", counters["bytes_moved"], "bytes", f"in {counters['snapshots']:,} snapshots")
+    ratio = last["most_data"] / last["mean_data"] if last["mean_data"] else None
+    add("data_balance", "Data balance", ratio, "ratio", "most over mean, of bytes on a store")
     for name, noun in (("replica", "replicas"), ("leader", "leaders")):
         most, fewest, mean = (last[f"{which}_{noun}"] for which in ("most", "fewest", "mean"))
         note = f"most over mean; {fewest:,} to {most:,} on a store"
