@@ -5,6 +5,7 @@ import logging
 import re
 import time
 from concurrent.futures import CancelledError, Future
+from importlib.metadata import version
 from typing import Any
 
 from wireproof_protos.errors import InputError
@@ -18,7 +19,7 @@ _WHICH_ADDRESS = "Give the tcp://HOST:PORT that `dask scheduler` prints."
 class ClusterWorkers:
     def __init__(self, address: str, patience: float) -> None:
         """`patience` is how long to wait for the scheduler, and for a cluster without workers to get one."""
-        if not re.fullmatch(r"(\w+://)?[^/\s]+:\d+", address):
+        if not re.fullmatch(r"((tcp|tls|wss?)://)?[^/\s]+:\d+", address):
             raise InputError(f"--scheduler: {address!r} is not an address. {_WHICH_ADDRESS}")
         try:
             import distributed
@@ -79,7 +80,8 @@ class ClusterWorkers:
             raise InputError(f"{self._name}: it cannot run a job: {cause[0].rstrip('.')}. {remedy}") from None
 
     def close(self) -> None:
-        self._client.close()
+        with contextlib.suppress(TimeoutError):  # The results are in, and the scheduler notices by itself.
+            self._client.close()
 
     def _count(self) -> None:
         if self._client.status != "running":
@@ -88,7 +90,19 @@ class ClusterWorkers:
             self._threads = self._client.nthreads(callback_timeout=self._patience)
         except Exception:
             raise self._scheduler_gone() from None
-        self._ever_seen.update(self._threads)
+        if new := sorted(self._threads.keys() - self._ever_seen):
+            self._ever_seen.update(new)
+            self._check_installed(new)
+
+    def _check_installed(self, workers: list[str]) -> None:
+        """Dask ends a worker that cannot unpickle its job, so ask first, with a function that every Python has."""
+        try:
+            answers = self._client.run(version, "wireproof", workers=workers, on_error="return")
+        except OSError:
+            return  # Whoever went away is missed at the next count.
+        for worker, answer in answers.items():
+            if isinstance(answer, ImportError):
+                raise InputError(f"{self._name}: the worker {worker} has no wireproof. Install it there.")
 
     def _scheduler_gone(self) -> InputError:
         return InputError(f"{self._name}: the scheduler no longer answers. Start it, and sweep again.")
