@@ -33,8 +33,10 @@ class Case:
         dropped |= {key for key, kind in (("limits", "limit"), ("expect", "outcome")) if cause.kind != kind}
         data = copy.deepcopy(variant.document.data)
         for keys, name in variant.setup.files.items():
-            file = (variant.document.path.parent / name).resolve()
-            _replace_name(data, keys, name, os.path.relpath(file, folder.resolve()))
+            if not Path(name).is_absolute():
+                file = variant.document.path.parent / name
+                # The file itself may be a link, and the paths within it start from where the link is.
+                _replace_name(data, keys, name, os.path.relpath(file.parent.resolve() / file.name, folder.resolve()))
         head = {"name": variant.setup.scenario.name, "seed": seed} | ({"defect": defect} if defect else {})
         rest = {key: value for key, value in data.items() if key not in dropped}
         return cls(head | rest, faults_of(variant.setup, seed), variant, folder)

@@ -32,8 +32,10 @@ class ClusterWorkers:
         self._dask: Any = distributed
         self._name = f"--scheduler {address}"
         self._patience = patience
+        # The finalizer of a client that failed to start waits in vain, and prints a traceback. `close` does its work.
+        client_class = type("Client", (distributed.Client,), {"__del__": lambda _: None})
         try:
-            self._client = self._dask.Client(address, timeout=patience, set_as_default=False)
+            self._client = client_class(address, timeout=patience, set_as_default=False)
         except Exception as error:
             raise InputError(f"{self._name}: cannot connect: {str(error).rstrip('.')}. {_WHICH_ADDRESS}") from None
         self._executor = self._client.get_executor(pure=False)
