@@ -8,5 +8,5 @@ prophet:
   location_labels: [zone]
   max_down_time: 2m
 faults:
-  - {at: 1m, disk_full: {zone: [0, 2, 3]}}
-  - {at: 3m, crash: {zone: 1}}
+  - {at: 1m, crash: {zone: 1}}
+  - {at: 2m, disk_full: {zone: [0, 2, 3]}}
