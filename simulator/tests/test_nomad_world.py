@@ -177,6 +177,14 @@ def test_a_pinned_task_evicts_plain_tasks_first_and_stays_with_its_machine():
     ]
 
 
+def test_a_pinned_task_that_could_never_fit_evicts_nothing():
+    bench = Bench("machines.count=1")
+    bench.submit("task", 32)
+    bench.submit("store", 65, pinned=0, at=10)
+
+    assert bench.run() == [(1, "task", "started", 0)]
+
+
 def test_without_nomad_tasks_are_dealt_out_and_restart_with_their_machines():
     bench = Bench("faults=[{at: 1m, crash: {machine: 1}, for: 1m}]", nomad=False)
     for kind in ("a", "b"):

@@ -194,6 +194,7 @@ def test_a_number_means_the_name_where_racks_are_named_by_numbers(inventory):
     [
         (INVENTORY.replace("\n", "\r\n"), "utf-8-sig"),
         (INVENTORY.replace(",", "\t"), "utf-16"),
+        (f"```csv\n{INVENTORY}```\n", "utf-8"),
         ("sep=;\n" + INVENTORY.replace(",", ";").replace("1.5", "1,5 "), "utf-8"),
         ("Our cluster,,\n,,\n" + INVENTORY.replace("name,zone", " Name , ZONE") + ",,,,,\n", "utf-8"),
         (INVENTORY.replace("disk", "Disk (TiB)").replace("1.5TiB", "1.5").replace("ware", "ware,owner"), "utf-8"),
@@ -212,6 +213,9 @@ def test_an_inventory_as_spreadsheets_save_it(inventory, text, encoding):
         ("50%", "150%", "m.csv:2: used: 150% is more than the disk holds."),
         ("1.5", "1,5", "m.csv:2: more cells than the header has."),
         ("c,west", "a,west", "m.csv:4: name: a is listed twice."),
+        ("c,west", "c,West.", "m.csv:4: zone: 'West.' is nearly 'west' above."),
+        ("west,r2", "west,R1", "m.csv:4: rack: 'R1' is nearly 'r1' above."),
+        ("c,west", "c\x1b,west", "m.csv:4: name: 'c\\x1b' holds a control character."),
         ("c,west", "c,", "m.csv:4: zone: this cell is empty."),
     ],
 )

@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -47,8 +48,8 @@ class Experiment:
         self._server: _Server | None = None
         self._stopping = False
         self._saved_model = clients.problem.model
-        self._unconfirmed: dict[int, bytes] = {}
-        """Models by round id, in order."""
+        self._unconfirmed: deque[tuple[int, bytes]] = deque()
+        """Round ids, with their models."""
         machine.on_crash.append(self._crashed)
         machine.on_restart.append(lambda: machine.after(0, self.begin))
 
@@ -101,7 +102,8 @@ class Experiment:
             self._machine.after(0, self._ask, "Stop", pb.StopRequest(), lambda answer: None)
 
     def confirmed(self, round_id: int) -> None:
-        self._saved_model = self._unconfirmed.pop(round_id, self._saved_model)
+        while self._unconfirmed and self._unconfirmed[0][0] <= round_id:
+            _, self._saved_model = self._unconfirmed.popleft()
 
     def _ask(self, method: str, request: Any, answered: Callable[[Answer], object]) -> None:
         assert self._server
@@ -122,7 +124,7 @@ class Experiment:
         self.rounds.append(round_)
         round_.problem = round_.problem or (reported.problems or ["no client was selected"])[-1]
         self.aggregates += bool(round_.counted)
-        self._unconfirmed[round_.round_id] = model.pickle
+        self._unconfirmed.append((round_.round_id, model.pickle))
         self._open(round_.task_id, round_.round_id + 1)
 
     def _run_ended(self, answer: Answer) -> None:

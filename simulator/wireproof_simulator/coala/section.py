@@ -17,6 +17,8 @@ from wireproof_simulator.scenario.units import Factor, Fraction, Period, Size
 SERVER, TRACKER = SERVICES = ("fl-server", "fl-tracker")
 MAX_CLIENTS = 100_000
 MAX_ROUNDS = 10_000
+MAX_TIMEOUTS = 100_000
+"""A round without an upload does not count towards `rounds`, so only time bounds their number."""
 MAX_VALUES = 2**28
 """Of generated data, and of the models in one round's uploads."""
 MAX_SOURCE_BYTES = 2**20
@@ -88,6 +90,10 @@ def resolve(coala: Coala, context: Context) -> Coala:
     context.check_cores(["coala", "cores_per_client"], coala.cores_per_client)
     if "clients_per_round" in coala.model_fields_set and coala.clients_per_round > coala.clients:
         raise context.error(["coala", "clients_per_round"], f"there are only {coala.clients:,} clients.")
+    if context.scenario.duration / coala.round_timeout > MAX_TIMEOUTS:
+        raise context.error(
+            ["coala", "round_timeout"], f"`duration` is more than the limit of {MAX_TIMEOUTS:,} of these."
+        )
     if "settle" not in context.scenario.model_fields_set:
         needed = min(SETTLING_ROUNDS * coala.round_timeout, MAX_SECONDS)
         context.update("settle", max(context.scenario.settle, needed))

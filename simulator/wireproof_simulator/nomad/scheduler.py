@@ -102,10 +102,10 @@ class NomadScheduler:
             self._machine.after(EVALUATION_SECONDS, self._evaluate)
 
     def _evaluate(self) -> None:
+        self._evaluation_due = False
         for task in list(self.waiting):
             if task.pinned:
                 self._pin(task, self._nodes[task.pinned.index])
-        self._evaluation_due = False
         blocked = set()
         for task in list(self.waiting):
             if not task.pinned and task.shape not in blocked:
@@ -116,7 +116,7 @@ class NomadScheduler:
 
     def _pin(self, task: Task, node: Node) -> None:
         """A pinned task has nowhere else to go, so it evicts others: plain tasks first, and the newest of them."""
-        if node not in self._heard:
+        if node not in self._heard or not Node(node.machine, node.topology, self._nomad).offer(task):
             return
         movable = sorted((each for each in node.bookings if not each.pinned), key=lambda each: each.kind == "task")
         while not (grant := node.offer(task)) and movable:

@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
@@ -29,6 +30,7 @@ Rows = Iterator[tuple[int, list[str]]]
 def read_inventory(path: Path, defaults: Machines, hardware: Hardware) -> list[Site]:
     header, rows = _find_header(path, _decode(path))
     sites: dict[str, Site] = {}
+    spellings: dict[tuple[str, ...], str] = {}
     for line, cells in rows:
         if any(cells[len(header) :]):
             raise InputError(f"{path}:{line}: more cells than the header has. Quote a value that holds a separator.")
@@ -36,12 +38,27 @@ def read_inventory(path: Path, defaults: Machines, hardware: Hardware) -> list[S
         site = row.site(defaults, lambda name: hardware.look_up(name, path.parent))
         if site.name in sites:
             raise row.error("name", f"{site.name} is listed twice")
+        _check_spelling(row, site, spellings)
         sites[site.name] = site
         if len(sites) > MAX_MACHINES:
             raise InputError(f"{path}: more than the limit of {MAX_MACHINES:,} machines.")
     if not sites:
         raise InputError(f"{path}: lists no machine. Add a row for each below the header.")
     return number_sites(sites.values())
+
+
+def _check_spelling(row: "_Row", site: Site, seen: dict[tuple[str, ...], str]) -> None:
+    """`West` beside `west` would make one zone two, and the cluster look safer than it is."""
+    for column, name, within in (
+        ("name", site.name, ""),
+        ("zone", site.zone_name, ""),
+        ("rack", site.rack_name, site.zone_name),
+    ):
+        if any(unicodedata.category(character) == "Cc" for character in name):
+            raise row.error(column, f"{name[:40]!a} holds a control character. Remove it")
+        folded = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+        if (first := seen.setdefault((column, within, folded), name)) != name:
+            raise row.error(column, f"{name[:40]!a} is nearly {first[:40]!a} above. Spell them alike, or clearly apart")
 
 
 def _decode(path: Path) -> str:
@@ -57,7 +74,7 @@ def _rows(path: Path, text: str, separator: str) -> Rows:
     try:
         for row in reader:
             cells = [cell.strip() for cell in row]
-            if any(cells) and not cells[0].startswith("#"):
+            if any(cells) and not cells[0].startswith(("#", "```")):
                 yield reader.line_num, cells
     except csv.Error as error:
         raise InputError(f"{path}:{reader.line_num}: not CSV: {error}.") from None
