@@ -74,13 +74,12 @@ def all_defects() -> Defects[Any]:
 
 def world_with_defect(scenario: Scenario, defect: str) -> WorldKind:
     """Raises InputError unless one of the scenario's worlds has it."""
-    present = worlds_of(scenario)
-    for world in (*present, *WORLDS.values()):
+    for world in worlds_of(scenario):
         if any(each.name == defect for each in world.defects()):
-            if world not in present:
-                raise InputError(f"the defect {defect} needs a scenario with a `{world.name}` section.")
             return world
-    raise AssertionError(all_defects()[defect])  # The look-up raises first, with a suggestion.
+    elsewhere = all_defects()[defect]
+    owner = next(world for world in WORLDS.values() if elsewhere in world.defects())
+    raise InputError(f"the defect {defect} needs a scenario with a `{owner.name}` section.")
 
 
 def build_worlds(
