@@ -51,7 +51,7 @@ def sweep(seeds: int, jobs: int) -> Timed:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=24)
+    parser.add_argument("--seeds", type=int, default=20)
     seeds = parser.parse_args().seeds
     sweep(1, 1)  # Fills the caches of files and bytecode.
     one, two = sweep(seeds, 1), sweep(seeds, 2)

@@ -15,7 +15,7 @@ from wireproof_protos.errors import InputError
 from wireproof_reports.sweep import Cause, RunResult
 from wireproof_reports.sweep_files import write_sweep
 from wireproof_simulator.crossplane.manifests import BUILT_IN
-from wireproof_simulator.scenario.load import load_scenario
+from wireproof_simulator.scenario.load import built_in_scenarios, load_scenario
 from wireproof_simulator.simulate import faults_of
 from wireproof_simulator.sweep import job as jobs
 from wireproof_simulator.sweep.case import Case
@@ -149,6 +149,21 @@ def test_two_causes_of_one_seed_get_a_file_each_and_a_flaky_one_is_called_so(fil
 
     found = [(each.file, each.shrinking) for each in summary.failures]
     assert found == [("failures/1.yaml", "finished"), ("failures/1-2.yaml", "not-reproduced")]
+
+
+@pytest.mark.parametrize(
+    ("defect", "invariant"),
+    [("joint-single-majority", "both-majorities"), ("trusts-stale-epoch", "epochs-never-go-back")],
+)
+def test_chaos_finds_a_prophet_defect_and_shrinks_it_to_a_few_faults(tmp_path, defect, invariant):
+    (source := tmp_path / "chaos.yaml").write_text(built_in_scenarios()["chaos"].read_text())
+
+    [failure] = swept(str(source), Inline(), 4, defect=defect).failures
+
+    saved = load_scenario(tmp_path / failure.file)
+    assert (failure.cause.name, len(saved.faults) <= 5) == (invariant, True)
+    assert run_job(Job(saved, saved.scenario.seed, saved.scenario.defect)).result.causes == [failure.cause]
+    assert run_job(Job(saved, saved.scenario.seed)).result.verdict == "passed"
 
 
 def test_a_broken_limit_is_shrunk_in_its_faults_alone(file):
