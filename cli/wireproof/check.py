@@ -20,14 +20,14 @@ from wireproof_reports.model import Report
 
 
 def run_check(arguments: list[str]) -> None:
-    if arguments and arguments[0].endswith((".yaml", ".yml", ".json")) and not arguments[0].startswith("-"):
-        arguments = ["--project", *arguments]
-    whole_project = not arguments or arguments[0].startswith("-")
     try:
         if not {"-h", "--help", "--list-cases"} & set(arguments):
-            _clear_earlier_report(arguments, whole_project)
-        if whole_project:
+            # Before the arguments are parsed, since a mistake in them is a failed run too.
+            clear(output_of(arguments))
+        if not arguments or arguments[0].startswith("-"):
             project.command(arguments, prog_name="wireproof check")
+        elif Path(arguments[0]).suffix in (".yaml", ".yml", ".json"):
+            raise InputError(f"{arguments[0]} is no suite. For a project file, write --project {arguments[0]}.")
         else:
             suite = load_suite(arguments[0])
             command = check_command(suite, lambda options: _gate(suite, options))
@@ -42,13 +42,13 @@ def check_with_progress(suite: Suite, options: CheckOptions) -> Report:
         return check(suite, options, observer)
 
 
-def _clear_earlier_report(arguments: list[str], whole_project: bool) -> None:
-    """Before the arguments are parsed, since a mistake in them is a failed run too."""
+def output_of(arguments: list[str]) -> Path:
+    """Where the reports go, as far as that can be told from arguments that may be wrong."""
     out = _value_of("--out", arguments)
-    if out is None and whole_project:
+    if out is None and (not arguments or arguments[0].startswith("-")):
         with contextlib.suppress(InputError):
             out = output_folder(_value_of("--project", arguments) or find_project())
-    clear(out or CheckOptions.out)
+    return out or CheckOptions.out
 
 
 def _value_of(flag: str, arguments: list[str]) -> Path | None:

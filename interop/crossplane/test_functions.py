@@ -7,11 +7,28 @@ from pathlib import Path
 import pytest
 
 from interop.checking import check
-from interop.crossplane.installs import GO_FUNCTIONS, PYTHON_SDK, PYTHONIC, SOURCES, TYPESCRIPT_SDK
+from interop.crossplane.installs import (
+    GO_FUNCTION_PINS,
+    GO_FUNCTIONS,
+    PYTHON_SDK,
+    PYTHON_SDK_PIN,
+    PYTHONIC,
+    PYTHONIC_PIN,
+    SOURCES,
+    TYPESCRIPT_SDK,
+    TYPESCRIPT_SDK_PIN,
+)
 from wireproof_reports.model import Status
 
 HERE = Path(__file__).parent
 CASES = HERE / "cases"
+
+NAMES = {
+    "python-sdk": ("Python SDK", PYTHON_SDK_PIN.rpartition("==")[2]),
+    "pythonic": ("function-pythonic", PYTHONIC_PIN.rpartition("==")[2]),
+    "typescript-sdk": ("TypeScript SDK", TYPESCRIPT_SDK_PIN.rpartition("@")[2]),
+    **{name.removeprefix("function-"): (name, pin.removeprefix("v")) for name, pin in GO_FUNCTION_PINS.items()},
+}
 
 # They all try port 9443.
 pytestmark = pytest.mark.xdist_group("crossplane-default-port")
@@ -21,7 +38,7 @@ def check_function(name, program, *options):
     command = shlex.join([*map(str, program), "--address", "{address}"])
     baseline = HERE / "baselines" / f"{name}.yaml"
     arguments = ("--exec", command, "--default-port", "--no-operations", "--level", "should", "--baseline", baseline)
-    report = check("crossplane", *arguments, *options, publish_as=f"crossplane-{name}")
+    report = check("crossplane", *arguments, *options, publish_as=f"crossplane-{name}", implementation=NAMES[name])
     assert report.gate.problems == []
     return {result.id for result in report.having(Status.FAILED)}
 

@@ -104,6 +104,7 @@ def parse_documents(content: bytes, path: Path, *, repeated_keys: bool = False) 
             json.dumps(data, ensure_ascii=False).encode()
         except (ValueError, RecursionError):
             raise _syntax_error(path, content, error) from None
+        _check_json_limits(data, path)
         return [Document(path, data)]
 
 
@@ -143,10 +144,22 @@ def _check_limits(content: bytes, path: Path) -> None:
             total, deepest = total + size, max(deepest, len(open_nodes) + height)
         elif isinstance(event, yaml.ScalarEvent):
             total += 1
-        if deepest > MAX_DEPTH:
-            raise InputError(f"{path}: nested deeper than the limit of {MAX_DEPTH} levels.")
-        if total > MAX_VALUES:
-            raise InputError(f"{path}: more than the limit of {MAX_VALUES:,} values, aliases included.")
+        _require_within_limits(deepest, total, path)
+
+
+def _check_json_limits(data: Any, path: Path) -> None:
+    level, depth, total = [data], 0, 1
+    while nested := [value for value in level if isinstance(value, dict | list)]:
+        level = [item for value in nested for item in ([*value, *value.values()] if isinstance(value, dict) else value)]
+        depth, total = depth + 1, total + len(level)
+        _require_within_limits(depth, total, path)
+
+
+def _require_within_limits(depth: int, values: int, path: Path) -> None:
+    if depth > MAX_DEPTH:
+        raise InputError(f"{path}: nested deeper than the limit of {MAX_DEPTH} levels.")
+    if values > MAX_VALUES:
+        raise InputError(f"{path}: more than the limit of {MAX_VALUES:,} values, aliases included.")
 
 
 def _load(content: bytes, path: Path, repeated_keys: bool) -> Iterator[Document]:

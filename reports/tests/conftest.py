@@ -1,10 +1,12 @@
 import pytest
 
+from wireproof_reports.cases import combine
 from wireproof_reports.gate import decide
-from wireproof_reports.model import Failure, Log, Report, Result, Step
+from wireproof_reports.model import Case, Failure, Log, Report, Result, Status, Step
 
 HOSTILE = (
     "</pre><script>window.owned = 1</script><img src=x onerror='window.owned = 1'> | ``` [a](b) \x1b[2J\x00\n::error::x"
+    " ##[error]y ##vso[task.complete] ##teamcity[z] \x9b2J \u202e\r ]]> @someone"
 )
 
 
@@ -36,3 +38,15 @@ def report():
     logs = [Log(command="server", ending="exited with status 1", output=HOSTILE)]
     report = Report(suite="demo", target="localhost:1", seed=3, results=results, notes=[HOSTILE], logs=logs)
     return report.model_copy(update={"gate": decide(report)})
+
+
+@pytest.fixture
+def project(report):
+    """The same in two cases, one of them with a hostile name, and a third in which everything passes."""
+    results = [result.model_copy(update={"status": Status.PASSED, "failure": None}) for result in report.results]
+    reports = {"basic": report, HOSTILE: report, "fine": report.model_copy(update={"results": results})}
+    runs = [
+        (Case(name=name, suite="demo", command=HOSTILE, facts={HOSTILE: HOSTILE}), r) for name, r in reports.items()
+    ]
+    whole = combine(runs, [result.model_copy(update={"case": case.name}) for case, r in runs for result in r.results])
+    return whole.model_copy(update={"gate": decide(whole), "suite": HOSTILE, "title": "demo"})

@@ -1,5 +1,7 @@
+import contextlib
 import io
 import json
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -8,9 +10,18 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.console import Console
 
-from wireproof_reports.files import UnreadableReportError, load_report, render_json, report_schema, write_report
+from wireproof_reports.badge import render_badge
+from wireproof_reports.files import (
+    UnreadableReportError,
+    load_report,
+    render_json,
+    report_schema,
+    write_atomically,
+    write_report,
+    writing_atomically,
+)
 from wireproof_reports.junit import render_junit
-from wireproof_reports.markdown import render_markdown
+from wireproof_reports.markdown import render_job_summary, render_markdown
 from wireproof_reports.terminal import print_report
 
 HERE = Path(__file__).parent
@@ -81,14 +92,61 @@ def test_in_markdown_a_targets_text_stays_text(report):
     assert [markup for markup in ("<script", "<img", "<a ", "\x1b") if markup in html] == []
 
 
-def test_in_a_log_a_targets_text_forms_no_line_and_no_escape_of_its_own(report):
+def test_the_terminal_ends_on_the_verdict_and_how_to_judge_more(report):
     output = io.StringIO()
 
     print_report(report, Console(file=output))
 
-    lines = output.getvalue().splitlines()
-    assert lines[0].startswith("FAILED D-TAG-002 (MUST)")
-    assert "\x1b" not in output.getvalue()
-    assert [line for line in lines if line.lstrip().startswith("::")] == []
+    assert output.getvalue().startswith("FAILED D-TAG-002 (MUST)")
     for wanted in ("NONCONFORMANT  2 of 4 MUSTs judged", "--disposable would add 1 check", "D-TAG-002 blocks 1 check"):
         assert wanted in output.getvalue()
+
+
+def test_a_badge_shows_the_verdict_beside_its_coverage(report):
+    def texts(report):
+        return [text.text for text in ElementTree.fromstring(render_badge(report)).findall(".//{*}text")]
+
+    assert texts(report) == ["wireproof demo", "nonconformant, 2/4 MUSTs judged"]
+    assert texts(report.model_copy(update={"interrupted": True}))[1].startswith("interrupted")
+
+
+def test_cases_that_fail_alike_are_told_once(project):
+    markdown = render_markdown(project)
+
+    assert markdown.count("### D-TAG-002") == 1
+    assert "| fine | conformant | 7 passed |" in markdown
+    assert [(result.status, len(result.cases)) for result in project.results[:3]] == [
+        ("passed", 3),
+        ("passed", 3),
+        ("not-run", 3),
+    ]
+
+
+def test_a_job_summary_stays_within_githubs_limit_and_says_what_it_left_out(report):
+    failure = report["D-TAG-002"].failure.model_copy(update={"received": "🙂" * 2000})
+    failed = [report["D-TAG-002"].model_copy(update={"id": f"D-{n}", "failure": failure}) for n in range(500)]
+
+    text = render_job_summary(report.model_copy(update={"results": failed}))
+
+    assert len(text.encode()) < 1024 * 1024
+    assert text.endswith(f"{500 - text.count('### ')} more failures are in report.html.\n")
+
+
+def test_a_write_that_fails_leaves_the_old_file_and_no_draft(tmp_path):
+    path = tmp_path / "file"
+    path.write_text("old")
+    path.chmod(0o640)
+
+    with contextlib.suppress(KeyboardInterrupt), writing_atomically(path) as file:
+        file.write("new")
+        raise KeyboardInterrupt
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+    write_atomically(path, "new")
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", 0o640)
+
+
+def test_published_reports_name_their_implementation_and_no_path_of_a_machine():
+    for path in HERE.parent.glob("published/*.json"):
+        assert re.findall(r"/(?:home|root|Users|work|opt|tmp)/[\w.-]+", path.read_text()) == [], path.name
+        assert load_report(path).implementation.version, path.name

@@ -1,0 +1,1 @@
+"""The GitHub action, as far as it can be tried without GitHub."""
