@@ -78,7 +78,7 @@ def test_listing_cases_prints_commands_that_work_and_leaves_the_report(wireproof
         ("check", "timeuot: 3", "results", "wireproof.yaml:6: timeuot: unknown key"),
         ("check", "baseline: absent.yaml", "results", "Add --update-baseline to create it"),
         ("check --case example/god", "", "results", "Did you mean example/good"),
-        ("check --seed many", "", "results", "many"),
+        ("check --seed many", "", "results", "--seed"),
         ("check --project absent.yaml", "", "wireproof-report", "absent.yaml: cannot read it"),
         ("check wireproof.yaml", "", "wireproof-report", "write --project wireproof.yaml"),
         ("check crosplane --out=mine", "", "mine", "Did you mean crossplane"),
