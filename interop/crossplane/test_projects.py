@@ -29,4 +29,10 @@ def test_every_example_in_one_report(tmp_path, function, count):
     report = check("--project", tmp_path, "--update-baseline")
 
     assert (len(report.cases), len(report.results), report.gate.passed) == (count, 75, True)
-    assert sum("--debug" in log.command for log in report.logs) == 1
+    assert [part.case for part in report["XFN-CFG-002"].parts] == [""]
+    for (owner, composition), expected in EXAMPLES.items():
+        case = f"example/{composition}".removesuffix(".yaml").removesuffix("/composition")
+        failed = {part.id for part in report.parts if part.case == case and part.status is Status.FAILED}
+        assert owner != function or failed == ALWAYS | expected, case
+    known = yaml.safe_load((tmp_path / "wireproof-baseline.yaml").read_text())["known_failures"]
+    assert set(known) == {part.key for part in report.parts if part.status is Status.FAILED}

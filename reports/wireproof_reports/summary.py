@@ -91,7 +91,9 @@ def detail(result: Result) -> str:
         return explanation(result)
     if result.status is Status.PASSED:
         return f"In the {len(alike)} of {len(result.cases)} cases to which it applies."
-    return f"In {some([part.case for part in alike], 3)}: {explanation(result)}"
+    passed = sum(part.status is Status.PASSED for part in result.cases)
+    others = f" It passed in {counted(passed, 'other case')}." if passed else ""
+    return f"In {some([part.case for part in alike], 3)}: {explanation(result)}{others}"
 
 
 @dataclass(frozen=True)
@@ -138,11 +140,18 @@ def blocked_counts(report: Report) -> Counter[str]:
 
 
 def ways_to_judge_more(report: Report) -> list[str]:
-    options = Counter(result.option for result in report.results if result.option)
-    return [
-        *(f"{option} would add {counted(count, 'check')}" for option, count in options.most_common()),
-        *(f"{blocker} blocks {counted(count, 'check')}" for blocker, count in blocked_counts(report).most_common()),
-    ]
+    ways: dict[str, list[Result]] = {}
+    for part in report.parts:
+        if part.option:
+            ways.setdefault(f"{part.option} would add", []).append(part)
+        if part.blocked_by:
+            ways.setdefault(f"{part.blocked_by} blocks", []).append(part)
+    lines = []
+    for way, parts in ways.items():
+        count, cases = len({part.id for part in parts}), list(dict.fromkeys(p.case for p in parts if p.case))
+        where = f" in {some(cases, 3)}" if cases else ""
+        lines.append((way.endswith("blocks"), -count, f"{way} {counted(count, 'check')}{where}"))
+    return [line for *_, line in sorted(lines)]
 
 
 def gate_reasons(report: Report) -> list[str]:
