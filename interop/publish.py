@@ -5,6 +5,7 @@ the last. A report whose test is skipped or left out stays as it is.
 """
 
 import os
+import re
 import subprocess
 import sys
 
@@ -17,7 +18,9 @@ def _run(*argv: str) -> int:
 
 def _publishing_tests(folders: list[str]) -> list[str]:
     files = sorted(file for folder in folders for file in (ROOT / folder).rglob("test_*.py"))
-    return [str(file.relative_to(ROOT)) for file in files if "publish_as" in file.read_text()]
+    return [
+        str(file.relative_to(ROOT)) for file in files if re.search("publish_as|WIREPROOF_PUBLISH", file.read_text())
+    ]
 
 
 def main(arguments: list[str]) -> int:

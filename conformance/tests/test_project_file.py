@@ -119,6 +119,7 @@ def test_as_people_save_it(load, content):
         (f"{HEAD}seed: 1.5", ":3: seed: expected a whole number"),
         (f"{HEAD}hazards: 'no'", ":3: hazards: expected true or false"),
         (f"{HEAD}level: shuld", ":3: level: expected must or should.* Did you mean should"),
+        (f"{HEAD}baseline:", ":3: baseline: this key has no value"),
         (f"{HEAD}update-baseline: true", ":3: update-baseline: the gate could never fail"),
         (f"{HEAD}skip: XFN-DSE-006", ":3: skip: .* Did you mean XFN-DES-006"),
         (f"{HEAD}timeout: 1\noptions: {{timeout: 2}}", ":4: options.timeout: timeout is given twice"),

@@ -1,6 +1,7 @@
 """A whole project against small functions: one report, one baseline, and one result for each requirement."""
 
 import json
+import os
 import shutil
 import signal
 import threading
@@ -234,6 +235,17 @@ def test_an_interrupt_ends_the_whole_project_with_a_report(run):
 
     assert [part.status for part in report["XFN-TTL-001"].cases] == ["passed", "not-run", "not-run"]
     assert (problems(report), BASELINE.exists()) == ([("", "interrupted")], False)
+
+
+def test_a_folder_may_have_any_name(run):
+    for name in ("zoë: [1] #x@y", os.fsdecode(b"caf\xe9"), "a+b", "a b"):
+        write_example(Path("example", name), does="drop-ttl")
+
+    run(update_baseline=True)
+    report = run()
+
+    assert (problems(report), len(report.gate.excused)) == ([], 5)
+    assert len(list(Path("wireproof-report/failures").iterdir())) == 5
 
 
 def test_paths_are_relative_to_the_project_file(run, tmp_path, monkeypatch):

@@ -186,6 +186,33 @@ def test_permission_to_change_one_server_does_not_pass_to_another():
             status(CROSSPLANE, saved, address=address, trust=True)
 
 
+def test_of_a_folder_only_what_the_suite_reads_is_saved():
+    Path("pool/private").mkdir(parents=True)
+    for name in ("pool/map.yaml", "pool/private/notes.yaml", "pool/.env"):
+        Path(name).write_text("{apiVersion: v1, kind: ConfigMap}")
+
+    with serving(obedient) as address:
+        files = example(does="drop-ttl") | {"required_resources": [Path("pool")]}
+        saved = save(CROSSPLANE, "XFN-TTL-001", address=address, **files)
+        shutil.rmtree("pool")
+
+        assert (list(saved.inputs["pool"]), status(CROSSPLANE, saved)) == (["map.yaml"], "failed")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_files_from_windows_are_checked_saved_and_replayed_without_their_secret(encoding):
+    files = example(does="leak", secret=SECRET)
+    for path in Path("example").iterdir():
+        path.write_bytes(f"---\n{path.read_text()}---\n".replace("\n", "\r\n").encode(encoding))
+
+    with serving(obedient) as address:
+        saved = save(CROSSPLANE, "XFN-SEC-001", address=address, **files)
+        shutil.rmtree("example")
+
+        assert status(CROSSPLANE, saved) == "failed"
+    assert [copy.masked for copy in saved.inputs.values()] == [False, False, True]
+
+
 def test_a_command_that_held_a_secret_must_be_given_again():
     saved = save(TOY, "TOY-KEY-001", command=toy("no-set", "--token", SECRET))
 

@@ -7,7 +7,8 @@ import yaml
 
 from interop.checking import check
 from interop.crossplane.installs import GO_FUNCTIONS
-from interop.crossplane.test_examples import PATCH, TEMPLATING
+from interop.crossplane.test_examples import ALWAYS, EXAMPLES, PATCH, TEMPLATING
+from wireproof_reports.model import Status
 
 CASES = {
     PATCH: ["example/**/composition.yaml"],

@@ -70,6 +70,8 @@ TOWER = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in range(1,
         ("a: !!int many", "does not fit its YAML type"),
         ("[" * 500 + "]" * 500, "nested deeper than the limit of 100"),
         (TOWER, "nested deeper than the limit of 100"),
+        # An escaped surrogate pair is JSON but not YAML.
+        ('["\\ud83d\\ude00", ' + "[" * 500 + "]" * 501, "nested deeper than the limit of 100"),
         (BOMB, "limit of 1,000,000 values"),
         ("&a [*a]", "contains itself"),
         ("", "found none"),
@@ -80,6 +82,14 @@ TOWER = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in range(1,
 def test_bad_files_name_the_cause(file, content, message):
     with pytest.raises(InputError, match=message):
         read_document(file(content))
+
+
+def test_an_oversized_file_is_refused_without_being_read_to_its_end(tmp_path):
+    with (tmp_path / "huge.yaml").open("wb") as file:
+        file.truncate(2**40)
+
+    with pytest.raises(InputError, match="larger than the limit of 32 MiB"):
+        read_document(tmp_path / "huge.yaml")
 
 
 def test_a_missing_file_is_named(tmp_path):

@@ -6,7 +6,9 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from wireproof_reports import matrix
 from wireproof_reports.files import write_report
+from wireproof_reports.model import Implementation
 
 CHROMIUM = os.environ.get("WIREPROOF_CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
 
@@ -63,3 +65,16 @@ def test_it_can_be_filtered(page):
 
     page.click("#picture [href='#D-NET-002']")
     expect(page.locator("#D-NET-002 dl")).to_be_visible()
+
+
+def test_the_matrix_can_be_narrowed_to_what_failed_or_differs(page, report, project):
+    reports = (report, project.model_copy(update={"suite": "demo"}))
+    page.set_content(matrix.render_html([matrix.Column(Implementation(name="it"), each) for each in reports]))
+
+    def rows(choice):
+        page.check(choice)
+        return page.locator(".row:visible th").all_inner_texts()
+
+    assert rows("#show-failed") == ["D-TAG-001", "D-TAG-002"]
+    assert rows("#show-differing") == ["D-NET-002"]
+    assert len(rows("#show-all")) == 7

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 import shlex
 import types
 import typing
@@ -116,18 +117,16 @@ def given_flags(options: CheckOptions) -> Iterator[Flag]:
     return (flag for flag in flags_of(type(options)).values() if getattr(options, flag.field) != flag.default)
 
 
-def named_paths(options: CheckOptions) -> Iterator[Path]:
-    """The files and folders that are the suite's inputs."""
+def input_files(options: CheckOptions) -> dict[Path, list[Path]]:
+    """For each path among the suite's inputs: the file itself, or a folder's YAML and JSON files.
+
+    Only a DIR is searched in depth. A pipe is left out, since it can be read only once.
+    """
+    found = {}
     for flag in given_flags(options):
-        if flag.name not in flags_of(CheckOptions):
-            yield from (Path(path) for item in flag.items(options) if (path := flag.path_in(item)))
-
-
-def files_at(path: Path) -> list[Path]:
-    """A file, or a folder's YAML and JSON files. Never a pipe, which can be read only once."""
-    found = (
-        sorted(p for p in path.rglob("*") if p.suffix.lower() in (".yaml", ".yml", ".json"))
-        if path.is_dir()
-        else [path]
-    )
-    return [file for file in found if file.is_file()]
+        named = () if flag.name in flags_of(CheckOptions) else map(flag.path_in, flag.items(options))
+        for path in map(Path, filter(None, named)):
+            within = sorted(path.glob("**/*" if flag.metavar == "DIR" else "*")) if os.path.isdir(path) else []  # noqa: PTH112
+            files = [file for file in within if file.suffix.lower() in (".yaml", ".yml", ".json")] or [path]
+            found[path] = [file for file in files if os.path.isfile(file)]  # noqa: PTH113  It never raises.
+    return found

@@ -113,6 +113,8 @@ class _Reader:
         top = self._mapping(self._document.data, ())
         top.pop("schema", None)
         whole = {name: top.pop(name) for name in WHOLE_PROJECT if name in top}
+        if empty := next((setting for setting in whole.values() if setting.value is None), None):
+            raise self._error(empty.keys, "this key has no value. Give one, or remove it.")
         gate = CheckOptions(**{_COMMON[name].field: self._parsed(_COMMON[name], s) for name, s in whole.items()})
         seed = {name: setting for name, setting in whole.items() if name == "seed"}
         if "targets" not in top:
@@ -282,10 +284,9 @@ class _Reader:
 
 def _name_of(match: Path, usual: str) -> str:
     """It does not depend on what else was found, so a new file renames no entry of the baseline."""
-    if match.is_dir():
-        return match.as_posix()
-    by_folder = match.stem == usual and match.parent != Path()
-    return (match.parent if by_folder else match.with_suffix("")).as_posix()
+    if match.is_file():
+        match = match.parent if match.stem == usual and match.parent != Path() else match.with_suffix("")
+    return os.fsencode(match).decode(errors="backslashreplace")
 
 
 def _filled(value: Any, match: Path | None) -> Any:

@@ -25,7 +25,7 @@ from wireproof_conformance.engine.options import CheckOptions
 from wireproof_conformance.engine.output import Recorder, clear, transcript_file
 from wireproof_conformance.engine.plugin import CheckPlugin
 from wireproof_conformance.engine.run import Run
-from wireproof_conformance.engine.saving import saved_setting
+from wireproof_conformance.engine.saving import Snapshot
 from wireproof_conformance.engine.suite import Suite
 from wireproof_conformance.engine.targets import AddressTarget, CommandTarget
 from wireproof_conformance.engine.transcript import Transcript
@@ -85,13 +85,12 @@ def examine(
         run.redactor.learn(secrets or Masker())
         judge.settle(settled or {})
         judge.on_exchange = partial(record, run.redactor)
-        # Copied now, since someone may edit the files while the checks run.
-        saved = saved_setting(suite, options, run.options, run.redactor)
+        snapshot = Snapshot(suite, options, run.options, run.redactor)
         interrupted = _run_checks(judge)
     timing = {"started_at": started_at, "seconds": round(time.monotonic() - began, 3), "interrupted": interrupted}
     report = _report(judge, options).model_copy(update=timing)
     during = {requirement_id: failure.seen_during for requirement_id, failure in run.charges.items()}
-    failures = {r.id: saved(result=r, seen_during=during.get(r.id, "")) for r in report.having(Status.FAILED)}
+    failures = {r.id: snapshot.with_failure(r, during.get(r.id, "")) for r in report.having(Status.FAILED)}
     return Examination(report, failures)
 
 

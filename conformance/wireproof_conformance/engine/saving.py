@@ -1,16 +1,14 @@
 """Saves a failure with a copy of its inputs, from which the secrets are taken out."""
 
 import base64
+import contextlib
 import hashlib
 import re
 import sys
-from collections.abc import Callable
-from functools import partial
+from functools import cached_property
 from pathlib import Path
 
-from pydantic import JsonValue
-
-from wireproof_conformance.engine.option_table import Flag, files_at, flags_of, given_flags, named_paths
+from wireproof_conformance.engine.option_table import Flag, flags_of, given_flags, input_files
 from wireproof_conformance.engine.options import CheckOptions
 from wireproof_conformance.engine.seal import seal
 from wireproof_conformance.engine.secrets import with_stand_ins
@@ -26,6 +24,7 @@ MAX_INPUT_BYTES = 4 * 1024 * 1024
 """A larger file or folder is saved by its name alone."""
 
 NOT_SAVED = ("only", "skip", "level", "require-complete", "baseline", "update-baseline", "out")
+_NOTHING_SECRET = Masker()
 _DATA = ("seed", "timeout", "wait")
 _REACHING = re.compile("COMMAND|CMD|ADDR|HOST|IMAGE|URL|FLAG|^$")
 
@@ -37,38 +36,61 @@ def is_data(suite: Suite, flag: Flag) -> bool:
     return flag.name not in suite.reaching and not (flag.kind is str and _REACHING.search(flag.metavar))
 
 
-def saved_setting(
-    suite: Suite, as_given: CheckOptions, in_effect: CheckOptions, masker: Masker
-) -> Callable[..., SavedFailure]:
-    """All of a saved failure but its result.
+class Snapshot:
+    """The options and files of a run, taken at its start, since someone may edit them while the checks run."""
 
-    The data is that `in_effect`, so that the samples behind --reference can go to another target.
-    """
-    options: dict[str, JsonValue] = {}
-    for source, data in ((as_given, False), (in_effect, True)):
-        for flag in given_flags(source):
-            if flag.name not in NOT_SAVED and is_data(suite, flag) == data:
-                value = flag.dump(source)
-                options[flag.name] = value if flag.names_paths else masker.data(value, whole=True)
-    copies = {str(path): _copy(path, masker) for path in named_paths(in_effect)}
-    inputs = {path: copy for path, copy in copies.items() if copy}
-    return partial(SavedFailure, suite=suite.name, options=options, inputs=inputs, folder=str(Path.cwd()))
+    def __init__(self, suite: Suite, as_given: CheckOptions, in_effect: CheckOptions, masker: Masker) -> None:
+        self._suite = suite
+        self._masker = masker
+        self._folder = Path.cwd()
+        # The data is that in effect, so that the samples behind --reference can go to another target.
+        self._options = {
+            flag: flag.dump(source)
+            for source, data in ((as_given, False), (in_effect, True))
+            for flag in given_flags(source)
+            if flag.name not in NOT_SAVED and is_data(suite, flag) == data
+        }
+        self._contents: dict[Path, dict[Path, bytes]] = {}
+        for path, files in input_files(in_effect).items():
+            with contextlib.suppress(OSError):
+                if files and sum(file.stat().st_size for file in files) <= MAX_INPUT_BYTES:
+                    self._contents[path] = {file: file.read_bytes() for file in files}
+
+    def with_failure(self, result: Result, seen_during: str) -> SavedFailure:
+        options = {
+            flag.name: (_NOTHING_SECRET if flag.names_paths else self._masker).data(value, whole=True)
+            for flag, value in self._options.items()
+        }
+        return SavedFailure(
+            suite=self._suite.name,
+            result=result,
+            seen_during=seen_during,
+            options=options,
+            inputs=self._inputs,
+            folder=_spelt(self._folder),
+        )
+
+    @cached_property
+    def _inputs(self) -> dict[str, SavedFile | dict[str, SavedFile]]:
+        inputs: dict[str, SavedFile | dict[str, SavedFile]] = {}
+        for path, contents in self._contents.items():
+            copies = {
+                _spelt(file.relative_to(path)): copy
+                for file, content in contents.items()
+                if (copy := _copy(file, content, self._masker))
+            }
+            if len(copies) == len(contents):
+                inputs[_spelt(path)] = copies.get(".", copies)
+        return inputs
 
 
-def _copy(path: Path, masker: Masker) -> SavedFile | dict[str, SavedFile] | None:
-    try:
-        files = files_at(path)
-        if not files or sum(file.stat().st_size for file in files) > MAX_INPUT_BYTES:
-            return None
-        copies = {str(file.relative_to(path)): _copy_file(file, masker) for file in files}
-    except OSError:
-        return None
-    whole = {name: copy for name, copy in copies.items() if copy}
-    return None if len(whole) < len(copies) else whole if path.is_dir() else whole["."]
+def _spelt(path: Path) -> str:
+    """A path can hold bytes that are no text."""
+    return _NOTHING_SECRET.text(str(path), sys.maxsize)
 
 
-def _copy_file(file: Path, masker: Masker) -> SavedFile | None:
-    content = file.read_bytes()
+def _copy(file: Path, content: bytes, masker: Masker) -> SavedFile | None:
+    """None for a file with a secret that cannot be taken out."""
     text = content.decode(errors="replace")
     clean = masker.text(text, sys.maxsize) == text
     try:

@@ -7,12 +7,12 @@ import re
 import shlex
 import sys
 from collections.abc import Callable, Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
-from wireproof_conformance.engine.option_table import files_at, given_flags, named_paths
+from wireproof_conformance.engine.option_table import given_flags, input_files
 from wireproof_conformance.engine.options import CheckOptions
-from wireproof_protos.documents import read_documents
+from wireproof_protos.documents import MAX_FILE_BYTES, parse_documents
 from wireproof_protos.errors import InputError
 from wireproof_protos.plain import REDACTED, Masker
 
@@ -23,6 +23,8 @@ _CREDENTIAL = r"password|passwd|passphrase|token|(api|access|secret|private)[-_]
 _KEY = re.compile(f"({_CREDENTIAL})$", re.IGNORECASE)
 # In a manifest, a key called `secret` holds the name of one. A flag or a variable holds the thing itself.
 _SETTING = re.compile(f"({_CREDENTIAL}|secret|credentials?)$", re.IGNORECASE)
+# Spares a second parse of large schemas. A zero byte is UTF-16.
+_MAY_HOLD_ONE = re.compile(rf"""\0|kind\W+Secret|({_CREDENTIAL})["']?\s*:\s*[^\s{{]""".encode(), re.IGNORECASE)
 _IN_URL = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 
 
@@ -36,11 +38,12 @@ def hide_secrets(masker: Masker, options: CheckOptions) -> None:
             secret
         ):
             masker.hide(os.fsencode(secret))
-    for file in (file for path in named_paths(options) for file in files_at(path)):
+    for file in chain.from_iterable(input_files(options).values()):
         # The suite says what is wrong with a file, if it is meant to be YAML at all.
-        with contextlib.suppress(InputError):
-            for document in read_documents(file, repeated_keys=True):
-                hide_secrets_in(masker, document.data)
+        with contextlib.suppress(InputError, OSError):
+            if file.stat().st_size <= MAX_FILE_BYTES and _MAY_HOLD_ONE.search(content := file.read_bytes()):
+                for document in parse_documents(content, file, repeated_keys=True):
+                    hide_secrets_in(masker, document.data)
 
 
 def hide_secrets_in(masker: Masker, data: Any) -> None:
