@@ -72,6 +72,8 @@ TOWER = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in range(1,
         (TOWER, "nested deeper than the limit of 100"),
         # An escaped surrogate pair is JSON but not YAML.
         ('["\\ud83d\\ude00", ' + "[" * 500 + "]" * 501, "nested deeper than the limit of 100"),
+        (f"a: &a {'x' * 40_000}\nb: [{'*a, ' * 1000}]", "aliases stand for more than the limit of 32 MiB"),
+        ("[" * 5000, "nested deeper than the limit of 100"),
         (BOMB, "limit of 1,000,000 values"),
         ("&a [*a]", "contains itself"),
         ("", "found none"),

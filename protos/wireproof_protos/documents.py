@@ -116,6 +116,8 @@ def dump_documents(documents: Sequence[Any]) -> str:
 def _syntax_error(path: Path, content: bytes, error: yaml.YAMLError) -> InputError:
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
         problem = ", ".join(part for part in (error.context, error.problem) if part)
+        if "maximum nesting" in problem:  # libyaml looks far enough ahead to meet its own limit first.
+            _require_within_limits(MAX_DEPTH + 1, 0, path)
         line = error.problem_mark.line
         nearby = b"\n".join(content.splitlines()[max(0, line - 1) : line + 1])
         hint = next((f" {hint}" for sign, hint in _SLIPS.items() if sign in nearby), "")
@@ -125,26 +127,28 @@ def _syntax_error(path: Path, content: bytes, error: yaml.YAMLError) -> InputErr
 
 def _check_limits(content: bytes, path: Path) -> None:
     """Walk the event stream, which takes no recursion and expands no alias."""
-    total = 0
-    open_nodes: list[tuple[str | None, int, int]] = []
-    anchored: dict[str | None, tuple[int, int]] = {}
-    deepest = 0
+    values = characters = deepest = 0
+    open_nodes: list[tuple[str | None, int, int, int]] = []
+    anchored: dict[str | None, tuple[int, int, int]] = {}
     for event in yaml.parse(content, Loader=_Loader):
         if isinstance(event, yaml.CollectionStartEvent):
-            open_nodes.append((event.anchor, total, deepest))
-            total, deepest = total + 1, len(open_nodes)
+            open_nodes.append((event.anchor, values, characters, deepest))
+            values, deepest = values + 1, len(open_nodes)
         elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, total_before, deepest_before = open_nodes.pop()
-            anchored[anchor] = (total - total_before, deepest - len(open_nodes))
+            anchor, values_before, characters_before, deepest_before = open_nodes.pop()
+            anchored[anchor] = (values - values_before, characters - characters_before, deepest - len(open_nodes))
             deepest = max(deepest, deepest_before)
         elif isinstance(event, yaml.AliasEvent):
-            if any(anchor == event.anchor for anchor, _, _ in open_nodes):
+            if any(anchor == event.anchor for anchor, *_ in open_nodes):
                 raise InputError(f"{path}: the alias *{event.anchor} contains itself.")
-            size, height = anchored.get(event.anchor, (1, 0))
-            total, deepest = total + size, max(deepest, len(open_nodes) + height)
+            size, length, height = anchored.get(event.anchor, (1, 0, 0))
+            values, characters, deepest = values + size, characters + length, max(deepest, len(open_nodes) + height)
         elif isinstance(event, yaml.ScalarEvent):
-            total += 1
-        _require_within_limits(deepest, total, path)
+            anchored[event.anchor] = (1, len(event.value), 0)
+            values, characters = values + 1, characters + len(event.value)
+        _require_within_limits(deepest, values, path)
+        if characters > MAX_FILE_BYTES:
+            raise InputError(f"{path}: its aliases stand for more than the limit of {MAX_FILE_BYTES >> 20} MiB.")
 
 
 def _check_json_limits(data: Any, path: Path) -> None:
