@@ -1,0 +1,1 @@
+"""A wireproof suite for the gRPC health checking protocol."""

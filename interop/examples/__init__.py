@@ -1,0 +1,1 @@
+"""The example suite, installed as anyone's would be."""
