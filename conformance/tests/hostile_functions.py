@@ -35,13 +35,19 @@ def text(size):
 
 @cache
 def tiny_resources():
-    resources = {f"{n:x}": {} for n in range(300_000)}
+    resources = {f"{n:x}": {} for n in range(100_000)}
     return pb.RunFunctionResponse(desired={"resources": resources}).SerializeToString()
 
 
 @cache
 def tiny_values():
-    return pb.RunFunctionResponse(context={"list": [{}] * 900_000}).SerializeToString()
+    return pb.RunFunctionResponse(context={"list": [{}] * 200_000}).SerializeToString()
+
+
+def within_every_limit(request, context):
+    """Just enough of everything, and different each time."""
+    own = {f"{next(COUNTER)}": {"resource": {"kind": "Thing", "list": [1] * 15}} for _ in range(2_000)}
+    return [fitting(request) + pb.RunFunctionResponse(desired={"resources": own}).SerializeToString()]
 
 
 def endless_requirements(request, context):
@@ -61,12 +67,14 @@ REPLIES = {
     "tiny-results": lambda request, context: [fitting(request) + b"\x1a\x00" * (2 * MIB - 1000)],
     "tiny-resources": lambda request, context: [fitting(request) + tiny_resources()],
     "tiny-values": lambda request, context: [fitting(request) + tiny_values()],
+    "within-every-limit": within_every_limit,
     "endless-stream": lambda request, context: itertools.repeat(fitting(request) + text(MIB)),
     "endless-requirements": endless_requirements,
     "garbage": lambda request, context: [random.Random(next(COUNTER)).randbytes(10_000)],
     "huge-error": lambda request, context: context.abort(grpc.StatusCode.INTERNAL, "x" * MIB),
     "silent": silent,
 }
+
 
 def serve_grpc(reply, address):
     service, _, name = RUN_FUNCTION.path[1:].partition("/")
@@ -106,7 +114,9 @@ def compression_bomb(connection):
         incoming.read(int.from_bytes(head[:3]))
         if head[3] == HEADERS:
             stream = int.from_bytes(head[5:])
-            yield headers(stream, 0, {b":status": b"200", b"content-type": b"application/grpc", b"grpc-encoding": b"deflate"})
+            yield headers(
+                stream, 0, {b":status": b"200", b"content-type": b"application/grpc", b"grpc-encoding": b"deflate"}
+            )
             yield from (frame(DATA, message[at : at + 16384], 0, stream) for at in range(0, len(message), 16384))
             yield headers(stream, END_STREAM, {b"grpc-status": b"0"})
 

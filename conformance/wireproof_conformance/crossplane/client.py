@@ -1,12 +1,13 @@
 """Calls to a function: recorded, classified, and watchful for a server that has gone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import grpc
 from google.protobuf.message import DecodeError
 
+from wireproof_conformance.crossplane.limits import LARGEST_RESPONSE_BYTES, too_much
 from wireproof_conformance.engine import Entry, Inconclusive, Run, TargetLost
 from wireproof_conformance.engine.grpc_client import Connection, Response
 from wireproof_conformance.engine.sockets import wait_for
@@ -27,10 +28,14 @@ class Answer:
     status: Response
     reply: pb.RunFunctionResponse | None
     entries: tuple[Entry, Entry]
+    excess: str = ""
+    """What the response had too much of to be kept."""
 
     @property
     def response(self) -> pb.RunFunctionResponse:
-        """Empty after a gRPC error."""
+        """Empty after a gRPC error. Raises Inconclusive if it was not kept."""
+        if self.excess:
+            raise Inconclusive(f"The response to {self.entries[0].title} is too much to examine: {self.excess}.")
         return pb.RunFunctionResponse() if self.reply is None else self.reply
 
     @property
@@ -46,7 +51,7 @@ class Answer:
         return not (self.rejected or self.declined)
 
     def __str__(self) -> str:
-        return _outline(self.status, self.reply)
+        return self.entries[1].title
 
 
 def _outline(status: Response, reply: pb.RunFunctionResponse | None) -> str:
@@ -75,7 +80,9 @@ class Endpoint:
     server_name: str | None = None
 
     def connect(self) -> Connection:
-        return Connection(self.address, self.credentials, server_name=self.server_name)
+        return Connection(
+            self.address, self.credentials, server_name=self.server_name, max_response_bytes=LARGEST_RESPONSE_BYTES
+        )
 
 
 class FunctionClient:
@@ -115,10 +122,14 @@ class FunctionClient:
             except DecodeError:
                 detail = "the reply does not decode as a RunFunctionResponse, or nests more than 100 messages deep"
                 status = Response("INTERNAL", detail, b"", status.seconds)
+        excess = "" if reply is None else too_much(reply, len(status.payload), self.run.memory)
+        if excess:
+            reply, status = pb.RunFunctionResponse(), replace(status, payload=b"")
+        outline = f"a response with {excess}" if excess else _outline(status, reply)
         transcript = self.run.transcript
         sent = transcript.sent(label, lambda: _without_credentials(request), request.ByteSize())
-        received = transcript.received(_outline(status, reply), reply, len(status.payload))
-        return Answer(request, status, reply, (sent, received))
+        received = transcript.received(outline, reply, len(status.payload))
+        return Answer(request, status, reply, (sent, received), excess)
 
 
 class TargetClient(FunctionClient):

@@ -28,6 +28,13 @@ class Response:
     def ok(self) -> bool:
         return self.code == "OK"
 
+    @property
+    def too_large(self) -> bool:
+        """The server answered, with more than this connection takes in."""
+        return (
+            self.code == "RESOURCE_EXHAUSTED" and "message larger than max" in self.detail and "CLIENT" in self.detail
+        )
+
     def __str__(self) -> str:
         return f"gRPC status {self.code}" + (f": {self.detail}" if self.detail else "")
 

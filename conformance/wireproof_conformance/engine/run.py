@@ -4,6 +4,7 @@ import random
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from wireproof_conformance.engine.memory import MemoryAllowance
 from wireproof_conformance.engine.options import CheckOptions
 from wireproof_conformance.engine.outcomes import Failed, NotRun
 from wireproof_conformance.engine.targets import AddressTarget, CommandTarget
@@ -20,6 +21,7 @@ class Run:
     timeout: float
     """The deadline of an ordinary call."""
     redactor: Redactor = field(default_factory=Redactor)
+    memory: MemoryAllowance = field(default_factory=MemoryAllowance)
     facts: dict[str, str] = field(default_factory=dict)
     """What was learnt about the target, shown beside the verdict."""
     notes: list[str] = field(default_factory=list)
