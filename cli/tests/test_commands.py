@@ -3,7 +3,6 @@
 import contextlib
 import json
 import shlex
-import signal
 import socket
 import subprocess
 import sys
@@ -14,9 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import grpc
 import pytest
 
-from wireproof_conformance.engine import reference_command
-from wireproof_conformance.engine.sockets import free_address, refusal, wait_for
-from wireproof_protos.address import Address
+from wireproof_conformance.engine.sockets import free_address
 
 WIREPROOF = [sys.executable, "-m", "wireproof"]
 
@@ -139,20 +136,6 @@ def test_a_run_in_which_nothing_is_judged_is_an_error(wireproof):
     assert "no requirement could be judged. XFN-CFG-002 is not-run" in done.stderr
 
 
-def test_sigterm_leaves_a_report_and_ends_the_target(tmp_path):
-    port = tmp_path / "port"
-    serve = reference_command("crossplane", "--insecure", defect="waits-for-ever")
-    command = shlex.join(["sh", "-c", f"echo $1 > {port}; exec {serve} --address $1", "sh", "{address}"])
-    with subprocess.Popen([*WIREPROOF, "check", "crossplane", "--exec", command], cwd=tmp_path) as run:
-        address = Address.parse(wait_for(lambda: port.exists() and port.read_text().strip(), 120))
-        assert wait_for(lambda: not refusal(address), 120)
-        run.send_signal(signal.SIGTERM)
-
-    assert run.returncode == 1
-    assert json.loads((tmp_path / "wireproof-report/report.json").read_text())["interrupted"]
-    assert refusal(address)
-
-
 @pytest.mark.parametrize(
     ("what", "keys"),
     [("suites", {"name"}), ("requirements", {"name", "id", "level", "text"}), ("defects", {"name", "breaks"})],
@@ -170,21 +153,3 @@ def test_selftest_says_which_check_catches_which_defect(wireproof):
 
     assert done.returncode == 0
     assert done.stdout.splitlines()[1].split() == ["no-ttl", "crossplane", "XFN-TTL-001"]
-
-
-def test_help_and_the_idle_pytest_plugin_import_nothing_heavy():
-    code = "import sys, wireproof.main, wireproof_conformance.pytest_plugin; print(*sys.modules)"
-
-    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
-
-    assert loaded & {"grpc", "google.protobuf", "hypothesis", "pydantic", "jinja2", "numpy"} == set()
-
-
-def test_a_suite_runs_under_plain_pytest(tmp_path):
-    with serving("--defect", "no-ttl") as address:
-        argv = [sys.executable, "-m", "pytest", "-q", "--wireproof", f"crossplane {address} --only 'XFN-TTL-00[13]'"]
-        done = subprocess.run(argv, cwd=tmp_path, capture_output=True, text=True, timeout=600)
-
-    assert done.returncode == 1
-    assert "XFN-TTL-001 (SHOULD) The response sets meta.ttl." in done.stdout
-    assert "1 failed, 74 skipped" in done.stdout

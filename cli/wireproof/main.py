@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from wireproof_conformance import interrupts
 from wireproof_protos.errors import InputError
 
 COULD_NOT_RUN = 2
@@ -60,9 +61,11 @@ def demo(out: Out = Path("wireproof-report")) -> None:
 @app.command(context_settings=_PASS_ON, add_help_option=False)
 def check(context: typer.Context) -> None:
     """Check a server against a suite or, with no suite, the whole project in wireproof.yaml."""
-    from wireproof.check import run_check
+    # From here on, a signal leaves a report.
+    with interrupts.held():
+        from wireproof.check import run_check
 
-    run_check(context.args)
+        run_check(context.args)
 
 
 @app.command(context_settings=_PASS_ON | {"allow_interspersed_args": True})

@@ -8,13 +8,10 @@ from typing import NoReturn
 import typer
 from rich.console import Console
 
-from wireproof_conformance.engine.conclusion import may_update_baseline
-from wireproof_conformance.engine.judge import LEFT_OUT
+from wireproof_conformance.engine.conclusion import may_update_baseline, require_a_verdict
 from wireproof_conformance.engine.options import CheckOptions
-from wireproof_protos.errors import InputError
 from wireproof_reports.markdown import render_job_summary
-from wireproof_reports.model import Report, Status
-from wireproof_reports.summary import explanation
+from wireproof_reports.model import Report
 from wireproof_reports.terminal import print_report
 
 
@@ -26,12 +23,7 @@ def show_outcome(report: Report, options: CheckOptions) -> NoReturn:
         console.print(f"{done} {options.baseline}")
     console.print(f"Report: {options.out / 'report.html'}")
     add_to_job_summary(render_job_summary(report))
-    first_cases = {case.target: case for case in reversed(report.cases)}
-    if absent := next((case for case in first_cases.values() if case.error), None):
-        raise InputError(f"{absent.name}: {absent.error}")
-    if not report.judged_any and not report.interrupted:
-        first = min(report.having(*Status), key=lambda result: result.message == LEFT_OUT)
-        raise InputError(f"no requirement could be judged. {first.id} is {first.status}: {explanation(first)}")
+    require_a_verdict(report)
     raise typer.Exit(0 if report.gate.passed else 1)
 
 

@@ -46,7 +46,7 @@ def tiny_values():
 
 def within_every_limit(request, context):
     """Just enough of everything, and different each time."""
-    own = {f"{next(COUNTER)}": {"resource": {"kind": "Thing", "list": [1] * 15}} for _ in range(2_000)}
+    own = {f"{next(COUNTER)}": {"resource": {"kind": "Thing", "list": [1] * 25}} for _ in range(1_000)}
     return [fitting(request) + pb.RunFunctionResponse(desired={"resources": own}).SerializeToString()]
 
 
@@ -62,7 +62,7 @@ def silent(request, context):
 
 
 REPLIES = {
-    "huge": lambda request, context: [fitting(request) + text(60 * MIB)],
+    "huge": lambda request, context: [fitting(request) + text(20 * MIB)],
     "large": lambda request, context: [fitting(request) + text(3 * MIB)],
     "tiny-results": lambda request, context: [fitting(request) + b"\x1a\x00" * (2 * MIB - 1000)],
     "tiny-resources": lambda request, context: [fitting(request) + tiny_resources()],

@@ -16,6 +16,7 @@ from wireproof_protos.errors import InputError
 from wireproof_protos.nomad.handshake import COOKIE_VARIABLE
 
 START_SECONDS = 120.0
+SUMMARY_LINES, SUMMARY_WIDTH = 20, 300
 _ANNOUNCEMENT = "listening on "
 
 
@@ -42,13 +43,21 @@ class Reference:
 
     def transcript(self) -> list[dict[str, Any]]:
         """Every message so far, as `serve --transcript` writes them. An answered call is always among them."""
-        *whole_lines, _ = self._transcript.read_bytes()[self._transcript_start :].split(b"\n")
-        return [json.loads(line) for line in whole_lines]
+        return [json.loads(line) for line in self._lines()]
 
     def received(self, method: str | None = None) -> list[Any]:
         """The bodies of the messages that it received, of one method or of all."""
         lines = (line for line in self.transcript() if line["direction"] == "received" and "body" in line)
         return [line["body"] for line in lines if method in (None, line["method"])]
+
+    def summary(self) -> str:
+        """The end of the transcript, in a short line for each message."""
+        rows = []
+        for line in self._lines()[-SUMMARY_LINES:]:
+            entry = json.loads(line)
+            said = [entry[key] for key in ("direction", "method", "status", "detail") if entry.get(key)]
+            rows.append(f"{' '.join(said)} {json.dumps(entry['body']) if 'body' in entry else ''}"[:SUMMARY_WIDTH])
+        return "\n".join(rows) or "It received nothing."
 
     def kill(self) -> None:
         """With SIGKILL, as in a power cut."""
@@ -61,6 +70,10 @@ class Reference:
 
     def stop(self) -> None:
         self._process.stop()
+
+    def _lines(self) -> list[bytes]:
+        """Those that are complete."""
+        return self._transcript.read_bytes()[self._transcript_start :].split(b"\n")[:-1]
 
     def _start(self) -> None:
         self._process = process = Process([*self._argv, f"--address={self.address}"], {COOKIE_VARIABLE: None})

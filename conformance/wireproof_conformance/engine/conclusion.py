@@ -1,18 +1,20 @@
 """The end of a run: the gate, the baseline and the files."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from wireproof_conformance.engine.baseline_file import save_baseline
+from wireproof_conformance.engine.judge import LEFT_OUT
 from wireproof_conformance.engine.options import CheckOptions
 from wireproof_conformance.engine.output import FAILURES_FOLDER
 from wireproof_conformance.engine.saving import file_name, save_failure
-from wireproof_protos.errors import writing_to
+from wireproof_protos.errors import InputError, writing_to
 from wireproof_reports.baseline import Baseline
 from wireproof_reports.files import write_report
 from wireproof_reports.gate import decide
 from wireproof_reports.model import Level, Report, Result, Status
 from wireproof_reports.saved_failure import SavedFailure
+from wireproof_reports.summary import explanation
 
 
 def may_update_baseline(report: Report) -> bool:
@@ -52,3 +54,17 @@ def _saving(result: Result, failures: Mapping[str, SavedFailure], out: Path, ver
     path = out / FAILURES_FOLDER / file_name(result)
     save_failure(failures[result.key].model_copy(update={"result": result, "wireproof_version": version}), path)
     return result.model_copy(update={"failure": result.failure.model_copy(update={"saved_as": str(path)})})
+
+
+def require_a_verdict(report: Report) -> None:
+    """Raises InputError for a run that could not check a target, or in which nothing was judged."""
+    first_cases = {case.target: case for case in reversed(report.cases)}
+    if absent := next((case for case in first_cases.values() if case.error), None):
+        raise InputError(f"{absent.name}: {absent.error}")
+    if not report.judged_any and not report.interrupted:
+        raise InputError(nothing_judged(report.having(*Status)))
+
+
+def nothing_judged(results: Sequence[Result]) -> str:
+    first = min(results, key=lambda result: result.message == LEFT_OUT)
+    return f"no requirement could be judged. {first.id} is {first.status}: {explanation(first)}"

@@ -2,16 +2,23 @@
 
 import contextlib
 import importlib
-import shlex
+from collections.abc import Generator
 
 import pytest
 
-from wireproof_conformance.engine.arguments import check_command
-from wireproof_conformance.engine.options import CheckOptions
+from wireproof_conformance import interrupts
+from wireproof_conformance.engine.conclusion import nothing_judged
+from wireproof_conformance.engine.flags import parse_options
+from wireproof_conformance.engine.judge import Judge
+from wireproof_conformance.engine.options import CheckOptions, GateLevel
 from wireproof_conformance.engine.plugin import CheckPlugin
+from wireproof_conformance.engine.requirements import SHOULD, requirement_of
 from wireproof_conformance.engine.runner import judging
 from wireproof_conformance.engine.suite import Suite, load_suite
+from wireproof_conformance.engine.targets import words_of
 from wireproof_protos.errors import InputError
+from wireproof_reports.model import Status
+from wireproof_reports.summary import one_line
 
 
 def attach(config: pytest.Config, arguments: str) -> None:
@@ -19,25 +26,78 @@ def attach(config: pytest.Config, arguments: str) -> None:
     config.add_cleanup(stack.close)
     try:
         suite, options = _parse(arguments)
+        stack.enter_context(interrupts.held())
         judge = stack.enter_context(judging(suite, options))
-        judge.session.open()
+        stack.enter_context(interrupts.allowed())
     except InputError as error:
-        raise pytest.UsageError(f"--wireproof: {error}") from None
+        raise _usage_error(str(error)) from None
+    # Checks build on each other and share one target, so pytest-xdist must not deal them out.
+    vars(config.option).update(dist="no", tx=[], numprocesses=0)
     config.pluginmanager.register(CheckPlugin(judge))
+    config.pluginmanager.register(_Gate(judge))
     for name in suite.fixtures:
         config.pluginmanager.register(importlib.import_module(name))
     named_by_user = config.args if config.args_source is pytest.Config.ArgsSource.ARGS else []
     config.args = [*named_by_user, *(str(importlib.import_module(name).__file__) for name in suite.checks)]
 
 
+class _Gate:
+    """Makes the session end as `wireproof check` would."""
+
+    def __init__(self, judge: Judge) -> None:
+        self._judge = judge
+        self._items: dict[str, pytest.Item] = {}
+        self._failed: set[str] = set()
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        if requirement := requirement_of(getattr(item, "function", None)):
+            self._items[requirement.id] = item
+            item.extra_keyword_matches |= {requirement.id, requirement.level.value}
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.failed and (id_ := self._judge.run.requirement_id) in self._items:
+            item = self._items[id_]
+            if item.nodeid == report.nodeid:
+                self._failed.add(id_)
+                if SHOULD.value in item.extra_keyword_matches and self._judge.run.options.level is GateLevel.MUST:
+                    report.outcome, report.wasxfail = "skipped", f"{id_} is a SHOULD; --level should makes it count"
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        judge = self._judge
+        if not self._items:
+            raise _usage_error("pytest collected none of the checks. See to python_functions and --ignore.")
+        chosen = {id_: item for id_, item in self._items.items() if item in session.items}
+        if session.config.option.collectonly or not chosen:
+            return (yield)
+        try:
+            judge.session.open()
+        except InputError as error:
+            raise _usage_error(judge.run.redactor.text(str(error))) from None
+        finished = yield
+        results = [result for result in judge.results() if result.id in chosen]
+        # A later check can show that a requirement which has had its turn is broken after all.
+        for result in results:
+            if result.status is Status.FAILED and result.id not in self._failed:
+                item, judge.run.requirement_id = chosen[result.id], result.id
+                text = one_line(f"{result.id} ({result.level}) failed during a later check. {result.message}")
+                late = pytest.TestReport(item.nodeid, item.location, {}, "failed", text, "call")
+                item.ihook.pytest_runtest_logreport(report=late)
+        if not any(result.status.judged for result in results):
+            raise _usage_error(nothing_judged(results))
+        return finished
+
+
+def _usage_error(message: str) -> pytest.UsageError:
+    return pytest.UsageError(f"--wireproof: {one_line(message)}")
+
+
 def _parse(arguments: str) -> tuple[Suite, CheckOptions]:
-    try:
-        name, *rest = shlex.split(arguments)
-        suite = load_suite(name)
-        options = check_command(suite, lambda options: options)(rest, standalone_mode=False)
-    except Exception as error:  # typer's usage errors have no public base class in every release.
-        raise InputError(getattr(error, "format_message", error.__str__)()) from None
-    if not isinstance(options, CheckOptions) or options.baseline:
-        raise InputError("--help and --baseline belong to `wireproof check`.")
+    name, *rest = words_of("its value", arguments)
+    suite = load_suite(name)
+    options = parse_options(suite, rest)
+    if options.baseline or options.require_complete:
+        raise InputError("--baseline and --require-complete belong to `wireproof check`.")
     options.validate()
     return suite, options

@@ -1,0 +1,111 @@
+"""The Python API, called as a user's tests would call it: from inside pytest, again and again."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from wireproof import api
+from wireproof_reports.files import load_report
+
+TTL = ["XFN-TTL-001", "XFN-TTL-002"]
+
+
+@pytest.fixture(scope="module")
+def function(wireproof_serve_session):
+    return wireproof_serve_session("crossplane", insecure=True, defect="ttl-minus-one")
+
+
+def test_checks_repeat_alike_and_leave_the_process_as_it_was(function, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    before = (dict(os.environ), signal.getsignal(signal.SIGTERM), list(sys.path))
+
+    reports = [api.check("crossplane", function.address, only=TTL, seed=3) for _ in range(3)]
+
+    assert [[result.id for result in report.having(api.Status.FAILED)] for report in reports] == [TTL[1:]] * 3
+    assert (reports[0].verdict, reports[0].gate.passed, reports[0].seed) == (api.Verdict.NONCONFORMANT, False, 3)
+    assert (dict(os.environ), signal.getsignal(signal.SIGTERM), sys.path) == before
+    assert (list(tmp_path.iterdir()), capfd.readouterr().out) == ([], "")
+
+
+def test_checks_from_several_threads_take_turns(function):
+    with ThreadPoolExecutor(2) as pool:
+        reports = list(pool.map(lambda id_: api.check("crossplane", function.address, only=id_), TTL))
+
+    assert [report.gate.passed for report in reports] == [True, False]
+
+
+def test_a_command_is_a_list_and_options_are_the_flags(tmp_path):
+    command = [sys.executable, "-m", "wireproof", "serve", "prophet", "--address", "{address}", "--adapter", "json"]
+
+    report = api.check("prophet", exec=command, only="PRO-ID-001", adapter="json", timeout=60, out=tmp_path)
+
+    assert (report["PRO-ID-001"].status, report.facts["adapter"]) == (api.Status.PASSED, "json")
+    assert load_report(tmp_path) == report
+
+
+def test_a_project(function, tmp_path):
+    (tmp_path / "wireproof.yaml").write_text(f"suite: crossplane\naddress: {function.address}\nonly: {TTL}\n")
+
+    report = api.check_project(tmp_path / "wireproof.yaml")
+
+    assert [result.id for result in report.having(api.Status.FAILED)] == TTL[1:]
+    assert [path.name for path in tmp_path.iterdir()] == ["wireproof.yaml"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"composision": "file"}, "No such option.*--composision"),
+        ({"timeout": "soon"}, "--timeout"),
+        ({"only": "XFN-CFG-002"}, "no requirement could be judged"),
+        ({"exec": "./function"}, "exactly one target"),
+    ],
+)
+def test_what_would_exit_with_2_raises(function, options, message):
+    with pytest.raises(api.InputError, match=message):
+        api.check("crossplane", function.address, **options)
+
+
+def test_a_reference_that_cannot_start_says_why():
+    with pytest.raises(api.InputError, match="Did you mean no-ttl"), api.serve("crossplane", defect="no-tll"):
+        pass
+
+
+def test_an_interrupt_reaches_the_caller_after_the_report_is_written(tmp_path):
+    if threading.current_thread() is not threading.main_thread():
+        pytest.skip("signals reach only the main thread")
+    target = ["sh", "-c", f"kill -TERM {os.getpid()}; sleep 600", "{address}"]
+
+    with pytest.raises(KeyboardInterrupt):
+        api.check("prophet", exec=target, out=tmp_path)
+
+    assert load_report(tmp_path).interrupted
+
+
+def test_a_simulation_repeats_and_writes_only_if_asked(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    small = {"duration": "30s", "prophet.shards": 20}
+
+    first, again = (api.simulate("steady-state", small, seed=5) for _ in range(2))
+    assert list(tmp_path.iterdir()) == []
+    written = api.simulate("steady-state", small, seed=5, out="out")
+
+    assert (first.verdict, first.seed) == ("passed", 5)
+    assert first.trace_hash == again.trace_hash == written.trace_hash
+    assert "--set prophet.shards=20" in written.command
+    assert (tmp_path / "out/summary.json").exists()
+    with pytest.raises(api.InputError, match=r"prophet\.shard"):
+        api.simulate("steady-state", {"prophet.shardz": 1})
+
+
+def test_the_package_and_its_command_line_import_nothing_heavy():
+    code = "import sys, wireproof, wireproof.main; print(*sys.modules)"
+
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+
+    assert loaded & {"grpc", "google.protobuf", "hypothesis", "pydantic", "jinja2", "numpy", "pytest"} == set()

@@ -1,0 +1,102 @@
+"""The Python API. Each function does what its command does, and raises InputError where that exits with 2."""
+
+import json
+import shlex
+import tempfile
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from wireproof.simulate import run_simulation
+from wireproof_conformance.engine import Suite, project_run, runner
+from wireproof_conformance.engine.conclusion import require_a_verdict
+from wireproof_conformance.engine.flags import OptionValue, Word, as_flags, parse_options
+from wireproof_conformance.engine.project_file import find_project, load_project
+from wireproof_conformance.engine.suite import load_suite
+from wireproof_conformance.references import Reference, serve
+from wireproof_protos.errors import InputError
+from wireproof_reports.model import Report, Result, Status, Verdict
+from wireproof_reports.simulation import SimulationSummary
+
+__all__ = [
+    "InputError",
+    "Reference",
+    "Report",
+    "Result",
+    "SimulationSummary",
+    "Status",
+    "Verdict",
+    "check",
+    "check_project",
+    "serve",
+    "simulate",
+]
+
+# A run is a pytest session, of which a process can have one under way besides the caller's own.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+def check(
+    suite: str | Suite,
+    address: str | None = None,
+    *,
+    exec: str | Sequence[Word] | None = None,
+    image: str | Sequence[Word] | None = None,
+    only: str | Sequence[str] | None = None,
+    skip: str | Sequence[str] | None = None,
+    seed: int = 0,
+    out: str | Path | None = None,
+    **options: OptionValue,
+) -> Report:
+    """Check a server. `report.gate.passed` is the command's exit status 0.
+
+    Further options are the flags of `wireproof check SUITE`, with underscores. Files are written only with `out`.
+    """
+    chosen = load_suite(suite) if isinstance(suite, str) else suite
+    with tempfile.TemporaryDirectory(prefix="wireproof-") as scratch:
+        named = {"exec": _one_line(exec), "image": _one_line(image), "only": only, "skip": skip, "seed": seed}
+        flags = as_flags({**named, "out": out or scratch, **options})
+        parsed = parse_options(chosen, flags if address is None else [*flags, "--", address])
+        with _ONE_AT_A_TIME:
+            report = runner.check(chosen, parsed)
+    return _finished(report)
+
+
+def check_project(
+    file: str | Path | None = None, *, cases: Sequence[str] = (), out: str | Path | None = None
+) -> Report:
+    """Check the cases of a wireproof.yaml, by default all of the nearest one. Files are written only with `out`."""
+    project = load_project(Path(file) if file else find_project())
+    with tempfile.TemporaryDirectory(prefix="wireproof-") as scratch, _ONE_AT_A_TIME:
+        report = project_run.check_project(project, {"out": Path(out or scratch).absolute()}, cases=cases)
+    return _finished(report)
+
+
+def simulate(
+    scenario: str | Path,
+    overrides: Mapping[str, object] | None = None,
+    *,
+    seed: int = 1,
+    exact: bool = False,
+    defect: str | None = None,
+    out: str | Path | None = None,
+) -> SimulationSummary:
+    """Simulate a scenario file or a built-in name. `overrides` are as for --set: {"prophet.shards": 1000}."""
+    from wireproof_simulator import simulate as simulator
+    from wireproof_simulator.scenario.load import load_scenario
+
+    assignments = [f"{path}={json.dumps(value, default=str)}" for path, value in (overrides or {}).items()]
+    if out is not None:
+        return run_simulation(str(scenario), Path(out), assignments, seed=seed, exact=exact, defect=defect)
+    return simulator.simulate(load_scenario(scenario, assignments), seed=seed, exact=exact, defect=defect)
+
+
+def _finished(report: Report) -> Report:
+    if report.interrupted:
+        raise KeyboardInterrupt
+    require_a_verdict(report)
+    return report
+
+
+def _one_line(command: str | Sequence[Word] | None) -> str | None:
+    return command if command is None or isinstance(command, str) else shlex.join(map(str, command))
