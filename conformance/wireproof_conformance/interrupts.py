@@ -53,6 +53,12 @@ def allowed() -> Iterator[None]:
         yield
 
 
+def raise_if_asked() -> None:
+    """Raised at an arbitrary place in a library, KeyboardInterrupt can get lost or turn into another error."""
+    if _active and _active[0].first_at and threading.current_thread() is threading.main_thread():
+        raise KeyboardInterrupt
+
+
 @contextlib.contextmanager
 def _scope(*, holding: bool) -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
@@ -64,6 +70,10 @@ def _scope(*, holding: bool) -> Iterator[None]:
             signals.holding = holding
             signals.release()
             yield
+        except Exception:
+            if not holding:
+                raise_if_asked()
+            raise
         finally:
             signals.holding = before
         signals.release()

@@ -1,5 +1,6 @@
 """A gRPC connection for checks. Every call has a deadline, and a status is a value, not an exception."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from wireproof_protos.dialing import dial
 MAX_RESPONSE_BYTES = 64 * 1024 * 1024
 """Beyond what any protocol here expects by default, so that an oversized reply can be measured."""
 
+CLOSE_SECONDS = 2.0
 NO_SUCH_METHOD = "/wireproof.Probe/NoSuchMethod"
 
 
@@ -105,7 +107,10 @@ class Connection:
         return self.call(NO_SUCH_METHOD, b"", timeout)
 
     def close(self) -> None:
-        self.channel.close()
+        # After Ctrl-C at the wrong moment in a call, gRPC waits for ever for that call's end.
+        closing = threading.Thread(target=self.channel.close, daemon=True)
+        closing.start()
+        closing.join(CLOSE_SECONDS)
 
 
 def what_answers(address: Address, seconds: float = 2.0) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator
 
 import pytest
 
+from wireproof_conformance import interrupts
 from wireproof_conformance.engine.judge import Judge
 from wireproof_conformance.engine.outcomes import Outcome
 from wireproof_conformance.engine.requirements import Requirement, requirement_of, running_order
@@ -49,6 +50,7 @@ class CheckPlugin:
             self._phase(lambda: item.ihook.pytest_runtest_call(item=item))
         self._phase(lambda: item.ihook.pytest_runtest_teardown(item=item, nextitem=nextitem))
         item.funcargs = None  # type: ignore[attr-defined]  # As pytest does, or fixtures would outlive their check.
+        interrupts.raise_if_asked()
         item.ihook.pytest_runtest_logreport(report=self._report(item, requirement))
         item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
         return True

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
+from wireproof_conformance import interrupts
 from wireproof_conformance.engine.program import Program
 from wireproof_protos.errors import InputError
 
@@ -62,7 +63,9 @@ class Process(Program):
 
     @property
     def exit_status(self) -> int | None:
-        return self._popen.poll()
+        # An interrupt within Popen can leave its lock taken, and then no wait would ever end.
+        with interrupts.held():
+            return self._popen.poll()
 
     @property
     def handles(self) -> dict[str, object]:
@@ -74,21 +77,18 @@ class Process(Program):
             self._changed.wait_for(self._first_line_settled, timeout)
             return b"".join(self._stdout_start.partition(b"\n")[:2])
 
-    def wait(self, timeout: float) -> int | None:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            return self._popen.wait(timeout)
-        return None
-
     def send_signal(self, number: int) -> None:
-        self._popen.send_signal(number)
+        if self.exit_status is None:
+            os.kill(self.pid, number)
 
     def _terminate(self) -> None:
         self._signal_group(signal.SIGTERM)
 
     def _kill(self) -> None:
         self._signal_group(signal.SIGKILL)
-        self._popen.wait()
-        self._executor.dismiss()
+        with interrupts.held():
+            self._popen.wait()
+            self._executor.dismiss()
         if self._popen.stdin:
             self._popen.stdin.close()
 

@@ -6,11 +6,15 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
+from wireproof_conformance.engine.sockets import wait_for
+
 KEPT_BYTES = 8 * 1024
 """Of the start and of the end of the output."""
 
 
 class Program(ABC):
+    poll_seconds = 0.01
+
     def __init__(self, command: str) -> None:
         self.command = command
         self._stopped = self._ended_by_us = False
@@ -27,10 +31,6 @@ class Program(ABC):
     @abstractmethod
     def handles(self) -> dict[str, object]:
         """What another command can know it by, as the values of placeholders."""
-
-    @abstractmethod
-    def wait(self, timeout: float) -> int | None:
-        """Its exit status, if it ends in time."""
 
     @abstractmethod
     def send_signal(self, number: int) -> None:
@@ -72,6 +72,11 @@ class Program(ABC):
         cause = [line for line in lines if line.lower().startswith(("panic:", "fatal error:"))]
         cause += [line for line in lines if re.search("error|unknown|unrecognized", line, re.IGNORECASE)][-1:]
         return f" It printed: {(cause or lines[-1:])[0][:300]}" if lines else " It printed nothing."
+
+    def wait(self, timeout: float) -> int | None:
+        """Its exit status, if it ends in time."""
+        wait_for(lambda: self.exit_status is not None, timeout, self.poll_seconds)
+        return self.exit_status
 
     def stop(self, grace: float = 2.0) -> None:
         """With no grace there is no SIGTERM first, as in a power cut."""

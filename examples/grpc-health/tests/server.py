@@ -71,7 +71,9 @@ class NeverUpdates(HealthServicer):
 
 if __name__ == "__main__":
     address, variant = (*sys.argv[1:], "HealthServicer")[:2]
-    servicer, server = globals()[variant](), grpc.server(ThreadPoolExecutor(8))
+    # The variants wrap the blocking form of Watch.
+    servicer = globals()[variant](experimental_non_blocking=variant == "HealthServicer")
+    server = grpc.server(ThreadPoolExecutor(8))
     statuses = itertools.cycle([SERVING, NOT_SERVING])
 
     def flip(*_):

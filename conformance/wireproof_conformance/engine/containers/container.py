@@ -14,11 +14,9 @@ from testcontainers.core.container import DockerContainer
 
 from wireproof_conformance.engine.containers.client import ENGINE_ERRORS, LABEL, cause, without_reaper
 from wireproof_conformance.engine.program import Program
-from wireproof_conformance.engine.sockets import wait_for
 from wireproof_protos.address import Address
 from wireproof_protos.errors import InputError
 
-POLL_SECONDS = 0.1
 KILL_SECONDS = 10.0
 LOG_LIMIT = "10m"
 """So that a flood of output does not fill the engine's disk."""
@@ -55,6 +53,8 @@ class Recipe:
 
 
 class Container(Program):
+    poll_seconds = 0.1
+
     def __init__(self, recipe: Recipe, box: DockerContainer, files: Sequence[Path], *, again: bool) -> None:
         """`files` are copied to the same paths inside. `again` starts a box that has run before."""
         super().__init__(shlex.join(recipe.argv))
@@ -89,10 +89,6 @@ class Container(Program):
     @property
     def handles(self) -> dict[str, object]:
         return {"container": self._container.id}
-
-    def wait(self, timeout: float) -> int | None:
-        wait_for(lambda: self.exit_status is not None, timeout, POLL_SECONDS)
-        return self._status
 
     def send_signal(self, number: int) -> None:
         # The engine refuses if it has just ended.
