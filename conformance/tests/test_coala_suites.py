@@ -333,14 +333,14 @@ def test_a_client_may_be_busy_for_a_moment_after_its_upload(run, listen):
 def test_reports_that_come_after_the_run_are_not_taken_for_those_of_the_next(run, listen, settings):
     tracker = str(free_address())
 
-    def report_both_rounds():
-        for round_id in range(2):
-            call(tracker, "TrackRoundMetric", pb.TrackRoundMetricRequest(round_metric={"round_id": round_id}))
+    def report_round(round_id):
+        call(tracker, "TrackRoundMetric", pb.TrackRoundMetricRequest(round_metric={"round_id": round_id}))
 
     class ReportsLate(SimpleServer):
         def train(self, request):
             super().train(request)
-            threading.Timer(0.3, report_both_rounds).start()
+            report_round(0)
+            threading.Timer(0.3, report_round, [1]).start()
 
     file = settings("server: {rounds: 2, clients_per_round: 2, track: true}\ntest_mode: test_in_server")
     options = {"settings": file, "tracker_addr": tracker, "only": ["FL-RUN-006", "FL-REP-002"]}
