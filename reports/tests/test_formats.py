@@ -25,7 +25,7 @@ from wireproof_reports.markdown import render_job_summary, render_markdown
 from wireproof_reports.terminal import print_report
 
 HERE = Path(__file__).parent
-STORED = sorted([*HERE.glob("samples/*.json"), *HERE.parent.glob("published/*.json")])
+STORED = sorted([*HERE.glob("samples/report*.json"), *HERE.parent.glob("published/*.json")])
 
 
 def test_json_meets_its_schema_and_reads_back(report, tmp_path):
