@@ -90,9 +90,10 @@ def _scale(chart: Chart, top: float) -> tuple[float, str]:
 def _time_axes(width: float, height: float, end: float) -> tuple[Figure, Axes, int]:
     tick, name = (1, "seconds") if end <= 180 else (60, "minutes") if end <= 4 * 3600 else (3600, "hours")
     figure = Figure(figsize=(width, height))
-    figure.subplots_adjust(left=0.13, right=0.98, top=0.97, bottom=0.42 / height)
+    figure.subplots_adjust(left=0.13, right=0.97, top=0.97, bottom=0.42 / height)
     axes = figure.add_subplot()
     axes.set_xlim(0, (end or 1) / tick)
+    axes.xaxis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5, 10]))
     axes.set_xlabel(name, labelpad=1)
     return figure, axes, tick
 

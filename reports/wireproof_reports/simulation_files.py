@@ -16,6 +16,7 @@ from wireproof_reports.simulation_text import (
     describe,
     describe_outcome,
     heading,
+    held,
     speed,
     unmet_expectation,
     why_not_run,
@@ -44,6 +45,7 @@ def render_html(summary: SimulationSummary) -> str:
         worlds=worlds_in(summary),
         describe_outcome=describe_outcome,
         table_files=TABLE_FILES,
+        held=held,
         plots=plots,
         quantity=format_quantity,
     )

@@ -1,5 +1,8 @@
 """A simulation's summary in words, and on the terminal."""
 
+from collections import Counter
+from collections.abc import Sequence
+
 from rich.console import Console
 from rich.text import Text
 
@@ -58,6 +61,11 @@ def why_not_run(invariant: InvariantResult) -> str:
     return invariant.note or "another invariant ended the run"
 
 
+def held(results: Sequence[InvariantResult]) -> str:
+    counts = Counter(result.status for result in results)
+    return f"{counts['passed']} of {len(results)} held" + f", {counts['not-run']} not judged" * bool(counts["not-run"])
+
+
 def worlds_in(summary: SimulationSummary) -> list[WorldResult]:
     """A summary that names no worlds counts as one."""
     return summary.worlds or [WorldResult(name="", title="Results")]
@@ -82,7 +90,7 @@ def print_simulation(summary: SimulationSummary, console: Console) -> None:
             status = Text(f"\n{invariant.status.upper()}", "bold red" if invariant.status == "failed" else "bold")
             console.print(status + f" {invariant.name}: {invariant.text}", soft_wrap=True)
             others = f" (and {invariant.violation_count - 1:,} more)" if invariant.violation_count > 1 else ""
-            row("violation", describe(first) + others)
+            row("violation", first.message if invariant.kind == "limit" else describe(first) + others)
             for position, event in enumerate(first.last_events[-_EVENTS_SHOWN:]):
                 row("" if position else "last events", event)
 
@@ -96,7 +104,7 @@ def print_simulation(summary: SimulationSummary, console: Console) -> None:
         row("expected", unmet)
     for label, limits in (("invariants", False), ("limits", True)):
         if results := [each for each in summary.invariants if (each.kind == "limit") == limits]:
-            row(label, f"{sum(each.status == 'passed' for each in results)} of {len(results)} held")
+            row(label, held(results))
     for invariant in summary.invariants:
         if invariant.status == "not-run" and invariant.note:
             row("not judged", f"{invariant.name}: {invariant.note}")
