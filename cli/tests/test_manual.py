@@ -1,0 +1,98 @@
+"""The README's commands run, and the manual agrees with the product."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from docs.generate import with_current_tables
+from wireproof_conformance.engine.suite import load_suite
+from wireproof_reference.services import SERVICES
+
+ROOT = Path(__file__).parents[2]
+README = (ROOT / "README.md").read_text()
+PAGES = [ROOT / "README.md", ROOT / "reports/published/README.md", *sorted(ROOT.glob("docs/*.md"))]
+TOUR, EXAMPLES, TESTS = (block.splitlines() for block in re.findall(r"```sh\n(.*?)```", README, re.DOTALL))
+
+needs_a_virtual_environment = pytest.mark.skipif(
+    not Path(sys.prefix, "bin/activate").exists(), reason="the README's commands need a virtual environment"
+)
+
+
+def shell(folder, script):
+    """This environment stands in for the one that the README installs. interop/packaging tests installing."""
+    (folder / ".venv").symlink_to(sys.prefix)
+    return subprocess.run(["bash", "-c", script], cwd=folder, capture_output=True, text=True, timeout=900)
+
+
+@pytest.mark.waits
+@needs_a_virtual_environment
+def test_the_tour_checks_catches_and_simulates(tmp_path):
+    [line] = TOUR
+    out = tmp_path / "wireproof-report"
+
+    demo = shell(tmp_path, line.removeprefix("python3 -m venv .venv && .venv/bin/pip install -q . && "))
+
+    assert demo.returncode == 0, demo.stdout + demo.stderr
+    links = re.findall(r'href="([^"]+/report\.html)"', (out / "index.html").read_text())
+    assert len(links) == 8
+    assert all((out / link).is_file() for link in links)
+    assert (tmp_path / re.search(r"wireproof replay (\S+)", demo.stdout)[1]).is_file()
+    summary = json.loads((out / "simulation" / "summary.json").read_text())
+    assert (summary["scenario"], summary["counters"]["fl_rounds"]) == ("datacenter", 25)
+    assert {each["status"] for each in summary["invariants"]} == {"passed"}
+    # Ten more stores get their share of 4,500 replicas.
+    assert summary["counters"]["replicas_added"] > 1000
+    assert summary["counters"]["tasks_placed"] > 443
+    assert summary["counters"]["reconciles"] > 200
+
+
+@needs_a_virtual_environment
+@pytest.mark.parametrize("line", EXAMPLES[1:], ids=lambda line: line.split()[1])
+def test_an_example_ends_as_the_readme_says(line, tmp_path):
+    done = shell(tmp_path, f"{EXAMPLES[0]}\n{line}")
+
+    assert done.returncode == (1 if "# exits with 1" in line else 0), done.stdout + done.stderr
+    assert (tmp_path / "wireproof-report/report.html").is_file()
+    assert bool(list(tmp_path.glob("wireproof-report/failures/*.yaml"))) == ("shrunk scenario" in line)
+
+
+def test_ci_runs_the_test_command_of_the_readme():
+    [line] = TESTS
+
+    assert f"\n{line} " in (ROOT / ".ci/run").read_text()
+
+
+def test_the_readme_counts_the_requirements():
+    ids = {each.id for name in SERVICES for each in load_suite(name).requirements}
+    counts = [sum(id_.startswith(prefix) for id_ in ids) for prefix in ("XFN", "PRO", "NOM", "FL")]
+
+    assert list(map(int, re.findall(r"\) \| (\d+) \|", README))) == counts
+
+
+def test_every_suite_has_a_current_table_of_requirements():
+    texts = {page.name: page.read_text() for page in PAGES}
+
+    assert sorted(re.findall(r"<!-- requirements of ([\w-]+) -->", "".join(texts.values()))) == sorted(SERVICES)
+    stale = [name for name, text in texts.items() if with_current_tables(text) != text]
+    assert stale == [], "run `python docs/generate.py`"
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_readme_links_every_page():
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in README] == []
