@@ -1,5 +1,6 @@
 """The README's commands run, and the manual agrees with the product."""
 
+import filecmp
 import json
 import re
 import subprocess
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from docs.generate import with_current_tables
+from wireproof.saved import write_matrix
 from wireproof_conformance.engine.suite import load_suite
 from wireproof_reference.services import SERVICES
 
@@ -96,3 +98,12 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_links_every_page():
     assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in README] == []
+
+
+def test_the_published_matrix_is_that_of_the_published_reports(tmp_path):
+    published = ROOT / "reports/published"
+
+    write_matrix([str(published)], tmp_path)
+
+    stale = [name for name in ("matrix.md", "matrix.html") if not filecmp.cmp(tmp_path / name, published / name)]
+    assert stale == [], "run `python -m interop.publish --matrix`"

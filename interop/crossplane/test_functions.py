@@ -35,7 +35,7 @@ pytestmark = pytest.mark.xdist_group("crossplane-default-port")
 
 
 def check_function(name, program, *options):
-    command = shlex.join([*map(str, program), "--address", "{address}"])
+    command = shlex.join(map(str, program)) + " --address {address}"
     baseline = HERE / "baselines" / f"{name}.yaml"
     arguments = ("--exec", command, "--default-port", "--no-operations", "--level", "should", "--baseline", baseline)
     report = check("crossplane", *arguments, *options, publish_as=f"crossplane-{name}", implementation=NAMES[name])

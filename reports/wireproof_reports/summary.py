@@ -155,7 +155,9 @@ def ways_to_judge_more(report: Report) -> list[str]:
 
 
 def gate_reasons(report: Report) -> list[str]:
-    """The gate's problems, those with the same message and cases on one line."""
+    """The gate's problems, those with the same message and cases on one line; or why it passed despite failures."""
+    if report.gate.passed and report.gate.excused:
+        return [f"The baseline excuses {len(report.gate.excused)} of the failures."]
     cases: dict[tuple[str, str], list[Problem]] = {}
     for problem in report.gate.problems:
         cases.setdefault((problem.message, problem.id), []).append(problem)
