@@ -103,6 +103,17 @@ def test_a_simulation_repeats_and_writes_only_if_asked(tmp_path, monkeypatch):
         api.simulate("steady-state", {"prophet.shardz": 1})
 
 
+def test_a_shrunk_scenario_brings_its_seed_and_defect(tmp_path):
+    (tmp_path / "s.yaml").write_text(
+        "seed: 9\ndefect: split-leaves-gap\nduration: 2m\nmachines: {count: 3}\n"
+        "prophet: {shards: 1, writes: {rate: 4MiB/s}}"
+    )
+
+    summary = api.simulate(tmp_path / "s.yaml")
+
+    assert (summary.seed, summary.defect, summary.verdict) == (9, "split-leaves-gap", "failed")
+
+
 def test_the_package_and_its_command_line_import_nothing_heavy():
     code = "import sys, wireproof, wireproof.main; print(*sys.modules)"
 

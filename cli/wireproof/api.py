@@ -8,10 +8,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from wireproof.simulate import run_simulation
-from wireproof_conformance.engine import Suite, project_run, runner
+from wireproof_conformance.engine import Suite, runner
 from wireproof_conformance.engine.conclusion import require_a_verdict
 from wireproof_conformance.engine.flags import OptionValue, Word, as_flags, parse_options
-from wireproof_conformance.engine.project_file import find_project, load_project
+from wireproof_conformance.engine.projects import run as project_run
+from wireproof_conformance.engine.projects.file import find_project, load_project
 from wireproof_conformance.engine.suite import load_suite
 from wireproof_conformance.references import Reference, serve
 from wireproof_protos.errors import InputError
@@ -76,12 +77,15 @@ def simulate(
     scenario: str | Path,
     overrides: Mapping[str, object] | None = None,
     *,
-    seed: int = 1,
+    seed: int | None = None,
     exact: bool = False,
     defect: str | None = None,
     out: str | Path | None = None,
 ) -> SimulationSummary:
-    """Simulate a scenario file or a built-in name. `overrides` are as for --set: {"prophet.shards": 1000}."""
+    """Simulate a scenario file or a built-in name. `overrides` are as for --set: {"prophet.shards": 1000}.
+
+    The seed and the defect are by default the scenario's own.
+    """
     from wireproof_simulator import simulate as simulator
     from wireproof_simulator.scenario.load import load_scenario
 

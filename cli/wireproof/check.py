@@ -10,7 +10,7 @@ from wireproof.progress import watching_checks
 from wireproof_conformance.engine.arguments import check_command
 from wireproof_conformance.engine.options import CheckOptions
 from wireproof_conformance.engine.output import clear
-from wireproof_conformance.engine.project_file import find_project, output_folder
+from wireproof_conformance.engine.projects.file import find_project, output_folder
 from wireproof_conformance.engine.runner import check
 from wireproof_conformance.engine.suite import Suite, load_suite
 from wireproof_protos.errors import InputError

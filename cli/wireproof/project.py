@@ -8,8 +8,8 @@ import typer
 from wireproof.outcome import show_outcome
 from wireproof.progress import watching_checks
 from wireproof_conformance.engine.options import GateLevel, command_line, option
-from wireproof_conformance.engine.project_file import find_project, load_project
-from wireproof_conformance.engine.project_run import check_project, chosen_targets, gate_options
+from wireproof_conformance.engine.projects.file import find_project, load_project
+from wireproof_conformance.engine.projects.run import check_project, chosen_targets, gate_options
 from wireproof_reports.summary import one_line
 
 command = typer.Typer(

@@ -8,8 +8,8 @@ from rich.text import Text
 
 from wireproof.saved import opened
 from wireproof_conformance.engine.arguments import check_command
+from wireproof_conformance.engine.failures.replay import replay
 from wireproof_conformance.engine.options import CheckOptions
-from wireproof_conformance.engine.replay import replay
 from wireproof_conformance.engine.suite import load_suite
 from wireproof_reports.model import Status
 from wireproof_reports.saved_failure import load_failure

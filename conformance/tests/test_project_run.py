@@ -13,8 +13,8 @@ import yaml
 
 from conformance.tests.crossplane_functions import obedient, serving, write_example
 from wireproof_conformance.crossplane.suite import SUITE
-from wireproof_conformance.engine.project_file import load_project
-from wireproof_conformance.engine.project_run import check_project
+from wireproof_conformance.engine.projects.file import load_project
+from wireproof_conformance.engine.projects.run import check_project
 from wireproof_conformance.engine.sockets import free_address
 from wireproof_protos.crossplane import RESOURCE_NAME_ANNOTATION
 from wireproof_protos.errors import InputError

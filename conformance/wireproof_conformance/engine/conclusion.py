@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from wireproof_conformance.engine.baseline_file import save_baseline
+from wireproof_conformance.engine.failures.saving import file_name, save_failure
 from wireproof_conformance.engine.judge import LEFT_OUT
 from wireproof_conformance.engine.options import CheckOptions
 from wireproof_conformance.engine.output import FAILURES_FOLDER
-from wireproof_conformance.engine.saving import file_name, save_failure
 from wireproof_protos.errors import InputError, writing_to
 from wireproof_reports.baseline import Baseline
 from wireproof_reports.files import write_report

@@ -20,12 +20,12 @@ from pydantic import JsonValue
 from wireproof_conformance import interrupts
 from wireproof_conformance.engine.baseline_file import load_baseline
 from wireproof_conformance.engine.conclusion import conclude
+from wireproof_conformance.engine.failures.saving import Snapshot
 from wireproof_conformance.engine.judge import Judge, Observer, selected_ids
 from wireproof_conformance.engine.options import CheckOptions
 from wireproof_conformance.engine.output import Recorder, clear, transcript_file
 from wireproof_conformance.engine.plugin import CheckPlugin
 from wireproof_conformance.engine.run import Run
-from wireproof_conformance.engine.saving import Snapshot
 from wireproof_conformance.engine.suite import Suite
 from wireproof_conformance.engine.targets import AddressTarget, CommandTarget
 from wireproof_conformance.engine.transcript import Transcript

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from wireproof.api import Status, Verdict, check
 
 SERVER = [sys.executable, Path(__file__).with_name("server.py"), "{address}"]

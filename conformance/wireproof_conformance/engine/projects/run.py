@@ -14,7 +14,7 @@ from wireproof_conformance.engine.conclusion import conclude
 from wireproof_conformance.engine.judge import INTERRUPTED, LEFT_OUT, Observer, select, selected_ids, unjudged
 from wireproof_conformance.engine.options import CheckOptions, command_line
 from wireproof_conformance.engine.output import Recorder, clear, transcript_file
-from wireproof_conformance.engine.project_file import Project, ProjectCase, ProjectTarget
+from wireproof_conformance.engine.projects.file import Project, ProjectCase, ProjectTarget
 from wireproof_conformance.engine.runner import Examination, blank_report, examine, judging
 from wireproof_protos.errors import InputError, suggestion
 from wireproof_protos.plain import Masker

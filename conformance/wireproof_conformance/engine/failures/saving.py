@@ -8,9 +8,9 @@ import sys
 from functools import cached_property
 from pathlib import Path
 
+from wireproof_conformance.engine.failures.seal import seal
 from wireproof_conformance.engine.option_table import Flag, flags_of, given_flags, input_files
 from wireproof_conformance.engine.options import CheckOptions
-from wireproof_conformance.engine.seal import seal
 from wireproof_conformance.engine.secrets import with_stand_ins
 from wireproof_conformance.engine.suite import Suite
 from wireproof_protos.documents import dump_documents, parse_documents

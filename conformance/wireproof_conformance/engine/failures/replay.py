@@ -15,12 +15,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from wireproof_conformance.engine.failures.saving import NOT_SAVED, is_data, sealed_content
+from wireproof_conformance.engine.failures.seal import is_sealed
 from wireproof_conformance.engine.judge import NOT_TRIED, Observer
 from wireproof_conformance.engine.option_table import Flag, flags_of, given_flags
 from wireproof_conformance.engine.options import CheckOptions, command_line
 from wireproof_conformance.engine.runner import check
-from wireproof_conformance.engine.saving import NOT_SAVED, is_data, sealed_content
-from wireproof_conformance.engine.seal import is_sealed
 from wireproof_conformance.engine.suite import Suite
 from wireproof_protos.errors import InputError
 from wireproof_protos.plain import REDACTED

@@ -1,0 +1,1 @@
+"""Saving a failure with its inputs, and repeating it."""

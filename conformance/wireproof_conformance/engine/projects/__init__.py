@@ -1,0 +1,1 @@
+"""A wireproof.yaml, and the run of all its cases."""
