@@ -4,6 +4,8 @@
     interop/loopback-only python -m benchmarks.prophet_heartbeats
 
 All servers keep their state on disk. They take turns, so that other work on the machine slows each alike.
+It still needs a quiet machine: the Go server scans all shards under a lock ten times a second, and starves if it is
+descheduled meanwhile.
 """
 
 import argparse
@@ -71,6 +73,7 @@ def contestant(name: str, argv: Sequence[str], shards: int) -> Iterator[Contesta
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--shards", type=int, default=100_000)
+    parser.add_argument("--go-shards", type=int, help="fewer for the Go server, which is slow to record new ones")
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     _heading, *routes = Path("/proc/self/net/route").read_text().splitlines()
@@ -80,7 +83,7 @@ def main() -> int:
     ours = [sys.executable, "-m", "wireproof", "serve", "prophet", "--address", "127.0.0.1:0", "--state-dir"]
     real = [str(MATRIXCUBE.folder / "server"), "-address", "127.0.0.1:10001", "-dir"]
     with (
-        contestant("Go", real, options.shards) as go,
+        contestant("Go", real, options.go_shards or options.shards) as go,
         contestant("reference", ours, options.shards) as large,
         contestant("reference", ours, options.shards // 10) as small,
     ):
