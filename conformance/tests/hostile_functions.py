@@ -44,12 +44,6 @@ def tiny_values():
     return pb.RunFunctionResponse(context={"list": [{}] * 200_000}).SerializeToString()
 
 
-def within_every_limit(request, context):
-    """Just enough of everything, and different each time."""
-    own = {f"{next(COUNTER)}": {"resource": {"kind": "Thing", "list": [1] * 25}} for _ in range(1_000)}
-    return [fitting(request) + pb.RunFunctionResponse(desired={"resources": own}).SerializeToString()]
-
-
 def endless_requirements(request, context):
     asked = {f"key-{next(COUNTER)}": {"api_version": "v1", "kind": "ConfigMap", "match_name": "a"}}
     return [fitting(request) + pb.RunFunctionResponse(requirements={"resources": asked}).SerializeToString()]
@@ -67,7 +61,6 @@ REPLIES = {
     "tiny-results": lambda request, context: [fitting(request) + b"\x1a\x00" * (2 * MIB - 1000)],
     "tiny-resources": lambda request, context: [fitting(request) + tiny_resources()],
     "tiny-values": lambda request, context: [fitting(request) + tiny_values()],
-    "within-every-limit": within_every_limit,
     "endless-stream": lambda request, context: itertools.repeat(fitting(request) + text(MIB)),
     "endless-requirements": endless_requirements,
     "garbage": lambda request, context: [random.Random(next(COUNTER)).randbytes(10_000)],

@@ -132,12 +132,12 @@ class CommandTarget:
             for process in self.launched:
                 process.stop()
         finally:
-            for process in self.launched:
-                process.stop(grace=0)
-            self.end_strays()
+            self.kill_all()
 
-    def end_strays(self) -> None:
-        """Kill what its programs started outside their process groups."""
+    def kill_all(self) -> None:
+        """Its programs, and what they started outside their process groups."""
+        for process in self.launched:
+            process.stop(grace=0)
         kill_marked(_MARK_VARIABLE, self._mark)
 
     def _spawn(self, words: Sequence[str], environment: Environment, *, open_stdin: bool) -> Program:

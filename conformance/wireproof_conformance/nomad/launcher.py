@@ -160,7 +160,7 @@ class Launcher:
             self.retire()
         finally:
             if isinstance(self._run.target, CommandTarget):
-                self._run.target.end_strays()
+                self._run.target.kill_all()
             self._remove_dead_sockets()
             with contextlib.suppress(OSError):
                 self._folder.cleanup()
