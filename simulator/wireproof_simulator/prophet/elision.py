@@ -106,13 +106,13 @@ class Gate:
         self._senders: dict[int, ElidedRounds] = {}
 
     def handle(self, event: Event, now: float) -> Sequence[Effect]:
-        if isinstance(event, Received) and isinstance(event.message, Round):
-            return self._unpack(event.peer, event.message, now)
+        message = None
+        if isinstance(event, Received) and isinstance(message := event.message, Round):
+            return self._unpack(event.peer, message, now)
         effects = self.core.handle(event, now)
         self._pass_on_wakes()
         # A store drops the acknowledgement of its own heartbeat too.
-        is_heartbeat = isinstance(event, Received) and getattr(event.message, "type", None) == _STORE_HEARTBEAT
-        return effects[:-1] if is_heartbeat else effects
+        return effects[:-1] if isinstance(message, rpcpb.Request) and message.type == _STORE_HEARTBEAT else effects
 
     def _unpack(self, peer: Peer, round_: Round, now: float) -> list[Effect]:
         effects: list[Effect] = []

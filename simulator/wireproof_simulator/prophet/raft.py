@@ -34,6 +34,10 @@ FIRST_INDEX = FIRST_TERM = 1
 """Where the log of a shard's first members starts, so that any later member needs a snapshot."""
 
 
+_FROM_LEADER = (Append, Snapshot)
+_FROM_FOLLOWER = (Accepted, Rejected)
+
+
 class Role(Enum):
     FOLLOWER = "follower"
     PRE_CANDIDATE = "pre-candidate"
@@ -118,7 +122,8 @@ class RaftNode(ABC):
         return self.log[index - self.offset - 1].term if index > self.offset else self.offset_term
 
     def holds(self, index: int, term: int) -> bool:
-        return index <= self.commit or (index <= self.last_index and self.term_at(index) == term)
+        position = index - self.offset - 1
+        return index <= self.commit or (position < len(self.log) and self.log[position].term == term)
 
     def quorum_index(self, matched: Mapping[int, int]) -> int:
         return quorum.committed_index(self.incoming, self.outgoing, matched)
@@ -148,12 +153,12 @@ class RaftNode(ABC):
             self.send(sender, Rejected(self.term, self.commit, has_room=False))  # That deposes the sender.
 
     def _step(self, sender: Member, message: RaftMessage) -> None:
-        if isinstance(message, Append | Snapshot):
+        if isinstance(message, _FROM_LEADER):
             if self.role is not Role.FOLLOWER:
                 self.follow(self.term)
             self.leader, self.heard_at = sender.id, self.simulation.now
             self.send(sender, self._append(message) if isinstance(message, Append) else self._restore(message))
-        elif isinstance(message, Accepted | Rejected):
+        elif isinstance(message, _FROM_FOLLOWER):
             if progress := self.progress.get(sender.id):
                 progress.heard_at, progress.has_room = self.simulation.now, message.has_room
                 if isinstance(message, Accepted):

@@ -3,13 +3,24 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from wireproof_simulator.prophet.messages import Absorb, Append, Canvass, Farewell, MergeResult, Message, Snapshot
+from wireproof_simulator.prophet.messages import (
+    Absorb,
+    Accepted,
+    Append,
+    Canvass,
+    Farewell,
+    MergeResult,
+    Message,
+    Snapshot,
+)
 from wireproof_simulator.prophet.raft import ELECTION_TIMEOUT, FIRST_INDEX, FIRST_TERM, TICK, RaftNode, Role
 from wireproof_simulator.prophet.shard import LEARNER, Beat, Entry, Member, Shard
 
 if TYPE_CHECKING:
     from wireproof_simulator.prophet.group import Group
     from wireproof_simulator.prophet.store import Store
+
+_COMMONEST = (Append, Accepted)
 
 
 class Replica(RaftNode):
@@ -135,7 +146,10 @@ class Replica(RaftNode):
 
     def handle(self, sender: Member, message: Message) -> None:
         """A deleted replica leaves a tombstone, which still answers those who ask after the shard."""
-        if isinstance(message, Absorb):
+        if isinstance(message, _COMMONEST):
+            if not self.deleted:
+                self.receive(sender, message)
+        elif isinstance(message, Absorb):
             self.cluster.merges.absorb(self, sender, message)
         elif isinstance(message, Canvass) and (self.deleted or self._has_removed(sender, message.conf_ver)):
             self._bid_farewell(sender)

@@ -10,7 +10,7 @@ from pyroaring import BitMap64
 from wireproof_simulator.kernel.world import Invariant
 from wireproof_simulator.prophet.keys import show
 from wireproof_simulator.prophet.service import Record
-from wireproof_simulator.prophet.shard import DEMOTING, INCOMING, VOTER, Entry, Shard, subject
+from wireproof_simulator.prophet.shard import DEMOTING, INCOMING, LEARNER, VOTER, Entry, Shard, subject
 
 if TYPE_CHECKING:
     from wireproof_simulator.prophet.cluster import Cluster
@@ -117,7 +117,9 @@ class Auditor:
     def _check_majorities(self, leader: "Replica", agrees: Callable[[int, int], bool], deed: str) -> None:
         assert leader.shard
         members = leader.shard.members
-        agreed = [id_ for id_, store, _ in members if agrees(id_, store)]
+        agreed = [id_ for id_, store, role in members if role != LEARNER and agrees(id_, store)]
+        if len(agreed) == len(members):
+            return
         for name, role in (("incoming", INCOMING), ("outgoing", DEMOTING)):
             voters = [id_ for id_, _, its_role in members if its_role in (VOTER, role)]
             backers = [id_ for id_ in voters if id_ in agreed]

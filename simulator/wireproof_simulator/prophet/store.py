@@ -35,6 +35,8 @@ class Store:
         self.replicas: dict[int, Replica] = {}
         self.sending_snapshots = self.receiving_snapshots = 0
         self.uplink = Uplink(self)
+        self._reported: tuple[int, ...] = ()
+        self._heartbeat = rpcpb.Request()
         machine.on_crash.append(self._crash)
         machine.on_restart.append(self._restart)
 
@@ -68,12 +70,15 @@ class Store:
         return meta.Store(id=self.id, clientAddr=f"{host}:20002", raftAddr=f"{host}:20001", labels=labels)
 
     def heartbeat(self) -> rpcpb.Request:
-        message = rpcpb.Request(type=rpcpb.TypeContainerHeartbeatReq)
-        stats = message.containerHeartbeat.stats
-        stats.containerID, stats.capacity, stats.available = self.id, self.capacity, self.available
-        stats.usedSize, stats.resourceCount = self.used, len(self.held)
-        stats.sendingSnapCount, stats.receivingSnapCount = self.sending_snapshots, self.receiving_snapshots
-        return message
+        """The same message again, if it would say the same."""
+        figures = (self.available, self.used, len(self.held), self.sending_snapshots, self.receiving_snapshots)
+        if figures != self._reported:
+            self._reported, self._heartbeat = figures, rpcpb.Request(type=rpcpb.TypeContainerHeartbeatReq)
+            stats = self._heartbeat.containerHeartbeat.stats
+            stats.containerID, stats.capacity = self.id, self.capacity
+            stats.available, stats.usedSize, stats.resourceCount = figures[:3]
+            stats.sendingSnapCount, stats.receivingSnapCount = figures[3:]
+        return self._heartbeat
 
     def _crash(self) -> None:
         self.uplink.stop()

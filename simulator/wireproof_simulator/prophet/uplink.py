@@ -18,6 +18,8 @@ STORE_HEARTBEAT = 10.0
 HEARTBEATS_PER_STATE_CHECK = 6
 FIRST_RETRY, LONGEST_RETRY = 0.2, 3.2
 
+_NO_IDS = encode_ids(())
+
 OnReply = Callable[[rpcpb.Response], object]
 
 
@@ -45,8 +47,10 @@ class Uplink:
 
     def call(self, name: str, on_reply: OnReply, **fields: Any) -> None:
         """`on_reply` gets only a success. Callers ask again for as long as they need the answer."""
+        self._ask(request(name, **fields), on_reply)
+
+    def _ask(self, message: rpcpb.Request, on_reply: OnReply) -> None:
         if self._channel:
-            message = request(name, **fields)
             message.id = id_ = next(self._request_ids)
             self._calls[id_] = on_reply
             self._channel.send(message)
@@ -96,10 +100,13 @@ class Uplink:
         channel.send(self._store.heartbeat())
 
     def _check_states(self) -> None:
-        self.call("CheckResourceState", self._drop_destroyed, ids=encode_ids(self._store.held))
+        message = rpcpb.Request(type=rpcpb.TypeCheckResourceStateReq)
+        message.checkResourceState.ids = encode_ids(self._store.held)
+        self._ask(message, self._drop_destroyed)
 
     def _drop_destroyed(self, response: rpcpb.Response) -> None:
-        for id_ in decode_ids(response.checkResourceState.destroyed) & self._store.held:
+        destroyed = response.checkResourceState.destroyed
+        for id_ in decode_ids(destroyed) & self._store.held if destroyed != _NO_IDS else ():
             if replica := self._store.replica(id_):
                 replica.delete()
 

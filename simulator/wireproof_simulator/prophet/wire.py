@@ -1,6 +1,7 @@
 """The stores' values as Prophet's messages, and back."""
 
 import math
+from collections.abc import Callable
 from functools import lru_cache
 
 from wireproof_protos.pb import prophet_meta as meta
@@ -24,11 +25,11 @@ def shard_message(shard: Shard) -> meta.Shard:
     return message
 
 
-_recent_message = lru_cache(maxsize=1024)(shard_message)
+def _encode_shard(shard: Shard, adapter: Adapter) -> bytes:
+    return adapter.encode_shard(shard_message(shard))
 
 
-def encode_shard(shard: Shard, adapter: Adapter) -> bytes:
-    return adapter.encode_shard(_recent_message(shard))
+encode_shard: Callable[[Shard, Adapter], bytes] = lru_cache(maxsize=1024)(_encode_shard)  # type: ignore[assignment]
 
 
 def shard_of(message: meta.Shard) -> Shard:

@@ -27,6 +27,9 @@ class Condition(NamedTuple):
     crowding: float = 1.0
 
 
+_WELL = Condition(alive=True, has_room=True)
+
+
 class StoreLimit:
     """A token bucket for each store. A step may start only on a full one, so the time when it is full says it all."""
 
@@ -57,8 +60,10 @@ class Health:
         if stats is None or not self.is_alive(store):
             return Condition()
         free = stats.available / (stats.capacity or math.inf)
-        roomy = free >= LOW_SPACE or (stats.available > AMPLE_BYTES and count_replicas(store.id) < FEW_REPLICAS)
         reserved = store.labels.get("specialuse") in ("hotResource", "reserved")
+        if 1 - free <= CROWDED and not reserved:
+            return _WELL
+        roomy = free >= LOW_SPACE or (stats.available > AMPLE_BYTES and count_replicas(store.id) < FEW_REPLICAS)
         crowding = round(1 + 10 * (1 - free - CROWDED), 1) if 1 - free > CROWDED else 1.0
         return Condition(True, roomy and not reserved, crowding)
 

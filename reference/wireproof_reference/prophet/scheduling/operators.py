@@ -22,6 +22,9 @@ QUICK_RESEND = 0.4
 """The share of `resend_interval` after which a command that moves no data is repeated."""
 
 
+_NO_SHARDS = BitMap64()
+
+
 class Kind(Enum):
     REPAIR = "repair"
     MOVE = "move"
@@ -73,6 +76,8 @@ class Operators:
         self._counts: Counter[Kind] = Counter()
 
     def take_woken(self) -> BitMap64:
+        if not self.woken:
+            return _NO_SHARDS
         woken, self.woken = self.woken, BitMap64()
         return woken
 

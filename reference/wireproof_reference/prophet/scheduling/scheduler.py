@@ -129,6 +129,8 @@ class Scheduler:
     def _store_changed(self, store: Store, relabelled: bool) -> None:
         old = self.health.conditions.get(store.id) or Condition()
         new = self.health.conditions[store.id] = self.health.assess(store, self.loads.replica_count)
+        if new is old and not relabelled:
+            return
         if relabelled:
             self.agenda.add_all(self.loads.shards_on(store.id))
         if relabelled or new.has_room != old.has_room:
