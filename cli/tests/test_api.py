@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from wireproof import api
+import wireproof
 from wireproof_reports.files import load_report
 
 TTL = ["XFN-TTL-001", "XFN-TTL-002"]
@@ -24,17 +24,17 @@ def test_checks_repeat_alike_and_leave_the_process_as_it_was(function, tmp_path,
     monkeypatch.chdir(tmp_path)
     before = (dict(os.environ), signal.getsignal(signal.SIGTERM), list(sys.path))
 
-    reports = [api.check("crossplane", function.address, only=TTL, seed=3) for _ in range(3)]
+    reports = [wireproof.check("crossplane", function.address, only=TTL, seed=3) for _ in range(3)]
 
-    assert [[result.id for result in report.having(api.Status.FAILED)] for report in reports] == [TTL[1:]] * 3
-    assert (reports[0].verdict, reports[0].gate.passed, reports[0].seed) == (api.Verdict.NONCONFORMANT, False, 3)
+    assert [[result.id for result in report.having(wireproof.Status.FAILED)] for report in reports] == [TTL[1:]] * 3
+    assert (reports[0].verdict, reports[0].gate.passed, reports[0].seed) == (wireproof.Verdict.NONCONFORMANT, False, 3)
     assert (dict(os.environ), signal.getsignal(signal.SIGTERM), sys.path) == before
     assert (list(tmp_path.iterdir()), capfd.readouterr().out) == ([], "")
 
 
 def test_checks_from_several_threads_take_turns(function):
     with ThreadPoolExecutor(2) as pool:
-        reports = list(pool.map(lambda id_: api.check("crossplane", function.address, only=id_), TTL))
+        reports = list(pool.map(lambda id_: wireproof.check("crossplane", function.address, only=id_), TTL))
 
     assert [report.gate.passed for report in reports] == [True, False]
 
@@ -42,18 +42,18 @@ def test_checks_from_several_threads_take_turns(function):
 def test_a_command_is_a_list_and_options_are_the_flags(tmp_path):
     command = [sys.executable, "-m", "wireproof", "serve", "prophet", "--address", "{address}", "--adapter", "json"]
 
-    report = api.check("prophet", exec=command, only="PRO-ID-001", adapter="json", timeout=60, out=tmp_path)
+    report = wireproof.check("prophet", exec=command, only="PRO-ID-001", adapter="json", timeout=60, out=tmp_path)
 
-    assert (report["PRO-ID-001"].status, report.facts["adapter"]) == (api.Status.PASSED, "json")
+    assert (report["PRO-ID-001"].status, report.facts["adapter"]) == (wireproof.Status.PASSED, "json")
     assert load_report(tmp_path) == report
 
 
 def test_a_project(function, tmp_path):
     (tmp_path / "wireproof.yaml").write_text(f"suite: crossplane\naddress: {function.address}\nonly: {TTL}\n")
 
-    report = api.check_project(tmp_path / "wireproof.yaml")
+    report = wireproof.check_project(tmp_path / "wireproof.yaml")
 
-    assert [result.id for result in report.having(api.Status.FAILED)] == TTL[1:]
+    assert [result.id for result in report.having(wireproof.Status.FAILED)] == TTL[1:]
     assert [path.name for path in tmp_path.iterdir()] == ["wireproof.yaml"]
 
 
@@ -67,12 +67,15 @@ def test_a_project(function, tmp_path):
     ],
 )
 def test_what_would_exit_with_2_raises(function, options, message):
-    with pytest.raises(api.InputError, match=message):
-        api.check("crossplane", function.address, **options)
+    with pytest.raises(wireproof.InputError, match=message):
+        wireproof.check("crossplane", function.address, **options)
 
 
 def test_a_reference_that_cannot_start_says_why():
-    with pytest.raises(api.InputError, match="Did you mean no-ttl"), api.serve("crossplane", defect="no-tll"):
+    with (
+        pytest.raises(wireproof.InputError, match="Did you mean no-ttl"),
+        wireproof.serve("crossplane", defect="no-tll"),
+    ):
         pass
 
 
@@ -82,7 +85,7 @@ def test_an_interrupt_reaches_the_caller_after_the_report_is_written(tmp_path):
     target = ["sh", "-c", f"kill -TERM {os.getpid()}; sleep 600", "{address}"]
 
     with pytest.raises(KeyboardInterrupt):
-        api.check("prophet", exec=target, out=tmp_path)
+        wireproof.check("prophet", exec=target, out=tmp_path)
 
     assert load_report(tmp_path).interrupted
 
@@ -91,16 +94,16 @@ def test_a_simulation_repeats_and_writes_only_if_asked(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     small = {"duration": "30s", "prophet.shards": 20}
 
-    first, again = (api.simulate("steady-state", small, seed=5) for _ in range(2))
+    first, again = (wireproof.simulate("steady-state", small, seed=5) for _ in range(2))
     assert list(tmp_path.iterdir()) == []
-    written = api.simulate("steady-state", small, seed=5, out="out")
+    written = wireproof.simulate("steady-state", small, seed=5, out="out")
 
     assert (first.verdict, first.seed) == ("passed", 5)
     assert first.trace_hash == again.trace_hash == written.trace_hash
     assert "--set prophet.shards=20" in written.command
     assert (tmp_path / "out/summary.json").exists()
-    with pytest.raises(api.InputError, match=r"prophet\.shard"):
-        api.simulate("steady-state", {"prophet.shardz": 1})
+    with pytest.raises(wireproof.InputError, match=r"prophet\.shard"):
+        wireproof.simulate("steady-state", {"prophet.shardz": 1})
 
 
 def test_a_shrunk_scenario_brings_its_seed_and_defect(tmp_path):
@@ -109,7 +112,7 @@ def test_a_shrunk_scenario_brings_its_seed_and_defect(tmp_path):
         "prophet: {shards: 1, writes: {rate: 4MiB/s}}"
     )
 
-    summary = api.simulate(tmp_path / "s.yaml")
+    summary = wireproof.simulate(tmp_path / "s.yaml")
 
     assert (summary.seed, summary.defect, summary.verdict) == (9, "split-leaves-gap", "failed")
 

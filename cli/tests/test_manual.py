@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from docs.generate import with_current_tables
-from wireproof.saved import write_matrix
+from wireproof.commands.saved import write_matrix
 from wireproof_conformance.engine.suite import load_suite
 from wireproof_reference.services import SERVICES
 

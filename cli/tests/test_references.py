@@ -2,7 +2,7 @@
 
 import pytest
 
-from wireproof.selftest import musts_without_a_defect, try_defect
+from wireproof.commands.selftest import musts_without_a_defect, try_defect
 from wireproof_conformance.engine.runner import check
 from wireproof_conformance.engine.suite import load_suite
 from wireproof_reference.services import SERVICES, load_service

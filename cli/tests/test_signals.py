@@ -21,7 +21,7 @@ from wireproof_reference.services import SERVICES
 from wireproof_reports.files import load_report
 
 MARK = "WIREPROOF_SIGNAL_TEST"
-TALKATIVE = "from wireproof import main, progress; progress.LOG_EVERY = 2; main.main()"
+TALKATIVE = "from wireproof import main; from wireproof.commands import progress; progress.LOG_EVERY = 2; main.main()"
 STUBBORN = shlex.join(
     ["sh", "-c", "trap '' TERM; setsid sleep 600 & echo slow start; touch up; sleep 600", "{address}"]
 )

@@ -13,7 +13,7 @@ import yaml
 from typer.testing import CliRunner
 
 from cli.tests.sweeping import PATIENCE, hashes, sweep_in, under_way, wireproof, write_scenario
-from wireproof.sweep import command
+from wireproof.commands.sweep import command
 from wireproof_protos.errors import InputError
 from wireproof_simulator.scenario.load import load_scenario
 from wireproof_simulator.simulate import simulate

@@ -4,7 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 from interop.nomad.mock_machine import write_machine
-from wireproof.topology import command
+from wireproof.commands.topology import command
 from wireproof_protos.errors import InputError
 from wireproof_protos.nomad.presets import PRESETS
 from wireproof_protos.nomad.topology_file import load_topology

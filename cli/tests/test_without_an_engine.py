@@ -9,7 +9,7 @@ import threading
 
 import pytest
 
-from wireproof import api
+import wireproof
 from wireproof_conformance.engine import CheckOptions
 from wireproof_conformance.engine.containers import client
 from wireproof_conformance.engine.containers.target import ImageTarget
@@ -39,8 +39,8 @@ def test_with_no_engine_it_exits_with_2_and_says_what_to_install(tmp_path):
 def test_an_engine_on_another_machine_is_refused_before_it_is_contacted(monkeypatch):
     monkeypatch.setattr(client, "get_docker_host", lambda: "tcp://engine.invalid:2375")
 
-    with pytest.raises(api.InputError, match="engine on this machine"):
-        api.check("prophet", image="mine")
+    with pytest.raises(wireproof.InputError, match="engine on this machine"):
+        wireproof.check("prophet", image="mine")
 
 
 @pytest.mark.parametrize(
@@ -62,13 +62,13 @@ def test_an_engine_on_another_machine_is_refused_before_it_is_contacted(monkeypa
     ],
 )
 def test_options_that_do_not_fit(suite, options, message):
-    with pytest.raises(api.InputError, match=message):
-        api.check(suite, **options)
+    with pytest.raises(wireproof.InputError, match=message):
+        wireproof.check(suite, **options)
 
 
 def test_a_fixed_port_of_the_shared_network_must_be_free():
-    with socket.create_server(("127.0.0.1", 0)) as other, pytest.raises(api.InputError, match="is in use"):
-        api.check("coala-server", image="mine", image_port=other.getsockname()[1])
+    with socket.create_server(("127.0.0.1", 0)) as other, pytest.raises(wireproof.InputError, match="is in use"):
+        wireproof.check("coala-server", image="mine", image_port=other.getsockname()[1])
 
 
 def test_a_port_proxy_that_accepts_and_hangs_up_is_not_yet_the_server(tmp_path, monkeypatch):

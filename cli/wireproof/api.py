@@ -7,7 +7,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from wireproof.simulate import run_simulation
+from wireproof.commands.simulate import run_simulation
 from wireproof_conformance.engine import Suite, runner
 from wireproof_conformance.engine.conclusion import require_a_verdict
 from wireproof_conformance.engine.flags import OptionValue, Word, as_flags, parse_options

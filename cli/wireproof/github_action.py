@@ -6,7 +6,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from wireproof.check import output_of
+from wireproof.commands.check import output_of
 from wireproof.main import COULD_NOT_RUN, main
 from wireproof_reports.files import load_report
 

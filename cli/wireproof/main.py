@@ -53,7 +53,7 @@ def _options(
 @app.command()
 def demo(out: Out = Path("wireproof-report")) -> None:
     """The tour: check every reference, catch a defect and run a simulation, ending in one index page."""
-    from wireproof.demo import run_demo
+    from wireproof.commands.demo import run_demo
 
     raise typer.Exit(run_demo(out))
 
@@ -63,7 +63,7 @@ def check(context: typer.Context) -> None:
     """Check a server against a suite or, with no suite, the whole project in wireproof.yaml."""
     # From here on, a signal leaves a report.
     with interrupts.held():
-        from wireproof.check import run_check
+        from wireproof.commands.check import run_check
 
         run_check(context.args)
 
@@ -80,7 +80,7 @@ def replay(
 
     After FILE, an ADDRESS or any option of the suite, such as --exec, replaces what was saved.
     """
-    from wireproof.replay import run_replay
+    from wireproof.commands.replay import run_replay
 
     run_replay(file, context.args, trust=trust)
 
@@ -98,7 +98,7 @@ def serve(context: typer.Context, suite: SuiteName) -> None:
 @app.command(context_settings=_PASS_ON, add_help_option=False)
 def simulate(context: typer.Context) -> None:
     """Simulate a cluster from a scenario file or a built-in name."""
-    from wireproof.simulate import command
+    from wireproof.commands.simulate import command
 
     command(context.args, prog_name="wireproof simulate")
 
@@ -106,7 +106,7 @@ def simulate(context: typer.Context) -> None:
 @app.command(context_settings=_PASS_ON, add_help_option=False)
 def sweep(context: typer.Context) -> None:
     """Simulate a scenario over many seeds, and shrink each failure."""
-    from wireproof.sweep import command
+    from wireproof.commands.sweep import command
 
     command(context.args, prog_name="wireproof sweep")
 
@@ -114,7 +114,7 @@ def sweep(context: typer.Context) -> None:
 @app.command(context_settings=_PASS_ON, add_help_option=False)
 def snapshot(context: typer.Context) -> None:
     """Save a live Prophet's stores and shards for a scenario, changing nothing."""
-    from wireproof.snapshot import command
+    from wireproof.commands.snapshot import command
 
     command(context.args, prog_name="wireproof snapshot")
 
@@ -128,7 +128,7 @@ def selftest(
     jobs: Annotated[int, typer.Option(metavar="N", min=1, help="How many to run at once.")] = 3,
 ) -> None:
     """Show which check catches which deliberately broken reference."""
-    from wireproof.selftest import run_selftest
+    from wireproof.commands.selftest import run_selftest
 
     raise typer.Exit(run_selftest(suite, defect or ["*"], full=full, quick=quick, jobs=jobs))
 
@@ -136,7 +136,7 @@ def selftest(
 @app.command(context_settings=_PASS_ON, add_help_option=False)
 def topology(context: typer.Context) -> None:
     """Print or save this machine's NUMA layout, for scenarios and the Nomad suite."""
-    from wireproof.topology import command
+    from wireproof.commands.topology import command
 
     command(context.args, prog_name="wireproof topology")
 
@@ -148,7 +148,7 @@ def list_(
     as_json: Annotated[bool, typer.Option("--json", help="Print an array of objects.")] = False,
 ) -> None:
     """List suites, their requirements, the defects of a reference or of `simulator`, or built-in scenarios."""
-    from wireproof.listing import print_listing
+    from wireproof.commands.listing import print_listing
 
     print_listing(what, suite, as_json=as_json)
 
@@ -159,7 +159,7 @@ def render(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Also write every format here.")] = None,
 ) -> None:
     """Show a saved report again, and write its other formats."""
-    from wireproof.saved import render_saved
+    from wireproof.commands.saved import render_saved
 
     render_saved(file, out)
 
@@ -171,7 +171,7 @@ def diff(
     format_: Annotated[str, typer.Option("--format", metavar="text|markdown|json")] = "text",
 ) -> None:
     """Show what changed between two runs. Exit status 1 if something newly fails or is no longer judged."""
-    from wireproof.saved import print_diff
+    from wireproof.commands.saved import print_diff
 
     raise typer.Exit(print_diff(old, new, format_))
 
@@ -182,7 +182,7 @@ def matrix(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Or one .html or .md file.")] = Path("wireproof-report"),
 ) -> None:
     """Put several implementations side by side, in matrix.html and matrix.md."""
-    from wireproof.saved import write_matrix
+    from wireproof.commands.saved import write_matrix
 
     write_matrix(files, out)
 
@@ -190,7 +190,7 @@ def matrix(
 @report_app.command()
 def schema() -> None:
     """Print the JSON Schema of report.json."""
-    from wireproof.saved import print_schema
+    from wireproof.commands.saved import print_schema
 
     print_schema()
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from wireproof.api import Status, Verdict, check
+from wireproof import Status, Verdict, check
 
 SERVER = [sys.executable, Path(__file__).with_name("server.py"), "{address}"]
 TOGGLE = "sh -c 'kill -USR1 {pid}'"

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from wireproof.listing import print_table
+from wireproof.commands.listing import print_table
 from wireproof_protos.errors import InputError
 from wireproof_protos.nomad.presets import PRESETS
 from wireproof_protos.nomad.sysfs import read_machine

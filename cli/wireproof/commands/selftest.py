@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from wireproof.listing import print_table
-from wireproof.progress import progress_bar
+from wireproof.commands.listing import print_table
+from wireproof.commands.progress import progress_bar
 from wireproof_conformance.engine.requirements import MUST
 from wireproof_conformance.engine.runner import check
 from wireproof_conformance.engine.suite import load_suite

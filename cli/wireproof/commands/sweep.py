@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from wireproof.simulate import LOG_SECONDS
+from wireproof.commands.simulate import LOG_SECONDS
 from wireproof_protos.errors import InputError
 
 if TYPE_CHECKING:
@@ -133,7 +133,7 @@ def _run(plan: "Plan", hire: Callable[[], "Workers"]) -> "SweepSummary":
 
 
 def _run_with_progress(sweep: "Sweep", workers: "Workers", shrink_runs: int) -> None:
-    from wireproof.progress import progress_bar
+    from wireproof.commands.progress import progress_bar
 
     with progress_bar(sweep.planned, "starting") as progress:
         logged = progress.get_time()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from wireproof.background import Background
+from wireproof.commands.background import Background
 from wireproof_conformance.engine.suite import load_suite
 from wireproof_protos.errors import InputError
 from wireproof_reference.services import SERVICES, load_service

@@ -141,7 +141,7 @@ def _unwritable(out: Path, error: OSError) -> InputError:
 @contextlib.contextmanager
 def _watching(duration: float) -> Iterator[Callable[[float], None]]:
     """A bar on a terminal, and in a log a line now and then."""
-    from wireproof.progress import progress_bar
+    from wireproof.commands.progress import progress_bar
 
     total = math.ceil(duration)
     with progress_bar(total, "setting up") as progress:

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from wireproof.outcome import show_outcome
-from wireproof.progress import watching_checks
+from wireproof.commands.outcome import show_outcome
+from wireproof.commands.progress import watching_checks
 from wireproof_conformance.engine.options import GateLevel, command_line, option
 from wireproof_conformance.engine.projects.file import find_project, load_project
 from wireproof_conformance.engine.projects.run import check_project, chosen_targets, gate_options

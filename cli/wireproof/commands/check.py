@@ -4,9 +4,9 @@ import contextlib
 from itertools import pairwise
 from pathlib import Path
 
-from wireproof import project
-from wireproof.outcome import add_to_job_summary, show_outcome
-from wireproof.progress import watching_checks
+from wireproof.commands import project
+from wireproof.commands.outcome import add_to_job_summary, show_outcome
+from wireproof.commands.progress import watching_checks
 from wireproof_conformance.engine.arguments import check_command
 from wireproof_conformance.engine.options import CheckOptions
 from wireproof_conformance.engine.output import clear

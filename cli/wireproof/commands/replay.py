@@ -6,7 +6,7 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
-from wireproof.saved import opened
+from wireproof.commands.saved import opened
 from wireproof_conformance.engine.arguments import check_command
 from wireproof_conformance.engine.failures.replay import replay
 from wireproof_conformance.engine.options import CheckOptions
