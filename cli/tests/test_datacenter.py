@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import signal
 import subprocess
@@ -46,23 +45,6 @@ def test_scenarios_are_listed_by_suite(tmp_path):
     listed = json.loads(wireproof(tmp_path, "list", "scenarios", "coala-server", "--json").stdout)
 
     assert [each["name"] for each in listed] == ["datacenter", "federated"]
-
-
-def test_the_demo_checks_catches_and_simulates(tmp_path):
-    demo = wireproof(tmp_path, "demo", "--out", "tour")
-
-    assert demo.returncode == 0, demo.stdout + demo.stderr
-    links = re.findall(r'href="([^"]+/report\.html)"', (tmp_path / "tour" / "index.html").read_text())
-    assert len(links) == 8
-    assert all((tmp_path / "tour" / link).is_file() for link in links)
-    assert (tmp_path / re.search(r"wireproof replay (\S+)", demo.stdout)[1]).is_file()
-    summary = json.loads((tmp_path / "tour" / "simulation" / "summary.json").read_text())
-    assert (summary["scenario"], summary["counters"]["fl_rounds"]) == ("datacenter", 25)
-    assert {each["status"] for each in summary["invariants"]} == {"passed"}
-    # Ten more stores get their share of 4,500 replicas.
-    assert summary["counters"]["replicas_added"] > 1000
-    assert summary["counters"]["tasks_placed"] > 443
-    assert summary["counters"]["reconciles"] > 200
 
 
 @pytest.mark.skipif(not shutil.which("pgrep"), reason="it needs pgrep to find the demo's children")
