@@ -2,8 +2,9 @@
 
     python -m benchmarks.simulator_speed [large] [million] [exact]
 
-Each run has a new process, for its peak memory, and is timed in CPU seconds, with its set-up. The empty loop is
-sampled before and after. It is given every advantage: the faster sample counts, its set-up does not, it never collects
+Each run has a new process, for its peak memory, and is timed in CPU seconds, with its set-up. On a shared machine a
+CPU second is worth more at some times than at others. So the empty loop and a tenth of the scenario take turns for as
+long as the full scenario runs beside them, and their means count. The loop's set-up is not timed, it never collects
 garbage, and it is scaled to the scenario's duration although the simulation goes on to settle.
 """
 
@@ -12,10 +13,11 @@ import gc
 import multiprocessing
 import random
 import resource
+import statistics
 import sys
 import time
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -94,8 +96,15 @@ def compare_with_empty_loop(name: str) -> bool:
     assert scenario.prophet
     shards = scenario.prophet.shards
     print(f"{name}: {scenario.description}", flush=True)
-    before, tenth, full = apart(empty_loop, shards), apart(run, path, goal.tenth), apart(run, path)
-    rate = max(before, apart(empty_loop, shards))
+    rates: list[float] = []
+    tenths: list[Run] = []
+    with ThreadPoolExecutor(1) as beside:
+        running = beside.submit(apart, run, path)
+        while not (rates and running.done()):
+            rates.append(apart(empty_loop, shards))
+            tenths.append(apart(run, path, goal.tenth))
+    full, rate = running.result(), statistics.harmonic_mean(rates)
+    tenth = tenths[0]._replace(seconds=statistics.fmean(each.seconds for each in tenths))
     baseline, counters = shards * scenario.duration / INTERVAL / rate, full.summary.counters
     speed_up, slower, larger = baseline / full.seconds, full.seconds / tenth.seconds, full.memory / tenth.memory
     delivered, elided = counters["heartbeats_delivered"], counters["heartbeats_elided"]
@@ -104,7 +113,7 @@ def compare_with_empty_loop(name: str) -> bool:
         judge("verdict", full.summary.verdict, full.summary.verdict == tenth.summary.verdict == "passed"),
         judge("simulator", f"{full.seconds:.1f} s, {real_time:.0f} times real time", True),
         judge("heartbeats", f"{delivered:,} delivered, {elided:,} elided", True),
-        judge("empty loop", f"{baseline:,.0f} s, at {rate:,.0f} timeouts a second", True),
+        judge("empty loop", f"{baseline:,.0f} s, at {rate:,.0f} timeouts a second in {len(rates)} samples", True),
         judge("speed-up", f"{speed_up:.1f} (at least {goal.speed_up})", speed_up >= goal.speed_up),
         judge("memory", f"{full.memory / GIB:.2f} GiB (at most {goal.memory // GIB})", full.memory <= goal.memory),
         judge(
