@@ -1,7 +1,6 @@
-"""The README's commands run, and the manual agrees with the product."""
+"""The README's commands run, and the manual agrees with the product. interop/packaging runs the tour."""
 
 import filecmp
-import json
 import re
 import subprocess
 import sys
@@ -17,7 +16,7 @@ from wireproof_reference.services import SERVICES
 ROOT = Path(__file__).parents[2]
 README = (ROOT / "README.md").read_text()
 PAGES = [ROOT / "README.md", ROOT / "reports/published/README.md", *sorted(ROOT.glob("docs/*.md"))]
-TOUR, EXAMPLES, TESTS = (block.splitlines() for block in re.findall(r"```sh\n(.*?)```", README, re.DOTALL))
+_TOUR, EXAMPLES, TESTS = (block.splitlines() for block in re.findall(r"```sh\n(.*?)```", README, re.DOTALL))
 
 needs_a_virtual_environment = pytest.mark.skipif(
     not Path(sys.prefix, "bin/activate").exists(), reason="the README's commands need a virtual environment"
@@ -25,31 +24,9 @@ needs_a_virtual_environment = pytest.mark.skipif(
 
 
 def shell(folder, script):
-    """This environment stands in for the one that the README installs. interop/packaging tests installing."""
+    """This environment stands in for the one that the README installs."""
     (folder / ".venv").symlink_to(sys.prefix)
     return subprocess.run(["bash", "-c", script], cwd=folder, capture_output=True, text=True, timeout=900)
-
-
-@pytest.mark.waits
-@needs_a_virtual_environment
-def test_the_tour_checks_catches_and_simulates(tmp_path):
-    [line] = TOUR
-    out = tmp_path / "wireproof-report"
-
-    demo = shell(tmp_path, line.removeprefix("python3 -m venv .venv && .venv/bin/pip install -q . && "))
-
-    assert demo.returncode == 0, demo.stdout + demo.stderr
-    links = re.findall(r'href="([^"]+/report\.html)"', (out / "index.html").read_text())
-    assert len(links) == 8
-    assert all((out / link).is_file() for link in links)
-    assert (tmp_path / re.search(r"wireproof replay (\S+)", demo.stdout)[1]).is_file()
-    summary = json.loads((out / "simulation" / "summary.json").read_text())
-    assert (summary["scenario"], summary["counters"]["fl_rounds"]) == ("datacenter", 25)
-    assert {each["status"] for each in summary["invariants"]} == {"passed"}
-    # Ten more stores get their share of 4,500 replicas.
-    assert summary["counters"]["replicas_added"] > 1000
-    assert summary["counters"]["tasks_placed"] > 443
-    assert summary["counters"]["reconciles"] > 200
 
 
 @needs_a_virtual_environment

@@ -92,7 +92,9 @@ def simulate(
     assignments = [f"{path}={json.dumps(value, default=str)}" for path, value in (overrides or {}).items()]
     if out is not None:
         return run_simulation(str(scenario), Path(out), assignments, seed=seed, exact=exact, defect=defect)
-    return simulator.simulate(load_scenario(scenario, assignments), seed=seed, exact=exact, defect=defect)
+    setup = load_scenario(scenario, assignments)
+    seed, defect = setup.seed_and_defect(seed, defect)
+    return simulator.simulate(setup, seed=seed, exact=exact, defect=defect)
 
 
 def _finished(report: Report) -> Report:

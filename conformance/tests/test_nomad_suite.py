@@ -165,7 +165,7 @@ def test_the_values_of_the_user_are_kept_in_every_config(run):
 
 
 def test_refusing_the_config_of_the_user_is_a_failure(run):
-    report = run(plugin("needs-a-token"), "NOM-CFG-00[1-4]", config="token: wrong")
+    report = run(plugin("needs-a-token"), "NOM-CFG-00[1-4]", config="token: abracadabra")
 
     assert failed(report) == ["NOM-CFG-001"]
     assert "the token is wrong" in report["NOM-CFG-001"].message

@@ -38,7 +38,7 @@ COUNTERS = (
 def simulate(
     setup: Setup,
     *,
-    seed: int | None = None,
+    seed: int = 0,
     exact: bool = False,
     defect: str | None = None,
     trace_file: TextIO | None = None,
@@ -48,8 +48,6 @@ def simulate(
     """`progress` is told the simulated time now and then. `prophet` builds what replaces the hosted reference."""
     started = time.perf_counter()
     scenario, latency = setup.scenario, setup.scenario.network.latency
-    seed = scenario.seed if seed is None else seed
-    defect = scenario.defect if defect is None else defect
     links = Links(latency.rack, latency.zone, latency.cross_zone, scenario.network.bandwidth)
     simulation = Simulation(
         setup.sites, links, duration=scenario.duration, seed=seed, exact=exact, trace_file=trace_file

@@ -88,8 +88,7 @@ def run_simulation(
 
     _clear(out)
     setup = load_scenario(scenario, assignments)
-    seed = setup.scenario.seed if seed is None else seed
-    defect = setup.scenario.defect if defect is None else defect
+    seed, defect = setup.seed_and_defect(seed, defect)
 
     from wireproof_reports.simulation_files import write_simulation
     from wireproof_simulator import simulate as simulator

@@ -36,6 +36,10 @@ class Setup:
     limit_places: Mapping[str, str] = field(default_factory=dict)
     """Where each limit is written, to begin an error with."""
 
+    def seed_and_defect(self, seed: int | None, defect: str | None) -> tuple[int, str | None]:
+        """Those that the user gave, else the file's."""
+        return self.scenario.seed if seed is None else seed, self.scenario.defect if defect is None else defect
+
 
 def labels_of(site: Site) -> dict[str, str]:
     return {"zone": site.zone_name, "rack": site.rack_name, "host": site.name}
