@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs only when it runs, so that --help is instant."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -204,6 +206,8 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
+    # A suite starts a reference many times, and a last search for garbage is a sixth of such a life.
+    atexit.register(gc.freeze)
     try:
         app(prog_name="wireproof")
     except InputError as error:
