@@ -39,7 +39,7 @@ class Goal(NamedTuple):
     speed_up: float
     memory: int
     tenth: Sequence[str]
-    """Settings for a tenth of the shards. The load, the faults and the other costs shrink with them."""
+    """Settings for a tenth of the shards, and then for a tenth of the load and the other costs."""
 
 
 _LESS_LOAD = ("prophet.writes.rate=2MiB/s", "prophet.writes.hot_keys=5")
@@ -104,9 +104,10 @@ def compare_with_empty_loop(name: str) -> bool:
             rates.append(apart(empty_loop, shards))
             tenths.append(apart(run, path, goal.tenth))
     full, rate = running.result(), statistics.harmonic_mean(rates)
+    fewer_shards = apart(run, path, goal.tenth[:1])
     tenth = tenths[0]._replace(seconds=statistics.fmean(each.seconds for each in tenths))
     baseline, counters = shards * scenario.duration / INTERVAL / rate, full.summary.counters
-    speed_up, slower, larger = baseline / full.seconds, full.seconds / tenth.seconds, full.memory / tenth.memory
+    speed_up = baseline / full.seconds
     delivered, elided = counters["heartbeats_delivered"], counters["heartbeats_elided"]
     real_time = full.summary.simulated_seconds / full.seconds
     results = [
@@ -116,13 +117,16 @@ def compare_with_empty_loop(name: str) -> bool:
         judge("empty loop", f"{baseline:,.0f} s, at {rate:,.0f} timeouts a second in {len(rates)} samples", True),
         judge("speed-up", f"{speed_up:.1f} (at least {goal.speed_up})", speed_up >= goal.speed_up),
         judge("memory", f"{full.memory / GIB:.2f} GiB (at most {goal.memory // GIB})", full.memory <= goal.memory),
-        judge(
-            "ten times the shards",
-            f"{slower:.1f} times the time, {larger:.1f} times the memory (at most {MOST_FOR_TEN_TIMES})",
-            max(slower, larger) <= MOST_FOR_TEN_TIMES,
-        ),
+        _judge_growth("ten times the shards", fewer_shards, full),
+        _judge_growth("ten times everything", tenth, full),
     ]
     return all(results)
+
+
+def _judge_growth(label: str, small: Run, full: Run) -> bool:
+    slower, larger = full.seconds / small.seconds, full.memory / small.memory
+    text = f"{slower:.1f} times the time, {larger:.1f} times the memory (at most {MOST_FOR_TEN_TIMES})"
+    return judge(label, text, max(slower, larger) <= MOST_FOR_TEN_TIMES)
 
 
 def compare_with_exact() -> bool:
