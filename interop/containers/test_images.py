@@ -19,7 +19,9 @@ pytestmark = pytest.mark.xdist_group("containers")
 
 FUNCTION, PROPHET, OURS, SHELL = (f"localhost/{name}" for name in ("function", "prophet", "ours", "shell"))
 LIBRARIES = ["--image-mount=/usr:/usr"]
-PYTHON = [f"--image-mount={path}:{path}" for path in sorted({"/usr", sys.base_prefix, sys.prefix, str(ROOT)})]
+# Not the whole checkout: the environment may lie in it, within a folder that the image's user cannot enter.
+SOURCES = [str(ROOT / name) for name in ("cli", "conformance", "protos", "reference", "reports", "simulator")]
+PYTHON = [f"--image-mount={path}:{path}" for path in sorted({"/usr", sys.base_prefix, sys.prefix, *SOURCES})]
 
 
 @pytest.fixture(scope="module")

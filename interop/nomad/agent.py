@@ -134,7 +134,10 @@ class Agent:
             if _SKIPPED.search(log) and "Nomad agent started" in log:
                 return Fate.SKIP
             listed = driver in self.node().get("Drivers", {}) if driver else any(self.devices().values())
-            return Fate.OK if listed and not _DEAD.search(self.log) else None
+            if not listed:
+                return None
+            # A device whose stream has ended is listed for a moment, before the log says so.
+            return Fate.DEAD if wait_for(lambda: _DEAD.search(self.log), 2.0, interval=0.1) else Fate.OK
 
         fate = wait_for(settled, seconds, interval=0.1)
         assert fate or "Nomad agent started" not in self.log, "the agent runs, and has not said what became of it"

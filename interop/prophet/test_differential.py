@@ -10,6 +10,7 @@ import random
 import re
 import subprocess
 import sys
+import time
 from collections import Counter
 
 import pytest
@@ -195,6 +196,13 @@ class Server:
                 return kind, body.HasField("status"), plain(body)
         return kind, plain(body)
 
+    def answer_when_free(self, sent):
+        """The real balancers run on a timer, and can use up the limit of a store for some seconds."""
+        deadline = time.monotonic() + 12
+        while "no container to add peers" in (answer := self.answer(sent)) and time.monotonic() < deadline:
+            time.sleep(0.5)
+        return answer
+
     def events(self, mark):
         """Those since the last call. Store heartbeats mark the end, and keep the stores alive."""
         for id_ in STORES:
@@ -264,8 +272,9 @@ def test_both_servers_answer_alike(name, tmp_path):
         for number in range(SEQUENCES):
             for step, sent in enumerate(Sequence(number, adapter)):
                 where = f"sequence {number}, step {step}: {sent}"
-                expected = real.answer(sent)
-                assert ours.answer(sent) == expected, where
+                answer = ours.answer(sent)
+                expected = real.answer(sent) if "error" in answer else real.answer_when_free(sent)
+                assert answer == expected, where
                 assert ours.events(step) == real.events(step), where
                 seen[name_of(sent), "error" in expected] += 1
             assert ours.state() == real.state(), f"after sequence {number}"
