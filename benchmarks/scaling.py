@@ -1,13 +1,14 @@
 """A scenario beside a tenth of it.
 
-Each run has a new process, for its peak memory, and is timed in CPU seconds, with its set-up. The small one runs before
-and after, and the faster counts. Memory is also given above that of the least size, which is mostly Python's own.
+Each run has a new process, for its peak memory, and is timed in CPU seconds, with its set-up. The small one runs again
+and again beside the large one, and its mean counts. Memory is also given above that of the least size, which is mostly
+Python's own.
 """
 
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks.simulator_speed import MOST_FOR_TEN_TIMES, apart, judge, run
+from benchmarks.simulator_speed import MOST_FOR_TEN_TIMES, apart, judge, mean_run, run, run_beside
 
 MIB = 2**20
 
@@ -15,8 +16,8 @@ MIB = 2**20
 def scales(scenario: Path, *, tenth: Sequence[str], least: Sequence[str], counters: Sequence[str]) -> bool:
     """`tenth` and `least` are the settings for those sizes. The `counters` show how much work was done."""
     floor = apart(run, scenario, least).memory
-    before, full, after = apart(run, scenario, tenth), apart(run, scenario), apart(run, scenario, tenth)
-    small = min(before, after, key=lambda each: each.seconds)
+    full, tenths = run_beside(scenario, lambda: apart(run, scenario, tenth))
+    small = mean_run(tenths)
     results = []
     for label, each in (("a tenth", small), ("full size", full)):
         work = ", ".join(f"{each.summary.counters[name]:,} {name}" for name in counters)

@@ -85,6 +85,19 @@ def apart(job: Callable[..., Result], *arguments: Any) -> Result:
         return pool.submit(job, *arguments).result()
 
 
+def run_beside(scenario: Path, sample: Callable[[], Result]) -> tuple[Run, list[Result]]:
+    """Takes samples for as long as the scenario runs, so that both meet the same machine."""
+    with ThreadPoolExecutor(1) as pool:
+        running, samples = pool.submit(apart, run, scenario), [sample()]
+        while not running.done():
+            samples.append(sample())
+    return running.result(), samples
+
+
+def mean_run(runs: Sequence[Run]) -> Run:
+    return runs[0]._replace(seconds=statistics.fmean(each.seconds for each in runs))
+
+
 def judge(label: str, text: str, met: bool) -> bool:
     print(f"  {label:<22} {text}{'' if met else '  MISSED'}", flush=True)
     return met
@@ -96,16 +109,9 @@ def compare_with_empty_loop(name: str) -> bool:
     assert scenario.prophet
     shards = scenario.prophet.shards
     print(f"{name}: {scenario.description}", flush=True)
-    rates: list[float] = []
-    tenths: list[Run] = []
-    with ThreadPoolExecutor(1) as beside:
-        running = beside.submit(apart, run, path)
-        while not (rates and running.done()):
-            rates.append(apart(empty_loop, shards))
-            tenths.append(apart(run, path, goal.tenth))
-    full, rate = running.result(), statistics.harmonic_mean(rates)
+    full, samples = run_beside(path, lambda: (apart(empty_loop, shards), apart(run, path, goal.tenth)))
+    rate, tenth = statistics.harmonic_mean([rate for rate, _ in samples]), mean_run([each for _, each in samples])
     fewer_shards = apart(run, path, goal.tenth[:1])
-    tenth = tenths[0]._replace(seconds=statistics.fmean(each.seconds for each in tenths))
     baseline, counters = shards * scenario.duration / INTERVAL / rate, full.summary.counters
     speed_up = baseline / full.seconds
     delivered, elided = counters["heartbeats_delivered"], counters["heartbeats_elided"]
@@ -114,7 +120,7 @@ def compare_with_empty_loop(name: str) -> bool:
         judge("verdict", full.summary.verdict, full.summary.verdict == tenth.summary.verdict == "passed"),
         judge("simulator", f"{full.seconds:.1f} s, {real_time:.0f} times real time", True),
         judge("heartbeats", f"{delivered:,} delivered, {elided:,} elided", True),
-        judge("empty loop", f"{baseline:,.0f} s, at {rate:,.0f} timeouts a second in {len(rates)} samples", True),
+        judge("empty loop", f"{baseline:,.0f} s, at {rate:,.0f} timeouts a second in {len(samples)} samples", True),
         judge("speed-up", f"{speed_up:.1f} (at least {goal.speed_up})", speed_up >= goal.speed_up),
         judge("memory", f"{full.memory / GIB:.2f} GiB (at most {goal.memory // GIB})", full.memory <= goal.memory),
         _judge_growth("ten times the shards", fewer_shards, full),

@@ -32,16 +32,8 @@ def children_cpu() -> float:
 
 def sweep(seeds: int, jobs: int) -> Timed:
     with tempfile.TemporaryDirectory() as out:
-        argv = [
-            sys.executable,
-            "-m",
-            "wireproof",
-            "sweep",
-            "chaos",
-            f"--seeds={seeds}",
-            f"--jobs={jobs}",
-            f"--out={out}",
-        ]
+        options = (f"--seeds={seeds}", f"--jobs={jobs}", f"--out={out}")
+        argv = [sys.executable, "-m", "wireproof", "sweep", "chaos", *options]
         wall, cpu = time.perf_counter(), children_cpu()
         subprocess.run(argv, check=True, capture_output=True)
         wall, cpu = time.perf_counter() - wall, children_cpu() - cpu
@@ -51,7 +43,7 @@ def sweep(seeds: int, jobs: int) -> Timed:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--seeds", type=int, default=100)
     seeds = parser.parse_args().seeds
     sweep(1, 1)  # Fills the caches of files and bytecode.
     one, two = sweep(seeds, 1), sweep(seeds, 2)
