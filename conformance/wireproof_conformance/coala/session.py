@@ -9,7 +9,7 @@ from wireproof_conformance.coala.calls import LEAST_PATIENCE, SILENCE, Caller, R
 from wireproof_conformance.coala.listener import Handler, Listener
 from wireproof_conformance.coala.options import CoalaOptions
 from wireproof_conformance.engine import Failed, NotRun, Run, Session, TargetLost
-from wireproof_conformance.engine.grpc_client import Connection, what_answers
+from wireproof_conformance.engine.grpc_client import GREETING_BYTES, Connection, what_answers
 from wireproof_conformance.engine.outcomes import Outcome
 from wireproof_conformance.engine.targets import CommandTarget
 from wireproof_protos.address import Address
@@ -116,7 +116,8 @@ class CoalaSession(Session):
 
         def serves(dialect: Dialect, role: str) -> bool:
             path = dialect.method(SIGNATURE_METHODS[role]).path
-            response = connection.call(path, NOT_PROTOBUF, min(max(self.run.timeout, LEAST_PATIENCE), 15.0))
+            seconds = min(max(self.run.timeout, LEAST_PATIENCE), 15.0)
+            response = connection.call(path, NOT_PROTOBUF, seconds, most_memory=GREETING_BYTES)
             if response.code in SILENCE:
                 death = self.run.target.died(within=0.5)
                 raise InputError(f"{address} is no plaintext gRPC service: {death or 'it ' + what_answers(address)}.")

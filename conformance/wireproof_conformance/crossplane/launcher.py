@@ -11,7 +11,7 @@ from wireproof_conformance.crossplane import certificates
 from wireproof_conformance.crossplane.certificates import SERVER_NAME, ClientIdentity
 from wireproof_conformance.crossplane.client import Endpoint
 from wireproof_conformance.engine import Run
-from wireproof_conformance.engine.grpc_client import what_answers
+from wireproof_conformance.engine.grpc_client import GREETING_BYTES, what_answers
 from wireproof_conformance.engine.targets import NotListening, names_address
 from wireproof_protos.address import Address
 from wireproof_protos.crossplane import CERTS_DIR_VARIABLE
@@ -37,7 +37,7 @@ INSECURE = Mode(("--insecure",))
 def silence_at(endpoint: Endpoint, seconds: float = GREETING_SECONDS) -> str | None:
     """Why no gRPC server answers there, or None if one does."""
     with contextlib.closing(endpoint.connect()) as connection:
-        knock = connection.knock(seconds)
+        knock = connection.knock(seconds, most_memory=GREETING_BYTES)
     if knock.code not in ("UNAVAILABLE", "DEADLINE_EXCEEDED"):
         return None
     return f"refused the TLS client ({knock})" if endpoint.credentials else what_answers(endpoint.address)

@@ -4,15 +4,20 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import grpc
 
+from wireproof_conformance.engine.memory import MemoryAllowance
 from wireproof_protos.address import Address
 from wireproof_protos.dialing import dial
 
 MAX_RESPONSE_BYTES = 64 * 1024 * 1024
 """Beyond what any protocol here expects by default, so that an oversized reply can be measured."""
+
+GREETING_BYTES, CALL_BYTES = 128 * 1024 * 1024, 2048 * 1024 * 1024
+"""By how much the process may grow during one. gRPC buffers a flood of frames, whatever its limit on messages."""
 
 CLOSE_SECONDS = 2.0
 NO_SUCH_METHOD = "/wireproof.Probe/NoSuchMethod"
@@ -49,6 +54,13 @@ class PendingCall:
     def cancel(self) -> None:
         self._future.cancel()
 
+    def ends_within(self, seconds: float) -> bool:
+        try:
+            self._future.exception(seconds)
+        except grpc.FutureTimeoutError:
+            return False
+        return True
+
     def response(self) -> Response:
         try:
             payload = self._future.result()
@@ -82,11 +94,12 @@ class Connection:
             ("grpc.max_receive_message_length", max_response_bytes),
             *([("grpc.ssl_target_name_override", server_name)] if server_name else []),
         ]
-        self.channel: Any
+        self._open: Callable[[], Any]
         if credentials is None:
-            self.channel = grpc.insecure_channel(address.grpc_target, options)
+            self._open = partial(grpc.insecure_channel, address.grpc_target, options)
         else:
-            self.channel = grpc.secure_channel(address.grpc_target, credentials, options)
+            self._open = partial(grpc.secure_channel, address.grpc_target, credentials, options)
+        self.channel: Any = self._open()
 
     def begin(self, path: str, payload: bytes, timeout: float) -> PendingCall:
         return PendingCall(self.channel.unary_unary(path).future(payload, timeout=timeout))
@@ -99,12 +112,18 @@ class Connection:
 
         return PendingCall(self.channel.stream_unary(path).future(messages(), timeout=timeout))
 
-    def call(self, path: str, payload: bytes, timeout: float) -> Response:
-        return self.begin(path, payload, timeout).response()
+    def call(self, path: str, payload: bytes, timeout: float, *, most_memory: int = CALL_BYTES) -> Response:
+        began, memory, pending = time.monotonic(), MemoryAllowance(most_memory), self.begin(path, payload, timeout)
+        while not pending.ends_within(0.05):
+            if memory.used_up:
+                self.close()
+                self.channel = self._open()
+                return Response("UNAVAILABLE", f"a flood of bytes took {memory}", b"", time.monotonic() - began)
+        return pending.response()
 
-    def knock(self, timeout: float) -> Response:
+    def knock(self, timeout: float, *, most_memory: int = CALL_BYTES) -> Response:
         """Call a method that no server has. UNIMPLEMENTED shows gRPC without running any handler."""
-        return self.call(NO_SUCH_METHOD, b"", timeout)
+        return self.call(NO_SUCH_METHOD, b"", timeout, most_memory=most_memory)
 
     def close(self) -> None:
         # After Ctrl-C at the wrong moment in a call, gRPC waits for ever for that call's end.

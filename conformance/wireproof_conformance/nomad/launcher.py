@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from wireproof_conformance.engine import Failed, Inconclusive, Run, show
-from wireproof_conformance.engine.grpc_client import what_answers
+from wireproof_conformance.engine.grpc_client import GREETING_BYTES, what_answers
 from wireproof_conformance.engine.process import LONGEST_FIRST_LINE, Process
 from wireproof_conformance.engine.sockets import refusal
 from wireproof_conformance.engine.targets import CommandTarget
@@ -123,7 +123,7 @@ class Launcher:
         address = launch.handshake.address
         assert address is not None
         plugin = Plugin(self._run, address, launch.process)
-        response = plugin.connection.knock(self._run.timeout)
+        response = plugin.connection.knock(self._run.timeout, most_memory=GREETING_BYTES)
         if response.code not in ("UNAVAILABLE", "DEADLINE_EXCEEDED"):
             launch.plugin = plugin
             return

@@ -3,7 +3,7 @@
 import contextlib
 
 from wireproof_conformance.engine import Failed, Inconclusive, NotRun, Run, Session, Unsupported, once
-from wireproof_conformance.engine.grpc_client import what_answers
+from wireproof_conformance.engine.grpc_client import GREETING_BYTES, what_answers
 from wireproof_conformance.nomad.blame import NO_TASKS, blame
 from wireproof_conformance.nomad.configuring import Configuring
 from wireproof_conformance.nomad.description import TASK_SCHEMA_ROOT, Description, read_offered
@@ -66,7 +66,8 @@ class PluginSession(Session):
 
     def greet(self) -> None:
         plugin = self.instances.replace()
-        if plugin.connection.knock(self.run.timeout).code in ("UNAVAILABLE", "DEADLINE_EXCEEDED"):
+        knock = plugin.connection.knock(self.run.timeout, most_memory=GREETING_BYTES)
+        if knock.code in ("UNAVAILABLE", "DEADLINE_EXCEEDED"):
             raise InputError(f"{plugin.address} {what_answers(plugin.address)}. A Nomad plugin serves plaintext gRPC.")
 
     def revive(self) -> None:
