@@ -32,7 +32,7 @@ def busy_cores() -> Iterator[None]:
 def run_once(suite: str) -> Report:
     with tempfile.TemporaryDirectory() as out:
         argv = [sys.executable, "-m", "wireproof", "check", suite, "--reference", "--out", out]
-        subprocess.run(argv, stdout=subprocess.DEVNULL, check=False)
+        subprocess.run(argv, capture_output=True, check=False)
         return load_report(Path(out))
 
 
