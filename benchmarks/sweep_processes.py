@@ -1,16 +1,17 @@
 """`wireproof sweep chaos` in two processes beside one, by the wall clock, with start-up and reports.
 
-    python -m benchmarks.sweep_processes [--seeds N]
+    python -m benchmarks.sweep_processes [--seeds N] [--rounds N]
 
-It needs two idle cores. The CPU time that each sweep took shows whether it had them.
+It needs two idle cores. Two separate sweeps of half the seeds each show what the machine can give: two virtual cores
+may share one real core. The three take turns, and the fastest time of each counts.
 """
 
 import argparse
-import resource
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,39 +21,41 @@ LEAST_SPEED_UP = 1.7
 
 
 class Timed(NamedTuple):
-    wall: float
-    cpu: float
-    hashes: list[str | None]
+    seconds: float
+    hashes: tuple[str | None, ...]
 
 
-def children_cpu() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
-def sweep(seeds: int, jobs: int) -> Timed:
+def sweep(seeds: range, jobs: int) -> list[str | None]:
     with tempfile.TemporaryDirectory() as out:
-        options = (f"--seeds={seeds}", f"--jobs={jobs}", f"--out={out}")
-        argv = [sys.executable, "-m", "wireproof", "sweep", "chaos", *options]
-        wall, cpu = time.perf_counter(), children_cpu()
-        subprocess.run(argv, check=True, capture_output=True)
-        wall, cpu = time.perf_counter() - wall, children_cpu() - cpu
-        runs = SweepSummary.model_validate_json((Path(out) / "sweep.json").read_bytes()).runs
-    return Timed(wall, cpu, [run.trace_hash for run in runs])
+        options = (f"--first-seed={seeds[0]}", f"--seeds={len(seeds)}", f"--jobs={jobs}", f"--out={out}")
+        subprocess.run([sys.executable, "-m", "wireproof", "sweep", "chaos", *options], check=True, capture_output=True)
+        return [run.trace_hash for run in SweepSummary.model_validate_json(Path(out, "sweep.json").read_bytes()).runs]
+
+
+def at_once(parts: list[range], jobs: int) -> Timed:
+    began = time.perf_counter()
+    with ThreadPoolExecutor(len(parts)) as pool:
+        hashes = tuple(each for part in pool.map(sweep, parts, [jobs] * len(parts)) for each in part)
+    return Timed(time.perf_counter() - began, hashes)
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=100)
-    seeds = parser.parse_args().seeds
-    sweep(1, 1)  # Fills the caches of files and bytecode.
-    one, two = sweep(seeds, 1), sweep(seeds, 2)
-    for label, timed in (("one process", one), ("two processes", two)):
-        print(f"{label:<14} {timed.wall:5.1f} s for {seeds} seeds, with {timed.cpu:.1f} s of CPU")
-    speed_up = one.wall / two.wall
-    print(f"speed-up       {speed_up:.2f} (at least {LEAST_SPEED_UP})")
-    print(f"hashes         {'the same' if one.hashes == two.hashes else 'DIFFER'}")
-    return 0 if speed_up >= LEAST_SPEED_UP and one.hashes == two.hashes else 1
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--seeds", type=int, default=40)
+    parser.add_argument("--rounds", type=int, default=2)
+    options = parser.parse_args()
+    seeds, half = range(1, options.seeds + 1), options.seeds // 2
+    ways = {"one process": ([seeds], 1), "two processes": ([seeds], 2), "two sweeps": ([seeds[:half], seeds[half:]], 1)}
+    sweep(seeds[:1], 1)  # Fills the caches of files and bytecode.
+    rounds = [[at_once(*way) for way in ways.values()] for _ in range(options.rounds)]
+    times = [[each.seconds for each in runs] for runs in zip(*rounds, strict=True)]
+    for label, seconds in zip(ways, times, strict=True):
+        print(f"{label:<14} {', '.join(f'{each:.1f} s' for each in seconds)}")
+    one, two, separate = map(min, times)
+    same = len({each.hashes for runs in rounds for each in runs}) == 1
+    print(f"speed-up       {one / two:.2f} (at least {LEAST_SPEED_UP}); two sweeps give {one / separate:.2f}")
+    print(f"hashes         {'the same' if same else 'DIFFER'}")
+    return 0 if one / two >= LEAST_SPEED_UP and same else 1
 
 
 if __name__ == "__main__":
