@@ -1,5 +1,6 @@
 """No reply and no output can hang a run or exhaust its memory."""
 
+import contextlib
 import shlex
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytest
 
 from wireproof_conformance.crossplane.suite import SAMPLE_FILES, SUITE
 from wireproof_conformance.engine import memory
+from wireproof_conformance.engine.grpc_client import Connection
 from wireproof_conformance.engine.process import Process
 from wireproof_conformance.engine.runner import check
 from wireproof_conformance.engine.sockets import free_address, refusal, wait_for
@@ -100,6 +102,20 @@ def test_a_call_that_never_ends_passes_nothing(run, name):
 def test_bytes_that_are_no_answer_end_the_run_with_a_message(run, name):
     with pytest.raises(InputError, match="speaks HTTP/2"):
         run(name, timeout=60)
+
+
+def test_noise_is_never_taken_for_a_status_of_the_server():
+    address, codes = free_address(), set()
+    server = Process([sys.executable, str(FUNCTIONS), "endless-noise", str(address)])
+    try:
+        assert wait_for(lambda: not refusal(address), 300), server.output
+        for _ in range(50):
+            with contextlib.closing(Connection(address)) as connection:
+                codes.add(connection.knock(60).code)
+    finally:
+        server.stop(grace=0)
+
+    assert codes == {"UNAVAILABLE"}
 
 
 @pytest.mark.parametrize("flood", ["yes", "cat /dev/zero", "cat /dev/urandom >&2"])

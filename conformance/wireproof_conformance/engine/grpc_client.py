@@ -69,7 +69,10 @@ class PendingCall:
         except grpc.FutureCancelledError:
             return Response("CANCELLED", "by the caller", b"", self._seconds())
         except grpc.RpcError as error:
-            return Response(error.code().name, error.details() or "", b"", self._seconds())
+            detail = error.details() or ""
+            # gRPC names its own failure to parse by the moment at which it came, mostly as if a handler had raised.
+            garbled = detail.startswith("Stream removed") and "Failed parsing HTTP/2" in detail
+            return Response("UNAVAILABLE" if garbled else error.code().name, detail, b"", self._seconds())
         return Response("OK", "", payload, self._seconds())
 
     def _seconds(self) -> float:
