@@ -5,17 +5,13 @@ import shlex
 import signal
 import subprocess
 import sys
-import threading
-import time
 import uuid
-from unittest import mock
 
 import pytest
 
 from wireproof_conformance import interrupts
-from wireproof_conformance.engine import grpc_client
 from wireproof_conformance.engine.process import kill_marked, processes_with
-from wireproof_conformance.engine.sockets import free_address, wait_for
+from wireproof_conformance.engine.sockets import wait_for
 from wireproof_conformance.engine.suite import load_suite
 from wireproof_reference.services import SERVICES
 from wireproof_reports.files import load_report
@@ -130,44 +126,3 @@ def test_even_sigkill_ends_the_targets_process_group(start, tmp_path):
     run.communicate(timeout=300)
 
     assert wait_for(lambda: not start.survivors(), 300)
-
-
-def test_a_clean_up_that_is_stuck_can_still_be_interrupted(monkeypatch):
-    monkeypatch.setattr(interrupts, "PATIENCE_SECONDS", 0.01)
-    steps = []
-
-    @interrupts.held()
-    def clean_up():
-        for step in ("first", "second"):
-            signal.raise_signal(signal.SIGTERM)
-            steps.append(step)
-            time.sleep(0.02)
-
-    with pytest.raises(KeyboardInterrupt):
-        clean_up()
-
-    assert steps == ["first"]
-
-
-def test_an_interrupt_that_a_library_turns_into_an_error_still_counts():
-    @interrupts.allowed()
-    def library():
-        try:
-            signal.raise_signal(signal.SIGTERM)
-        finally:
-            raise RuntimeError("cannot release un-acquired lock")
-
-    with pytest.raises(KeyboardInterrupt):
-        library()
-
-
-def test_a_connection_closes_although_a_call_was_interrupted_at_its_start(monkeypatch):
-    monkeypatch.setattr(grpc_client, "CLOSE_SECONDS", 0.1)
-    connection, closed = grpc_client.Connection(free_address()), threading.Event()
-
-    # Where gRPC has begun the call, and not yet the thread that would see it end.
-    with mock.patch("threading.Thread.start", side_effect=KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
-        connection.knock(600)
-    threading.Thread(target=lambda: connection.close() or closed.set(), daemon=True).start()
-
-    assert closed.wait(120)

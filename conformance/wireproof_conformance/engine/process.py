@@ -63,9 +63,7 @@ class Process(Program):
 
     @property
     def exit_status(self) -> int | None:
-        # An interrupt within Popen can leave its lock taken, and then no wait would ever end.
-        with interrupts.held():
-            return self._popen.poll()
+        return self._popen.poll()
 
     @property
     def handles(self) -> dict[str, object]:
