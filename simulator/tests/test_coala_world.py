@@ -267,7 +267,7 @@ def test_own_data_is_dealt_out_or_taken_as_it_is_partitioned(run, tmp_path):
         run("coala.data={file: parts.npz}")
 
 
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_training_that_diverges_is_reported_and_not_blamed_on_the_server(run):
     summary = run(
         "duration=1m", "coala.training={hidden: [64, 64, 64], learning_rate: 1000, momentum: 0.9, epochs: 20}"

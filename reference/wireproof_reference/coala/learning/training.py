@@ -56,6 +56,8 @@ class _Adam:
         return change
 
 
+# Weights that diverge become NaN, which the server names when it refuses them.
+@np.errstate(all="ignore")
 def train(network: Network, samples: Samples, plan: Plan) -> Trained:
     random = np.random.default_rng(plan.seed)
     weights = network.weights()
@@ -74,6 +76,7 @@ def train(network: Network, samples: Samples, plan: Plan) -> Trained:
     return Trained(weights, history)
 
 
+@np.errstate(all="ignore")
 def evaluate(network: Network, samples: Samples, batch_size: int) -> dict[str, float]:
     """Accuracy in percent, and the loss as a mean over batches."""
     weights = network.weights()
