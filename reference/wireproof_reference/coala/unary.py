@@ -1,6 +1,7 @@
 """What the three cores share: unary calls in two dialects, with the outcome in a `status` field."""
 
 import itertools
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -58,7 +59,7 @@ def complaint(answer: Answer) -> str | None:
     return None if status.code == pb.SC_OK else f"status {status.code}: {status.message:.200}"
 
 
-class UnaryCore:
+class UnaryCore(ABC):
     """Each call, timer and job is started together with what happens when it ends."""
 
     service: ClassVar[str]
@@ -88,7 +89,7 @@ class UnaryCore:
         effects, self._effects = self._effects, []
         return effects
 
-    def restore(self, durable: Tables) -> None:
+    def restore(self, durable: Tables) -> None:  # noqa: B027
         """For a core that persists something."""
 
     def serve(self, caller: Caller, request: Any) -> None:
@@ -97,9 +98,9 @@ class UnaryCore:
         except Refusal as refusal:
             self.refuse(caller, refusal)
 
+    @abstractmethod
     def dispatch(self, caller: Caller, request: Any) -> None:
         """Serve a request, which is still in the caller's dialect, or raise a Refusal."""
-        raise NotImplementedError
 
     def emit(self, effect: Effect) -> None:
         self._effects.append(effect)

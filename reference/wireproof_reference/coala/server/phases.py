@@ -1,6 +1,6 @@
 """The lower half of the server: one phase, from sending its operations to counting its uploads."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from functools import partial
 from typing import Any
 
@@ -24,7 +24,7 @@ _DEADLINE = "deadline"
 _PATIENCE = "patience"
 
 
-class PhaseCore(UnaryCore, ABC):
+class PhaseCore(UnaryCore):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.settings = settings
