@@ -41,7 +41,7 @@ def some(names: Sequence[str], most: int = NAMES_SHOWN) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def meaning(verdict: Verdict) -> str:

@@ -9,16 +9,12 @@ from rich.text import Text
 
 from wireproof_reports.quantities import format_quantity
 from wireproof_reports.simulation_text import OUTCOMES
-from wireproof_reports.summary import one_line
+from wireproof_reports.summary import counted, one_line
 from wireproof_reports.sweep import Distribution, FailureResult, FigureHeading, SweepSummary, VariantResult
 
 _COLUMNS = 4
 _STYLES = {"passed": "bold green", "failed": "bold red", "incomplete": "bold yellow"}
 _VERDICTS = {"passed": "passed", "failed": "failed", "error": "broke the simulator", "lost": "lost their workers"}
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def heading(sweep: SweepSummary) -> str:

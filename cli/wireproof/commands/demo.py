@@ -18,7 +18,7 @@ from wireproof_reports.model import Status
 from wireproof_reports.pages import Link, render_index
 from wireproof_reports.simulation import SimulationSummary
 from wireproof_reports.simulation_text import OUTCOMES, print_simulation, speed
-from wireproof_reports.summary import tally
+from wireproof_reports.summary import counted, tally
 from wireproof_reports.terminal import print_report
 
 SHOWN_DEFECT = ("crossplane", "prunes-empty-values")
@@ -85,7 +85,7 @@ def _reference_stop(name: str) -> Stop:
 
     def show(result: Path, console: Console) -> Sight:
         report = load_report(result)
-        left_out = f" The demo leaves out {len(slow)} slow checks." if slow else ""
+        left_out = f" The demo leaves out {counted(len(slow), 'slow check')}." if slow else ""
         detail = f"{report.coverage} ({tally(report)}).{left_out}"
         console.print(f"{report.verdict}: {detail}")
         for each in report.having(Status.FAILED, Status.INCONCLUSIVE):
