@@ -1,5 +1,6 @@
 import itertools
 import os
+import signal
 import tempfile
 
 # gRPC's core logs every refused handshake, and many tests are about those.
@@ -8,6 +9,9 @@ os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 _STATE = tempfile.TemporaryDirectory(prefix="wireproof-state-")
 os.environ["XDG_STATE_HOME"] = _STATE.name
 os.environ.pop("GITHUB_STEP_SUMMARY", None)
+# A shell's background job ignores SIGINT, and would hand that down to the programs that tests interrupt.
+if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(config, items):

@@ -30,8 +30,7 @@ def start(tmp_path):
     mark = uuid.uuid4().hex
 
     def start(*arguments):
-        # A shell's background job would hand down an ignored SIGINT.
-        argv = ["env", "--default-signal=INT", f"{MARK}={mark}", sys.executable, *arguments]
+        argv = ["env", f"{MARK}={mark}", sys.executable, *arguments]
         return subprocess.Popen(argv, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
     start.survivors = lambda: list(processes_with(MARK, mark))

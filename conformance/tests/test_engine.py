@@ -169,10 +169,8 @@ def test_an_interrupt_leaves_a_report_and_no_process(run, tmp_path):
         stat = Path(f"/proc/{pid}/stat")
         return stat.exists() and stat.read_text().split()[2] != "Z"
 
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=interrupt_once_it_hangs).start()
     report = run("hangs", str(pids))
-    signal.signal(signal.SIGINT, previous)
 
     assert (report.interrupted, report.gate.passed) == (True, False)
     assert {result.message for result in load_report(tmp_path / "out").results} == {"The run was interrupted."}

@@ -228,10 +228,8 @@ def test_an_interrupt_ends_the_whole_project_with_a_report(run):
         if from_struct(request.input).get("does") and once.acquire(blocking=False):
             signal.pthread_kill(main, signal.SIGINT)
 
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     with serving(function) as address:
         report = run({"address": address}, update_baseline=True)
-    signal.signal(signal.SIGINT, previous)
 
     assert [part.status for part in report["XFN-TTL-001"].cases] == ["passed", "not-run", "not-run"]
     assert (problems(report), BASELINE.exists()) == ([("", "interrupted")], False)
