@@ -57,7 +57,8 @@ def demo(out: Out = Path("wireproof-report")) -> None:
     """The tour: check every reference, catch a defect and run a simulation, ending in one index page."""
     from wireproof.commands.demo import run_demo
 
-    raise typer.Exit(run_demo(out))
+    with interrupts.allowed():
+        raise typer.Exit(run_demo(out))
 
 
 @app.command(context_settings=_PASS_ON, add_help_option=False)
@@ -132,7 +133,8 @@ def selftest(
     """Show which check catches which deliberately broken reference."""
     from wireproof.commands.selftest import run_selftest
 
-    raise typer.Exit(run_selftest(suite, defect or ["*"], full=full, quick=quick, jobs=jobs))
+    with interrupts.allowed():
+        raise typer.Exit(run_selftest(suite, defect or ["*"], full=full, quick=quick, jobs=jobs))
 
 
 @app.command(context_settings=_PASS_ON, add_help_option=False)

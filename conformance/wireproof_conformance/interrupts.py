@@ -1,4 +1,4 @@
-"""Ctrl-C, SIGTERM and SIGHUP end the checks at once, and never the clean-up or the writing of a report.
+"""Ctrl-C, SIGTERM and SIGHUP end the work at once, and never the clean-up or the writing of a report.
 
 Signals reach only the main thread, so on any other these blocks do nothing. This module imports nothing heavy,
 as it is in force while the rest is loaded.
@@ -112,7 +112,7 @@ def allowed() -> Iterator[None]:
 
 
 def raise_if_asked() -> None:
-    """Raised at an arbitrary place in a library, KeyboardInterrupt can get lost or turn into another error."""
+    """Between steps of the work: a signal may still wait for a safe place, or a library may have swallowed it."""
     if _active and _active[0].first_at and threading.current_thread() is threading.main_thread():
         raise KeyboardInterrupt
 

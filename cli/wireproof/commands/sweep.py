@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from wireproof.commands.simulate import LOG_SECONDS
+from wireproof_conformance import interrupts
 from wireproof_protos.errors import InputError
 
 if TYPE_CHECKING:
@@ -111,14 +112,15 @@ def _run(plan: "Plan", hire: Callable[[], "Workers"]) -> "SweepSummary":
     from wireproof_simulator.sweep.sweep import Sweep
 
     sweep, stopped = Sweep(plan), ""
-    with contextlib.closing(hire()) as workers:
+    with contextlib.closing(hire()) as workers, interrupts.held():
         with _writing_to(plan.out):
             plan.out.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=plan.out).close()
             for name in RENDERERS:  # If this sweep is killed, an earlier one's verdict must not pass for its own.
                 (plan.out / name).unlink(missing_ok=True)
         try:
-            _run_with_progress(sweep, workers, plan.shrink_runs)
+            with interrupts.allowed():
+                _run_with_progress(sweep, workers, plan.shrink_runs)
         except KeyboardInterrupt:
             stopped = "it was interrupted."
         except (InputError, OSError) as error:
@@ -142,6 +144,7 @@ def _run_with_progress(sweep: "Sweep", workers: "Workers", shrink_runs: int) -> 
         def show(completed: int, total: int, text: str, *, news: bool = False) -> None:
             """A bar on a terminal, and in a log a line now and then."""
             nonlocal logged
+            interrupts.raise_if_asked()
             progress.update(progress.task_ids[0], completed=completed, total=total, description=text)
             if progress.disable and (news or progress.get_time() > logged + LOG_SECONDS):
                 logged = progress.get_time()
