@@ -168,3 +168,28 @@ def test_a_connection_closes_although_a_call_was_interrupted_at_its_start(monkey
     threading.Thread(target=lambda: connection.close() or closed.set(), daemon=True).start()
 
     assert closed.wait(120)
+
+
+@pytest.mark.usefixtures("no_reminders")
+def test_a_signal_that_had_to_wait_is_raised_only_once():
+    raised = []
+
+    def in_a_library():
+        event = threading.Event()
+        sys.setprofile(lambda frame, *_: frame.f_code.co_name == "set" and handler(signal.SIGTERM, frame))
+        event.set()
+        sys.setprofile(None)
+
+    try:
+        with interrupts.held():
+            handler = signal.getsignal(signal.SIGTERM)
+            try:
+                with interrupts.allowed():
+                    in_a_library()
+                    interrupts.raise_if_asked()
+            except KeyboardInterrupt:
+                raised.append("in the work")
+    except KeyboardInterrupt:
+        raised.append("after the clean-up")
+
+    assert raised == ["in the work"]

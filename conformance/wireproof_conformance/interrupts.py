@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Iterator
 from types import FrameType
+from typing import NoReturn
 
 SAME_REQUEST_SECONDS = 1.0
 """A terminal and a wrapper that forwards signals each deliver the same Ctrl-C."""
@@ -75,13 +76,15 @@ class _Signals:
             if frame and not self._may_raise_in(frame):
                 self.reminder.repeat(number)
                 return
-        self.raised_at = now
-        raise KeyboardInterrupt
+        self.interrupt()
 
     def release(self) -> None:
         if self.first_at and not self.raised_at and not self.holding:
-            self.raised_at = time.monotonic()
-            raise KeyboardInterrupt
+            self.interrupt()
+
+    def interrupt(self) -> NoReturn:
+        self.raised_at, self.reminder.due = time.monotonic(), None
+        raise KeyboardInterrupt
 
     def _may_raise_in(self, frame: FrameType) -> bool:
         """Within a fragile package, only where it waits: there it is ready for an exception."""
@@ -114,7 +117,7 @@ def allowed() -> Iterator[None]:
 def raise_if_asked() -> None:
     """Between steps of the work: a signal may still wait for a safe place, or a library may have swallowed it."""
     if _active and _active[0].first_at and threading.current_thread() is threading.main_thread():
-        raise KeyboardInterrupt
+        _active[0].interrupt()
 
 
 @contextlib.contextmanager
