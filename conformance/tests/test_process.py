@@ -1,5 +1,10 @@
+import signal
+import subprocess
 import sys
 
+import pytest
+
+from wireproof_conformance import interrupts
 from wireproof_conformance.engine.process import Process
 from wireproof_conformance.engine.program import KEPT_BYTES
 
@@ -33,3 +38,20 @@ def test_a_program_that_ignores_sigterm_is_killed():
     process.stop(grace=0.1)
 
     assert process.exit_status == -9
+
+
+def test_a_stop_that_is_interrupted_is_not_later_blamed_on_the_program(monkeypatch):
+    process = python("import time; time.sleep(60)")
+    wait = subprocess.Popen.wait
+
+    def signalled_wait(popen, timeout=None):
+        signal.raise_signal(signal.SIGTERM)
+        return wait(popen, timeout)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(subprocess.Popen, "wait", signalled_wait)
+        with pytest.raises(KeyboardInterrupt), interrupts.allowed():
+            process.stop(grace=0)
+    process.stop()
+
+    assert process.ending == "stopped by wireproof"

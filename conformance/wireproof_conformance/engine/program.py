@@ -82,9 +82,11 @@ class Program(ABC):
         """With no grace there is no SIGTERM first, as in a power cut."""
         if self._stopped:
             return
-        self._ended_by_us = self.exit_status is None
+        running = self.exit_status is None
+        # An earlier stop may have ended it and then been interrupted.
+        self._ended_by_us |= running
         try:
-            if grace and self._ended_by_us:
+            if grace and running:
                 self._terminate()
                 self.wait(grace)
         finally:
