@@ -19,9 +19,9 @@ from wireproof_reports.files import load_report
 MARK = "WIREPROOF_SIGNAL_TEST"
 TALKATIVE = "from wireproof import main; from wireproof.commands import progress; progress.LOG_EVERY = 2; main.main()"
 STUBBORN = shlex.join(
-    ["sh", "-c", "trap '' TERM; setsid sleep 600 & echo slow start; touch up; sleep 600", "{address}"]
+    ["sh", "-c", "trap '' TERM; setsid sleep 600 & echo slow start >&2; touch up; sleep 600", "{address}"]
 )
-"""It never listens, ignores SIGTERM, and has a child outside its process group."""
+"""It never listens or prints a handshake, ignores SIGTERM, and has a child outside its process group."""
 
 
 @pytest.fixture
