@@ -35,7 +35,7 @@ def text(size):
 
 @cache
 def tiny_resources():
-    resources = {f"{n:x}": {} for n in range(100_000)}
+    resources = {f"{n:x}": pb.Resource() for n in range(100_000)}
     return pb.RunFunctionResponse(desired={"resources": resources}).SerializeToString()
 
 
@@ -45,7 +45,7 @@ def tiny_values():
 
 
 def endless_requirements(request, context):
-    asked = {f"key-{next(COUNTER)}": {"api_version": "v1", "kind": "ConfigMap", "match_name": "a"}}
+    asked = {f"key-{next(COUNTER)}": pb.ResourceSelector(api_version="v1", kind="ConfigMap", match_name="a")}
     return [fitting(request) + pb.RunFunctionResponse(requirements={"resources": asked}).SerializeToString()]
 
 

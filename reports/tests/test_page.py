@@ -23,7 +23,7 @@ def page(report, tmp_path):
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--host-resolver-rules=MAP * ~NOTFOUND"])
         page, requests, errors = browser.new_page(viewport={"width": 1200, "height": 700}), [], []
         page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", errors.append)
+        page.on("pageerror", lambda error: errors.append(error))
         page.goto(address)
         yield page
         browser.close()
