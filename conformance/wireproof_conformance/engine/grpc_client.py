@@ -21,6 +21,7 @@ GREETING_BYTES, CALL_BYTES = 128 * 1024 * 1024, 2048 * 1024 * 1024
 
 CLOSE_SECONDS = 2.0
 NO_SUCH_METHOD = "/wireproof.Probe/NoSuchMethod"
+_CUT_OFF = "Stream removed"
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,8 @@ class PendingCall:
         except grpc.RpcError as error:
             detail = error.details() or ""
             # gRPC names its own failure to parse by the moment at which it came, mostly as if a handler had raised.
-            garbled = detail.startswith("Stream removed") and "Failed parsing HTTP/2" in detail
+            # Older releases of it give no cause.
+            garbled = detail == _CUT_OFF or (detail.startswith(_CUT_OFF) and "Failed parsing HTTP/2" in detail)
             return Response("UNAVAILABLE" if garbled else error.code().name, detail, b"", self._seconds())
         return Response("OK", "", payload, self._seconds())
 
