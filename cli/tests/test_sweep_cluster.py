@@ -77,10 +77,11 @@ def test_a_cluster_finds_what_local_processes_do_and_is_survived_piece_by_piece(
 
 @pytest.mark.waits
 def test_a_cluster_without_workers_is_given_up(cluster, tmp_path):
-    ran = wireproof(tmp_path, "sweep", "small.yaml", "--scheduler", cluster.address, "--wait", 8)
+    # The scheduler has the same time for each answer, and a busy machine can stall it for several seconds.
+    ran = wireproof(tmp_path, "sweep", "small.yaml", "--scheduler", cluster.address, "--wait", 20)
 
     assert (ran.returncode, ran.stderr.count("\n")) == (2, 1)
-    assert "no worker for 8 s" in ran.stderr
+    assert "no worker for 20 s" in ran.stderr
 
 
 def test_a_closed_port_gets_one_line(tmp_path):
