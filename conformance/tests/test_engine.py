@@ -196,7 +196,7 @@ def test_the_folder_and_environment_have_no_say(run, tmp_path, monkeypatch):
         ({"command": "sh -c 'sleep 60' {port}", "wait": 0.2}, "did not listen on .* within 0.2 s"),
         ({"command": "server"}, "put {address} or {port} in the command"),
         ({"command": "server 'oops"}, "no closing quotation"),
-        ({"address": str(free_address()), "wait": 0.1}, "Connection refused"),
+        ({"address": free_address, "wait": 0.1}, "Connection refused"),
         ({"address": "x:1", "command": "x"}, "exactly one target"),
         ({"only": ["TOY-KEY-02"]}, "matches no requirement. Did you mean TOY-KEY-002"),
         ({"skip": ["*"]}, "leave no requirement"),
@@ -211,7 +211,7 @@ def test_a_run_that_cannot_start_says_why_and_leaves_no_old_report(run, tmp_path
     (tmp_path / "out" / "report.json").write_text("{}")
 
     with pytest.raises(InputError, match=message):
-        run(**options)
+        run(**{name: str(value()) if callable(value) else value for name, value in options.items()})
     assert not (tmp_path / "out" / "report.json").exists()
 
 

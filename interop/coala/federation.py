@@ -14,6 +14,7 @@ import grpc
 from google.protobuf.message import Message
 
 from interop.coala.launch import command
+from wireproof_conformance.engine.sockets import free_address
 from wireproof_protos.address import LOOPBACK
 from wireproof_protos.coala.dialects import EASYFL, MAX_MESSAGE_BYTES
 
@@ -47,16 +48,10 @@ class Started:
         return EASYFL.from_wire(method.response.FromString(response))
 
 
-def free_port() -> int:
-    with socket.create_server((LOOPBACK, 0)) as listener:
-        port: int = listener.getsockname()[1]
-    return port
-
-
 @contextlib.contextmanager
 def start(role: str, *flags: object, real_in: Path | None = None, quiet: bool = False) -> Iterator[Started]:
     """Our own service or, with a folder to work in, EasyFL's."""
-    port = free_port()
+    port = free_address().port
     if real_in:
         argv = command(role, "--port", port, "--dir", real_in, *flags)
     else:

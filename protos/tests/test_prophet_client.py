@@ -1,12 +1,12 @@
 """The client against scripted nodes, which decide exactly what arrives in which order."""
 
 import contextlib
-import socket
 import socketserver
 import threading
 
 import pytest
 
+from wireproof_conformance.engine.sockets import free_address
 from wireproof_protos.address import Address
 from wireproof_protos.pb import prophet_meta as meta
 from wireproof_protos.pb import prophet_rpcpb as rpc
@@ -72,12 +72,6 @@ def event(seq, kind=4):
     return rpc.Response(type=rpc.TypeEventNotify, event={"seq": seq, "type": kind})
 
 
-def closed_port():
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        return Address(*unused.getsockname())
-
-
 def test_each_of_the_twenty_requests_fills_its_own_member():
     assert len(MEMBERS) == 20
     for name, member in MEMBERS.items():
@@ -139,7 +133,7 @@ def test_it_goes_where_a_follower_points_and_registers_there(node):
 
 
 def test_it_tries_the_other_addresses_when_no_leader_is_named(node):
-    with Client(closed_port(), node(following())[0], node(allocating(9))[0], timeout=PATIENCE) as client:
+    with Client(free_address(), node(following())[0], node(allocating(9))[0], timeout=PATIENCE) as client:
         assert client.alloc_id() == 9
 
 
@@ -154,7 +148,7 @@ def test_only_what_was_turned_away_is_repeated(node):
 
 
 def test_it_gives_up_without_a_leader():
-    with Client(closed_port(), timeout=0.2) as client, pytest.raises(NoLeader, match="cannot connect"):
+    with Client(free_address(), timeout=0.2) as client, pytest.raises(NoLeader, match="cannot connect"):
         client.alloc_id()
 
 

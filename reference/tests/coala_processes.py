@@ -1,7 +1,6 @@
 """Starts the references as users do, and calls them."""
 
 import contextlib
-import socket
 import subprocess
 import sys
 
@@ -30,11 +29,6 @@ def serving(role, *flags, address="127.0.0.1:0"):
             yield process
         finally:
             process.kill()
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def connect(address):

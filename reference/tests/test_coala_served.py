@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 import pytest
 
-from reference.tests.coala_processes import blank_model, call, connect, free_port, run_request, serving
+from reference.tests.coala_processes import blank_model, call, connect, run_request, serving
+from wireproof_conformance.engine.sockets import free_address
 from wireproof_protos.coala.dialects import COALA, EASYFL
 from wireproof_protos.coala.models import load_model
 from wireproof_protos.pb import coala as pb
@@ -20,7 +21,7 @@ def test_a_federation_learns_in_both_dialects(tmp_path):
     settings.write_text(
         json.dumps({"task_id": "t", "server": {"track": True, "rounds": 4, "test_all": True}, "client": client})
     )
-    server_address = f"127.0.0.1:{free_port()}"
+    server_address = str(free_address())
     with contextlib.ExitStack() as stack:
         tracker = stack.enter_context(serving("tracker"))
         flags = ("--settings", settings, "--tracker-addr", tracker.address, "--save-model", saved)

@@ -1,20 +1,44 @@
 """Free ports, plain connections and waiting for conditions."""
 
+import os
+import random
 import socket
 import time
+from collections import deque
 from collections.abc import Callable
 from typing import TypeVar
 
 from wireproof_protos.address import LOOPBACK, Address
 from wireproof_protos.dialing import dial
+from wireproof_protos.errors import InputError
 
 Value = TypeVar("Value")
 
+PORTS = range(25_000, 27_500)
+"""Above the protocols' own, and below those that a system deals out to whichever program asks first."""
+KEPT_CLAIMS = 32
+
+_CLAIM_OFFSET = len(PORTS)
+_claims: deque[int] = deque()
+
 
 def free_address() -> Address:
-    with socket.socket() as listener:
-        listener.bind((LOOPBACK, 0))
-        return Address(LOOPBACK, listener.getsockname()[1])
+    """One that no wireproof process is given until this one has ended, or has asked for KEPT_CLAIMS more."""
+    # Seeded, runs side by side would all try the same ports.
+    for port in random.SystemRandom().sample(PORTS, min(len(PORTS), 200)):
+        with socket.socket() as claim, socket.socket() as probe:
+            try:
+                # The claim is on a twin, since a server without SO_REUSEADDR cannot bind a port that is held.
+                claim.bind((LOOPBACK, port + _CLAIM_OFFSET))
+                probe.bind((LOOPBACK, port))
+            except OSError as error:
+                cause = error.strerror
+                continue
+            _claims.append(claim.detach())
+        if len(_claims) > KEPT_CLAIMS:
+            os.close(_claims.popleft())
+        return Address(LOOPBACK, port)
+    raise InputError(f"no port from {PORTS[0]} to {PORTS[-1]} is free on {LOOPBACK}: {cause}.")
 
 
 def refusal(address: Address, timeout: float = 1.0) -> str | None:

@@ -102,8 +102,10 @@ func etcdURLs() (client, peer string) {
 	file := filepath.Join(*dir, "etcd-urls")
 	saved, err := os.ReadFile(file)
 	if os.IsNotExist(err) {
+		// On a loopback address of its own, no other server takes them while etcd is not listening.
+		own := fmt.Sprintf("127.1.%d.%d:0", os.Getpid()>>8&255, os.Getpid()&255)
 		for i := 0; i < 2; i++ {
-			listener, err := net.Listen("tcp4", "127.0.0.1:0")
+			listener, err := net.Listen("tcp4", own)
 			must(err)
 			defer listener.Close()
 			saved = append(saved, fmt.Sprintf("http://%s\n", listener.Addr())...)
