@@ -92,7 +92,7 @@ class Launcher:
     ) -> Iterator[str | None]:
         """Runs it in another mode, in place of the usual one. Yields why it is not listening, if it is not."""
         target = self.target
-        target.stop()
+        target.vacate()
         words = _without_address(target.words) if default_address else target.words
         process = target.launch([*words, *mode.flags], mode.environment)
         seconds = 2 + 3 * self._startup_seconds if should_refuse else target.wait

@@ -15,11 +15,17 @@ from wireproof_protos.errors import InputError
 
 Environment = Mapping[str, str | None]
 
+VACATE_SECONDS = 5.0
+
 _MARK_VARIABLE = "WIREPROOF_RUN"
 
 
 class NotListening(InputError):
     """The target did not come up."""
+
+
+class StillListening(InputError):
+    """What was stopped still answers, so a new launch could not be told from it."""
 
 
 class AddressTarget:
@@ -87,7 +93,7 @@ class CommandTarget:
         """Replace the supervised process, and wait until the new one accepts connections."""
         if not self.takes_address:
             raise InputError("--exec: put {address} or {port} in the command, to tell the server where to listen.")
-        self.stop()
+        self.vacate()
         self._last_start = (flags, environment or {})
         process = self.launch([*self.words, *flags], environment)
         self.await_listener(process, self.address)
@@ -114,10 +120,20 @@ class CommandTarget:
         if process:
             self.end(process, grace)
 
+    def vacate(self) -> None:
+        """Stop it, and make sure that whatever listens at its address next is new."""
+        self.stop()
+        if not wait_for(lambda: not self._listens(self.address), VACATE_SECONDS):
+            raise StillListening(
+                f"something still listens on {self.address}, though wireproof's own processes have ended. "
+                "--exec must run the server itself; for a container, use --image."
+            )
+
     def end(self, process: Program, grace: float = 2.0) -> None:
         process.stop(grace)
         # Behind a wrapper the listener is a child, which can take a moment longer to go.
-        wait_for(lambda: refusal(self.address), 2.0)
+        if not wait_for(lambda: refusal(self.address), 2.0):
+            kill_marked(_MARK_VARIABLE, self._mark)
 
     def died(self, within: float = 0.0) -> str | None:
         """How the supervised process ended, if it has or does so `within` these seconds."""

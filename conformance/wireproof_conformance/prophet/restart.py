@@ -6,9 +6,10 @@ Such a check is a generator with one `yield`. What comes before it is done, for 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from wireproof_conformance.engine import Failed, TargetLost
+from wireproof_conformance.engine import Failed, Inconclusive, TargetLost
 from wireproof_conformance.engine.outcomes import Outcome
 from wireproof_conformance.engine.requirements import requirement_of
+from wireproof_conformance.engine.targets import StillListening
 from wireproof_conformance.engine.transcript import Transcript
 from wireproof_conformance.prophet.sandbox import Sandbox
 from wireproof_conformance.prophet.session import ProphetSession
@@ -68,6 +69,8 @@ def _begin_all_and_restart(session: ProphetSession) -> dict[Story, _Begun]:
                     begun.outcome = outcome
     try:
         session.restart()
+    except StillListening as error:
+        raise Inconclusive(f"The server could not be killed: {error}") from None
     except InputError as error:
         session.run.lost_during = session.run.requirement_id
         raise Failed("The server after SIGKILL", expected="it to start again", received=str(error)) from None
