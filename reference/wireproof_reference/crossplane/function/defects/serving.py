@@ -44,7 +44,7 @@ class PanicsOnGarbage(FunctionServer):
     transport_class = _UncheckedDecoding
 
 
-@server_defect("wrong-default-port", "XFN-CFG-001")
+@server_defect("wrong-default-port", "XFN-CFG-001", slow=True)
 class WrongDefaultPort(FunctionServer):
     """With no address it takes any free port."""
 
