@@ -15,13 +15,15 @@ if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
 
 
 def pytest_collection_modifyitems(config, items):
-    """Start the tests that mostly wait first, spread over the workers, so that they overlap with the rest."""
+    """Half the workers start with the tests that mostly wait, while the other half keep the cores busy."""
     workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
+    waiters = max(1, workers // 2)
     waiting = [item for item in items if item.get_closest_marker("waits")]
     others = iter([item for item in items if not item.get_closest_marker("waits")])
-    # The scheduler deals each worker one equal run of consecutive tests.
-    share, ordered = len(items) // workers, []
+    ordered = []
     for worker in range(workers):
-        own = waiting[worker::workers]
+        # The scheduler deals runs of just these lengths. One off, and a worker's first test is its neighbour's last.
+        share = (len(items) - len(ordered)) // (workers - worker)
+        own = waiting[worker::waiters] if worker < waiters else []
         ordered += [*own, *itertools.islice(others, max(0, share - len(own)))]
-    items[:] = [*ordered, *others]
+    items[:] = ordered

@@ -11,6 +11,7 @@ from wireproof_reports.model import Status, Verdict
 DEFECTS = [(name, defect) for name in SERVICES for defect in load_service(name).defects()]
 
 
+@pytest.mark.waits
 @pytest.mark.parametrize("name", SERVICES)
 def test_the_reference_is_conformant(name, tmp_path):
     suite = load_suite(name)

@@ -222,6 +222,7 @@ class Writer(Calls):
         assert set(self.rule_ids) <= {rule.id for rule in client.applied_rules(next(iter(self.versions)))}
 
 
+@pytest.mark.waits
 def test_nothing_acknowledged_is_lost_and_no_id_repeats_after_fifty_kills(tmp_path):
     chance, writers = random.Random(0), [Writer() for _ in range(3)]
     for life in range(50):

@@ -44,6 +44,7 @@ def figure(summary, name):
     return next(each.value for each in summary.figures if each.name == name)
 
 
+@pytest.mark.waits
 def test_a_served_prophet_splits_repairs_and_takes_a_new_store(tmp_path):
     (settings := tmp_path / "settings.yaml").write_text("{max_down_time: 3s, store_limit: 600, balance: false}")
     (tmp_path / "lost.yaml").write_text("""
