@@ -10,8 +10,11 @@ _PADDING = 6
 
 def render_badge(report: Report) -> str:
     coverage = report.coverage
-    state = "interrupted" if report.interrupted else report.verdict
+    state, colour = str(report.verdict), _COLOURS[report.verdict]
+    if report.interrupted:
+        state, colour = "interrupted", _COLOURS[Verdict.PARTIAL]
+    elif not report.gate.passed and report.verdict is not Verdict.NONCONFORMANT:
+        state, colour = f"{state}, gate failed", _COLOURS[Verdict.NONCONFORMANT]
     texts = [f"wireproof {report.suite}", f"{state}, {coverage.judged}/{coverage.musts} MUSTs judged"]
     widths = [round(len(text) * _CHARACTER_WIDTH) + 2 * _PADDING for text in texts]
-    colour = _COLOURS[Verdict.PARTIAL if report.interrupted else report.verdict]
     return render_page("badge.svg", texts=texts, widths=widths, colour=colour, padding=_PADDING) + "\n"

@@ -26,6 +26,7 @@ def combine(runs: Sequence[tuple[Case, Report]], parts: Iterable[Result]) -> Rep
             "target": _distinct((report.target for report in reports), "; "),
             "seconds": round(sum(report.seconds for report in reports), 3),
             "interrupted": any(report.interrupted for report in reports),
+            "out_of_time": any(report.out_of_time for report in reports),
             "facts": {name: v for name, v in first.facts.items() if all(r.facts.get(name) == v for r in reports)},
             "notes": _notes(runs),
             "cases": [case for case, _ in runs],

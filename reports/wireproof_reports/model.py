@@ -8,6 +8,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, computed_field
 
+LEFT_OUT = "Left out by --only or --skip."
+
 
 class Level(StrEnum):
     MUST = "MUST"
@@ -80,6 +82,8 @@ class Result(Record):
     """The option that would get the requirement judged."""
     blocked_by: str = ""
     """The requirement whose result kept this check from running."""
+    target_gone: bool = False
+    """The target was lost during or before this check, and did not come back."""
     failure: Failure | None = None
     seconds: float = 0.0
     case: str = ""
@@ -91,6 +95,12 @@ class Result(Record):
     def key(self) -> str:
         """How a baseline and the gate name it."""
         return key_of(self.id, self.case)
+
+    @property
+    def held_back(self) -> bool:
+        """Whether it was the user's options, and nothing that the target did, that kept the check from running."""
+        by_choice = self.option or self.message == LEFT_OUT
+        return self.status is Status.NOT_RUN and bool(by_choice) and not self.blocked_by
 
     @property
     def parts(self) -> list["Result"]:
@@ -113,7 +123,17 @@ class Problem(Record):
     id: str = ""
     case: str = ""
     kind: Literal[
-        "failure", "fixed", "unknown-id", "lost-coverage", "incomplete", "interrupted", "nothing-ran", "could-not-run"
+        "failure",
+        "not-judged",
+        "target-gone",
+        "fixed",
+        "unknown-id",
+        "lost-coverage",
+        "incomplete",
+        "interrupted",
+        "out-of-time",
+        "nothing-ran",
+        "could-not-run",
     ]
     message: str
 
@@ -190,6 +210,8 @@ class Report(Record):
     started_at: datetime | None = None
     seconds: float = 0.0
     interrupted: bool = False
+    out_of_time: bool = False
+    """The run was ended by its deadline."""
     facts: dict[str, str] = {}
     """What the run learnt about the target."""
     notes: list[str] = []
@@ -209,6 +231,10 @@ class Report(Record):
         musts = self.count(Level.MUST)
         judged = musts[Status.PASSED] + musts[Status.FAILED]
         return Coverage(musts=musts.total(), judged=judged, unsupported=musts[Status.UNSUPPORTED])
+
+    @property
+    def cut_short(self) -> bool:
+        return self.interrupted or self.out_of_time
 
     @property
     def judged_any(self) -> bool:

@@ -5,20 +5,22 @@ from pathlib import Path
 
 from wireproof_conformance.engine.baseline_file import save_baseline
 from wireproof_conformance.engine.failures.saving import file_name, save_failure
-from wireproof_conformance.engine.judge import LEFT_OUT
 from wireproof_conformance.engine.options import CheckOptions
 from wireproof_conformance.engine.output import FAILURES_FOLDER
 from wireproof_protos.errors import InputError, writing_to
 from wireproof_reports.baseline import Baseline
 from wireproof_reports.files import write_report
 from wireproof_reports.gate import decide
-from wireproof_reports.model import Level, Report, Result, Status
+from wireproof_reports.model import LEFT_OUT, Level, Report, Result, Status
 from wireproof_reports.saved_failure import SavedFailure
 from wireproof_reports.summary import explanation
 
+_FAILED_RUN = ("interrupted", "out-of-time", "not-judged", "target-gone")
+
 
 def may_update_baseline(report: Report) -> bool:
-    return report.judged_any and not report.interrupted and not any(case.error for case in report.cases)
+    abandoned = any(part.target_gone and part.status is Status.NOT_RUN for part in report.parts)
+    return report.judged_any and not (report.cut_short or abandoned or any(case.error for case in report.cases))
 
 
 def conclude(
@@ -57,11 +59,11 @@ def _saving(result: Result, failures: Mapping[str, SavedFailure], out: Path, ver
 
 
 def require_a_verdict(report: Report) -> None:
-    """Raises InputError for a run that could not check a target, or in which nothing was judged."""
+    """Raises InputError for a run that could not check a target, or whose options left nothing to judge."""
     first_cases = {case.target: case for case in reversed(report.cases)}
     if absent := next((case for case in first_cases.values() if case.error), None):
         raise InputError(f"{absent.name}: {absent.error}")
-    if not report.judged_any and not report.interrupted:
+    if not report.judged_any and not any(problem.kind in _FAILED_RUN for problem in report.gate.problems):
         raise InputError(nothing_judged(report.having(*Status)))
 
 
