@@ -57,7 +57,7 @@ def demo(out: Out = Path("wireproof-report")) -> None:
     """The tour: check every reference, catch a defect and run a simulation, ending in one index page."""
     from wireproof.commands.demo import run_demo
 
-    with interrupts.allowed():
+    with interrupts.held():
         raise typer.Exit(run_demo(out))
 
 
@@ -133,7 +133,7 @@ def selftest(
     """Show which check catches which deliberately broken reference."""
     from wireproof.commands.selftest import run_selftest
 
-    with interrupts.allowed():
+    with interrupts.held():
         raise typer.Exit(run_selftest(suite, defect or ["*"], full=full, quick=quick, jobs=jobs))
 
 

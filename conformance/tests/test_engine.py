@@ -153,6 +153,21 @@ def test_a_server_that_dies_leaves_a_complete_report(run, serve):
     assert report["TOY-KEY-002"].blocked_by == "TOY-NET-001"
 
 
+def test_a_server_that_the_last_check_kills_fails_the_gate_at_any_level(run, serve):
+    report = run(address=serve("dies-on-login"), only=["TOY-NET-001", "TOY-NET-003"], wait=0.2)
+
+    assert [(problem.id, problem.kind) for problem in report.gate.problems] == [("TOY-NET-003", "target-gone")]
+
+
+def test_a_baseline_neither_excuses_nor_records_what_a_lost_server_left_unjudged(run, serve, tmp_path):
+    (baseline := tmp_path / "baseline.yaml").write_text(text := "suite: toy\nknown_failures: {TOY-NET-001: Known.}")
+
+    report = run(address=serve("dies"), disposable=True, wait=0.2, baseline=baseline, update_baseline=True)
+
+    assert ("TOY-KEY-001", "target-gone") in [(problem.id, problem.kind) for problem in report.gate.problems]
+    assert baseline.read_text() == text
+
+
 def test_secrets_reach_no_file(run, tmp_path):
     assert run()["TOY-NET-003"].failure.received == '"ERROR LOGIN [redacted]"'
     assert [file.name for file in (tmp_path / "out").rglob("*.*") if SECRET in file.read_text()] == []
@@ -175,6 +190,14 @@ def test_an_interrupt_leaves_a_report_and_no_process(run, tmp_path):
     assert (report.interrupted, report.gate.passed) == (True, False)
     assert {result.message for result in load_report(tmp_path / "out").results} == {"The run was interrupted."}
     assert wait_for(lambda: not any(map(running, pids.read_text().split())), 30)
+
+
+def test_the_deadline_ends_a_run_with_a_report_and_a_failed_gate(run, tmp_path):
+    report = run("hangs", str(tmp_path / "pids"), deadline=0.5)
+
+    assert [problem.kind for problem in report.gate.problems] == ["out-of-time"]
+    assert {result.message for result in load_report(tmp_path / "out").results} == {"The run reached its deadline."}
+    assert [log.ending for log in report.logs if log.ending != "stopped by wireproof"] == []
 
 
 def test_the_folder_and_environment_have_no_say(run, tmp_path, monkeypatch):

@@ -50,7 +50,7 @@ def test_a_stop_that_is_interrupted_is_not_later_blamed_on_the_program(monkeypat
 
     with monkeypatch.context() as patch:
         patch.setattr(subprocess.Popen, "wait", signalled_wait)
-        with pytest.raises(KeyboardInterrupt), interrupts.allowed():
+        with pytest.raises(KeyboardInterrupt), interrupts.handled_by(signal.default_int_handler):
             process.stop(grace=0)
     process.stop()
 

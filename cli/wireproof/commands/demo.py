@@ -10,6 +10,7 @@ from pathlib import Path
 from rich.console import Console
 
 from wireproof.commands.background import Background
+from wireproof_conformance import interrupts
 from wireproof_conformance.engine.suite import load_suite
 from wireproof_protos.errors import InputError
 from wireproof_reference.services import SERVICES, load_service
@@ -64,7 +65,7 @@ def run_demo(out: Path) -> int:
             command = shlex.join(["wireproof", *stop.command])
             console.print(f"$ {command}", style="bold")
             with console.status("running"):
-                complaints = running[stop.result].result()
+                complaints = interrupts.wait(running[stop.result])
             if not (out / stop.result).is_file():
                 cause = complaints.strip().rpartition("\n")[2].removeprefix("wireproof: ")
                 raise InputError(f"`{command}` could not run: {cause or 'it ended without a word'}")

@@ -31,6 +31,7 @@ def check(
     seed: Annotated[int | None, option("--seed", "N", "In place of the project's.")] = None,
     timeout: Annotated[float | None, option("--timeout", "S", "In place of the project's.")] = None,
     wait: Annotated[float | None, option("--wait", "S", "In place of the project's.")] = None,
+    deadline: Annotated[float | None, option("--deadline", "S", "In place of the project's.")] = None,
     out: Annotated[Path | None, option("--out", "DIR", "In place of the project's.")] = None,
 ) -> None:
     """Check every target and case of wireproof.yaml, with one report and one baseline.
@@ -54,6 +55,7 @@ def check(
         "seed": seed,
         "timeout": timeout,
         "wait": wait,
+        "deadline": deadline,
         "out": out,
     }
     overrides = {name: value for name, value in given.items() if value is not None}

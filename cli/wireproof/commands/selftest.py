@@ -2,13 +2,14 @@
 
 import multiprocessing
 import tempfile
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from wireproof.commands.listing import print_table
 from wireproof.commands.progress import progress_bar
+from wireproof_conformance import interrupts
 from wireproof_conformance.engine.requirements import MUST
 from wireproof_conformance.engine.runner import check
 from wireproof_conformance.engine.suite import load_suite
@@ -60,7 +61,8 @@ def run_selftest(only: str | None, globs: list[str], *, full: bool, quick: bool,
             for suite, defect in sorted(chosen, key=lambda pair: not pair[1].slow)
         }
         with progress_bar(len(futures), "defects") as progress:
-            for _ in as_completed(futures.values()):
+            for future in futures.values():
+                interrupts.wait(future)
                 progress.advance(progress.task_ids[0])
     finally:
         pool.shutdown(cancel_futures=True)

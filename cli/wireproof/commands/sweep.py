@@ -119,8 +119,7 @@ def _run(plan: "Plan", hire: Callable[[], "Workers"]) -> "SweepSummary":
             for name in RENDERERS:  # If this sweep is killed, an earlier one's verdict must not pass for its own.
                 (plan.out / name).unlink(missing_ok=True)
         try:
-            with interrupts.allowed():
-                _run_with_progress(sweep, workers, plan.shrink_runs)
+            _run_with_progress(sweep, workers, plan.shrink_runs)
         except KeyboardInterrupt:
             stopped = "it was interrupted."
         except (InputError, OSError) as error:
@@ -144,7 +143,7 @@ def _run_with_progress(sweep: "Sweep", workers: "Workers", shrink_runs: int) -> 
         def show(completed: int, total: int, text: str, *, news: bool = False) -> None:
             """A bar on a terminal, and in a log a line now and then."""
             nonlocal logged
-            interrupts.raise_if_asked()
+            interrupts.checkpoint()
             progress.update(progress.task_ids[0], completed=completed, total=total, description=text)
             if progress.disable and (news or progress.get_time() > logged + LOG_SECONDS):
                 logged = progress.get_time()
@@ -163,8 +162,8 @@ def _run_with_progress(sweep: "Sweep", workers: "Workers", shrink_runs: int) -> 
                 shrinker.runs, shrink_runs, f"shrinking {shrinker.cause.name}: {len(shrinker.best.case.faults)} faults"
             )
 
-        sweep.run(workers, finished)
-        sweep.shrink(workers, shrinking)
+        interrupts.run(lambda: sweep.run(workers, finished))
+        interrupts.run(lambda: sweep.shrink(workers, shrinking))
 
 
 @contextlib.contextmanager

@@ -27,7 +27,7 @@ def answer(verb, key="", value=""):
         if "keeps-deleted" not in faults:
             values.pop(key, None)
         return "OK"
-    if verb == "JUNK" and "dies" in faults:
+    if (verb == "JUNK" and "dies" in faults) or (verb == "LOGIN" and "dies-on-login" in faults):
         print("panic: junk", flush=True)
         os._exit(3)
     if verb == "JUNK" and "hangs" in faults:

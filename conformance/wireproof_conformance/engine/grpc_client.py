@@ -9,6 +9,7 @@ from typing import Any
 
 import grpc
 
+from wireproof_conformance import interrupts
 from wireproof_conformance.engine.memory import MemoryAllowance
 from wireproof_protos.address import Address
 from wireproof_protos.dialing import dial
@@ -120,6 +121,7 @@ class Connection:
     def call(self, path: str, payload: bytes, timeout: float, *, most_memory: int = CALL_BYTES) -> Response:
         began, memory, pending = time.monotonic(), MemoryAllowance(most_memory), self.begin(path, payload, timeout)
         while not pending.ends_within(0.05):
+            interrupts.checkpoint()
             if memory.used_up:
                 self.close()
                 self.channel = self._open()
@@ -131,7 +133,7 @@ class Connection:
         return self.call(NO_SUCH_METHOD, b"", timeout, most_memory=most_memory)
 
     def close(self) -> None:
-        # After Ctrl-C at the wrong moment in a call, gRPC waits for ever for that call's end.
+        # In a user's pytest session, Ctrl-C can come at the wrong moment in a call. Then gRPC waits for ever.
         closing = threading.Thread(target=self.channel.close, daemon=True)
         closing.start()
         closing.join(CLOSE_SECONDS)

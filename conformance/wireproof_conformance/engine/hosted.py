@@ -2,6 +2,8 @@
 
 import contextlib
 import importlib
+import signal
+import time
 from collections.abc import Generator
 
 import pytest
@@ -9,7 +11,7 @@ import pytest
 from wireproof_conformance import interrupts
 from wireproof_conformance.engine.conclusion import nothing_judged
 from wireproof_conformance.engine.flags import parse_options
-from wireproof_conformance.engine.judge import Judge
+from wireproof_conformance.engine.judge import OUT_OF_TIME, Judge
 from wireproof_conformance.engine.options import CheckOptions, GateLevel
 from wireproof_conformance.engine.plugin import CheckPlugin
 from wireproof_conformance.engine.requirements import SHOULD, requirement_of
@@ -17,18 +19,18 @@ from wireproof_conformance.engine.runner import judging
 from wireproof_conformance.engine.suite import Suite, load_suite
 from wireproof_conformance.engine.targets import words_of
 from wireproof_protos.errors import InputError
-from wireproof_reports.model import Status
-from wireproof_reports.summary import one_line
+from wireproof_reports.gate import decide
+from wireproof_reports.model import Report, Result, Status
+from wireproof_reports.summary import explanation, one_line
 
 
 def attach(config: pytest.Config, arguments: str) -> None:
     stack = contextlib.ExitStack()
-    config.add_cleanup(stack.close)
+    config.add_cleanup(interrupts.held()(stack.close))
     try:
         suite, options = _parse(arguments)
-        stack.enter_context(interrupts.held())
+        stack.enter_context(interrupts.handled_by(signal.default_int_handler))
         judge = stack.enter_context(judging(suite, options))
-        stack.enter_context(interrupts.allowed())
     except InputError as error:
         raise _usage_error(str(error)) from None
     # Checks build on each other and share one target, so pytest-xdist must not deal them out.
@@ -48,6 +50,9 @@ class _Gate:
         self._judge = judge
         self._items: dict[str, pytest.Item] = {}
         self._failed: set[str] = set()
+        self._until = judge.run.options.end_of_run()
+        self._gated = False
+        """From here on a failure is the gate's own, whatever the level of its requirement."""
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         if requirement := requirement_of(getattr(item, "function", None)):
@@ -55,8 +60,13 @@ class _Gate:
             item.extra_keyword_matches |= {requirement.id, requirement.level.value}
 
     @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        if item in self._items.values() and time.monotonic() > self._until:
+            pytest.exit(f"--wireproof: {OUT_OF_TIME}", pytest.ExitCode.TESTS_FAILED)
+
+    @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if report.failed and (id_ := self._judge.run.requirement_id) in self._items:
+        if report.failed and not self._gated and (id_ := self._judge.run.requirement_id) in self._items:
             item = self._items[id_]
             if item.nodeid == report.nodeid:
                 self._failed.add(id_)
@@ -76,17 +86,26 @@ class _Gate:
         except InputError as error:
             raise _usage_error(judge.run.redactor.text(str(error))) from None
         finished = yield
-        results = [result for result in judge.results() if result.id in chosen]
+        judge.look_back()
+        results = {result.id: result for result in judge.results() if result.id in chosen}
+        gate = decide(Report(suite=judge.suite.name, target="", seed=0, results=list(results.values())))
         # A later check can show that a requirement which has had its turn is broken after all.
-        for result in results:
+        for result in results.values():
             if result.status is Status.FAILED and result.id not in self._failed:
-                item, judge.run.requirement_id = chosen[result.id], result.id
-                text = one_line(f"{result.id} ({result.level}) failed during a later check. {result.message}")
-                late = pytest.TestReport(item.nodeid, item.location, {}, "failed", text, "call")
-                item.ihook.pytest_runtest_logreport(report=late)
-        if not any(result.status.judged for result in results):
-            raise _usage_error(nothing_judged(results))
+                self._fail_late(result, "failed during a later check")
+        self._gated = True
+        unjudged = [problem for problem in gate.problems if problem.kind in ("not-judged", "target-gone")]
+        for problem in unjudged:
+            self._fail_late(results[problem.id], problem.message)
+        if not unjudged and not any(result.status.judged for result in results.values()):
+            raise _usage_error(nothing_judged(list(results.values())))
         return finished
+
+    def _fail_late(self, result: Result, why: str) -> None:
+        item, self._judge.run.requirement_id = self._items[result.id], result.id
+        text = one_line(f"{result.id} ({result.level}) {why}. {explanation(result)}")
+        late = pytest.TestReport(item.nodeid, item.location, {}, "failed", text, "call")
+        item.ihook.pytest_runtest_logreport(report=late)
 
 
 def _usage_error(message: str) -> pytest.UsageError:

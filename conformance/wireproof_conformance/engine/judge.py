@@ -1,6 +1,7 @@
 """Decides which checks run, and turns how each one ended into its one result."""
 
 import dataclasses
+import threading
 import time
 import traceback
 from collections.abc import Callable, Mapping, Sequence
@@ -15,10 +16,11 @@ from wireproof_conformance.engine.suite import Session, Suite
 from wireproof_conformance.engine.targets import CommandTarget
 from wireproof_conformance.engine.transcript import Entry
 from wireproof_protos.errors import InputError, suggestion
-from wireproof_reports.model import Failure, Result, Status
+from wireproof_reports.model import LEFT_OUT, Failure, Result, Status
 
-LEFT_OUT = "Left out by --only or --skip."
 INTERRUPTED = "The run was interrupted."
+OUT_OF_TIME = "The run reached its deadline."
+UNREACHED = "A fault in wireproof, not in the target, kept the run from reaching this check."
 NOT_TRIED = "does not fit the check, and was not tried."
 
 
@@ -72,12 +74,16 @@ class Judge:
         self.run = session.run
         self.selected = selected_ids(suite, as_given)
         self.on_exchange: Callable[[str, list[Entry]], None] = lambda requirement_id, entries: None
-        self.unfinished = INTERRUPTED
+        self.unfinished = UNREACHED
         """The reason given for checks that the run did not reach."""
+        self.stopped = False
+        self._recording = threading.Lock()
         self._as_given = as_given
         self._observer = observer
         self._results: dict[str, Result] = {}
         self._gone: NotRun | None = None
+        self._without_target: set[str] = set()
+        self._charges = self.run.charges
         self._began = 0.0
         self._running = False
         hide_secrets(self.run.redactor, self.run.options)
@@ -85,6 +91,11 @@ class Judge:
     def settle(self, results: Mapping[str, Result]) -> None:
         """Take these from an earlier case. Their checks do not run again, and they block what builds on them."""
         self._results.update(results)
+
+    def stop(self) -> None:
+        """From another thread. How the running check ends from here on says nothing about the target."""
+        with self._recording:
+            self.stopped, self._charges = True, dict(self.run.charges)
 
     def is_settled(self, requirement: Requirement) -> bool:
         return requirement.id in self._results
@@ -115,23 +126,30 @@ class Judge:
         if error is None and requirement.id in self.run.counterexamples.keys() - self.run.revived:
             self.run.note(f"The stored counterexample of {requirement.id} {NOT_TRIED}")
         result = self._result(requirement, error, time.monotonic() - self._began)
-        self._results[requirement.id] = result
-        self.on_exchange(requirement.id, self.run.transcript.drain())
-        self._observer.finished(result)
+        with self._recording:
+            if not self.stopped:
+                self._results[requirement.id] = result
+                self.on_exchange(requirement.id, self.run.transcript.drain())
+                self._observer.finished(result)
         return result
+
+    def look_back(self) -> None:
+        """After the last check: a running server that it lost has to come back too. A command could be restarted."""
+        if self.run.lost_during and not self._gone and not isinstance(self.run.target, CommandTarget):
+            self._revive()
 
     def results(self) -> list[Result]:
         """One for every requirement."""
         results = []
         for requirement in self.suite.requirements:
             result = self._results.get(requirement.id) or self._result(requirement, NotRun(self.unfinished))
-            charged = self.run.charges.get(requirement.id)
+            charged = self._charges.get(requirement.id)
             if charged and result.status is not Status.FAILED:
                 if requirement.id in self.selected:
                     result = self._result(requirement, charged)
                 else:
                     self.run.note(f"{requirement.id} was left out, but was seen to fail. {charged}")
-            results.append(result)
+            results.append(result.model_copy(update={"target_gone": requirement.id in self._without_target}))
         return results
 
     def _require_switches(self, requirement: Requirement) -> None:
@@ -158,21 +176,23 @@ class Judge:
                 raise NotRun(f"It builds on {needed.id}, which {state}.", blocked_by=needed.id)
 
     def _require_target(self) -> None:
+        if not self._gone and (self.run.lost_during or self.run.target.died()):
+            self._revive()
         if self._gone:
+            self._without_target.add(self.run.requirement_id)
             raise self._gone
-        culprit, death = self.run.lost_during, self.run.target.died()
-        if not culprit and not death:
-            return
+
+    def _revive(self) -> None:
+        culprit, self.run.lost_during = self.run.lost_during, None
         if not culprit:
-            self.run.note(f"The target died just before {self.run.requirement_id}: {death}.")
-        self.run.lost_during = None
+            self.run.note(f"The target died just before {self.run.requirement_id}: {self.run.target.died()}.")
         try:
             self.session.revive()
         except (InputError, TargetLost) as error:
             when = f"during {culprit}" if culprit else "between two checks"
             self._gone = NotRun(f"The target was lost {when} and did not come back.", blocked_by=culprit or "")
             self.run.note(f"{self._gone} {error}")
-            raise self._gone from None
+            self._without_target.update(filter(None, [culprit]))
 
     def _result(self, requirement: Requirement, error: BaseException | None, seconds: float = 0.0) -> Result:
         status, message, failure = Status.PASSED, self.run.remark, None

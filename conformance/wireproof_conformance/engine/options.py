@@ -2,6 +2,7 @@
 
 import dataclasses
 import shlex
+import time
 import typing
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from wireproof_protos.errors import InputError
+
+DEADLINE_SECONDS, DEADLINE_SECONDS_PER_CASE = 3600.0, 300.0
 
 _TARGET, _CONTAINER, _SELECTION, _GATE = "Target", "Container", "Selection", "Gate"
 
@@ -92,6 +95,10 @@ class CheckOptions:
         float | None,
         option("--wait", "S", "How long the target may take to come up: 60 if it is started, else 3.", _TARGET),
     ] = None
+    deadline: Annotated[
+        float | None,
+        option("--deadline", "S", "The longest time for the whole run; 3600 by default.", _TARGET),
+    ] = None
     only: Annotated[
         list[str] | None, option("--only", "GLOB", "Run only these requirement ids. Repeatable.", _SELECTION)
     ] = None
@@ -120,6 +127,10 @@ class CheckOptions:
         """All that can hold a placeholder; empty for an ADDRESS."""
         return " ".join([self.command or self.image or "", *(self.image_env or ())])
 
+    def end_of_run(self, cases: int = 1) -> float:
+        """On the monotonic clock, for a run that starts now."""
+        return time.monotonic() + (self.deadline or DEADLINE_SECONDS + (cases - 1) * DEADLINE_SECONDS_PER_CASE)
+
     def container_needs(self) -> ContainerNeeds:
         return ContainerNeeds()
 
@@ -137,7 +148,10 @@ class CheckOptions:
             raise InputError("--defect names a variant of our own server. Add --reference.")
         if self.update_baseline and not self.baseline:
             raise InputError("--update-baseline needs a file to write. Add --baseline FILE.")
-        for flag, seconds in (("--timeout", self.timeout), ("--wait", self.wait)):
+        self.validate_times()
+
+    def validate_times(self) -> None:
+        for flag, seconds in (("--timeout", self.timeout), ("--wait", self.wait), ("--deadline", self.deadline)):
             if seconds is not None and not 0 < seconds <= 86_400:
                 raise InputError(f"{flag} must be more than 0 and at most 86400 seconds, not {seconds:g}.")
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Generator
 
 import pytest
 
-from wireproof_conformance import interrupts
 from wireproof_conformance.engine.judge import Judge
 from wireproof_conformance.engine.outcomes import Outcome
 from wireproof_conformance.engine.requirements import Requirement, requirement_of, running_order
@@ -22,7 +21,6 @@ class CheckPlugin:
     def __init__(self, judge: Judge) -> None:
         self._judge = judge
         self._error: BaseException | None = None
-        self.interrupted = False
 
     @pytest.fixture
     def session(self) -> Session:
@@ -50,7 +48,8 @@ class CheckPlugin:
             self._phase(lambda: item.ihook.pytest_runtest_call(item=item))
         self._phase(lambda: item.ihook.pytest_runtest_teardown(item=item, nextitem=nextitem))
         item.funcargs = None  # type: ignore[attr-defined]  # As pytest does, or fixtures would outlive their check.
-        interrupts.raise_if_asked()
+        if self._judge.stopped:
+            raise KeyboardInterrupt
         item.ihook.pytest_runtest_logreport(report=self._report(item, requirement))
         item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
         return True
@@ -61,12 +60,11 @@ class CheckPlugin:
             self._judge.begin(requirement)
         yield
 
-    def pytest_keyboard_interrupt(self) -> None:
-        self.interrupted = True
-
     def _phase(self, hook: Callable[[], object]) -> None:
         try:
             hook()
+        except pytest.exit.Exception:
+            raise
         except (Exception, pytest.skip.Exception, pytest.fail.Exception) as error:
             self._error = self._error or error
 

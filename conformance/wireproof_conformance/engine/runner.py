@@ -21,7 +21,7 @@ from wireproof_conformance import interrupts
 from wireproof_conformance.engine.baseline_file import load_baseline
 from wireproof_conformance.engine.conclusion import conclude
 from wireproof_conformance.engine.failures.saving import Snapshot
-from wireproof_conformance.engine.judge import Judge, Observer, selected_ids
+from wireproof_conformance.engine.judge import INTERRUPTED, OUT_OF_TIME, Judge, Observer, selected_ids
 from wireproof_conformance.engine.options import CheckOptions
 from wireproof_conformance.engine.output import Recorder, clear, transcript_file
 from wireproof_conformance.engine.plugin import CheckPlugin
@@ -62,7 +62,7 @@ def check(
         baseline = load_baseline(options.baseline, suite.name, may_be_new=options.update_baseline)
         counterexamples = counterexamples or baseline.counterexamples()
     with transcript_file(options.out) as record:
-        found = examine(suite, options, observer, record, counterexamples=counterexamples or {})
+        found = examine(suite, options, observer, record, options.end_of_run(), counterexamples=counterexamples or {})
     left_out = {requirement.id for requirement in suite.catalogue} - selected_ids(suite, options)
     return conclude(found.report, options, baseline, found.failures, left_out.__contains__)
 
@@ -72,6 +72,7 @@ def examine(
     options: CheckOptions,
     observer: Observer | None,
     record: Recorder,
+    until: float,
     *,
     counterexamples: Mapping[str, JsonValue],
     settled: Mapping[str, Result] | None = None,
@@ -86,12 +87,17 @@ def examine(
         judge.settle(settled or {})
         judge.on_exchange = partial(record, run.redactor)
         snapshot = Snapshot(suite, options, run.options, run.redactor)
-        interrupted = _run_checks(judge)
-    timing = {"started_at": started_at, "seconds": round(time.monotonic() - began, 3), "interrupted": interrupted}
-    report = _report(judge, options).model_copy(update=timing)
+        _run_until(judge, until)
+    timing = {"started_at": started_at, "seconds": round(time.monotonic() - began, 3)}
+    report = _report(judge, options).model_copy(update=timing | cut_short_by(judge.unfinished))
     during = {requirement_id: failure.seen_during for requirement_id, failure in run.charges.items()}
     failures = {r.id: snapshot.with_failure(r, during.get(r.id, "")) for r in report.having(Status.FAILED)}
     return Examination(report, failures)
+
+
+def cut_short_by(reason: str) -> dict[str, bool]:
+    """The fields of a report whose remaining checks were not run for this reason."""
+    return {"interrupted": reason == INTERRUPTED, "out_of_time": reason == OUT_OF_TIME}
 
 
 def blank_report(suite: Suite, options: CheckOptions, masker: Masker, results: list[Result]) -> Report:
@@ -135,9 +141,21 @@ def _target(options: CheckOptions, folder: Path, transcript: Transcript) -> Addr
     return ImageTarget(options, folder, options.wait or 60.0, transcript)
 
 
-def _run_checks(judge: Judge) -> bool:
-    """Returns whether the run was interrupted."""
-    plugin = CheckPlugin(judge)
+def _run_until(judge: Judge, until: float) -> None:
+    set_hypothesis_home_dir(judge.run.scratch / "hypothesis")
+    try:
+        with mock.patch.dict(os.environ, PYTEST_ADDOPTS="", PYTEST_PLUGINS=""):
+            interrupts.run(partial(_run_checks, judge), until, on_stop=judge.stop)
+    except KeyboardInterrupt as ending:
+        judge.unfinished = OUT_OF_TIME if isinstance(ending, interrupts.OutOfTime) else INTERRUPTED
+    except InputError as error:
+        raise InputError(judge.run.redactor.text(str(error))) from None
+    finally:
+        set_hypothesis_home_dir(None)
+
+
+def _run_checks(judge: Judge) -> None:
+    judge.session.open()
     files = [str(importlib.import_module(name).__file__) for name in judge.suite.checks]
     root = os.path.commonpath([Path(file).parent for file in files])
     # Nothing of the user's folder, environment or installed plugins may change a verdict.
@@ -147,22 +165,10 @@ def _run_checks(judge: Judge) -> bool:
         *(f"-pno:{name}" for name in ("cacheprovider", "terminal", "logging", "faulthandler", "warnings")),
         *(f"-pno:{name}" for name in ("unraisableexception", "threadexception", "junitxml")),
     ]
-    set_hypothesis_home_dir(judge.run.scratch / "hypothesis")
-    try:
-        with interrupts.allowed():
-            judge.session.open()
-        with interrupts.allowed(), mock.patch.dict(os.environ, PYTEST_ADDOPTS="", PYTEST_PLUGINS=""):
-            fixtures = [importlib.import_module(name) for name in judge.suite.fixtures]
-            pytest.main([*arguments, *files], plugins=[plugin, *fixtures])
-    except KeyboardInterrupt:
-        return True
-    except InputError as error:
-        raise InputError(judge.run.redactor.text(str(error))) from None
-    finally:
-        set_hypothesis_home_dir(None)
-    if not plugin.interrupted:
-        judge.unfinished = "A fault in wireproof, not in the target, kept the run from reaching this check."
-    return plugin.interrupted
+    fixtures = [importlib.import_module(name) for name in judge.suite.fixtures]
+    pytest.main([*arguments, *files], plugins=[CheckPlugin(judge), *fixtures])
+    if not judge.stopped:
+        judge.look_back()
 
 
 def _report(judge: Judge, options: CheckOptions) -> Report:

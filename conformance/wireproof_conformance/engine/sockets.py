@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import TypeVar
 
+from wireproof_conformance import interrupts
 from wireproof_protos.address import LOOPBACK, Address
 from wireproof_protos.dialing import dial
 from wireproof_protos.errors import InputError
@@ -57,5 +58,6 @@ def wait_for(condition: Callable[[], Value], seconds: float, interval: float = 0
     """The first true value of `condition`, or its last one when the time is up."""
     deadline = time.monotonic() + seconds
     while not (value := condition()) and time.monotonic() < deadline:
+        interrupts.checkpoint()
         time.sleep(interval)
     return value

@@ -2,6 +2,7 @@
 
 import secrets
 import shlex
+import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -71,6 +72,8 @@ class CommandTarget:
         self._transcript = transcript
         self._last_start: tuple[Sequence[str], Environment] = ((), {})
         self._mark = secrets.token_hex(8)
+        self._closed = False
+        self._launching = threading.Lock()
         folder.mkdir()
 
     @property
@@ -82,7 +85,9 @@ class CommandTarget:
         self, words: Sequence[str], environment: Environment | None = None, *, open_stdin: bool = False
     ) -> Program:
         """Start a process that is not supervised or waited for. It ends with the run at the latest."""
-        with interrupts.held():
+        with interrupts.held(), self._launching:
+            if self._closed:
+                raise KeyboardInterrupt  # This is a check that an interrupted run has left behind.
             process = self._spawn(words, environment or {}, open_stdin=open_stdin)
             self.launched.append(process)
         settings = [f"{name}={value}" for name, value in (environment or {}).items() if value is not None]
@@ -143,7 +148,8 @@ class CommandTarget:
         return f"its process {process.ending}.{process.last_words()}".removesuffix(".")
 
     def close(self) -> None:
-        self.supervised = None
+        with self._launching:
+            self._closed, self.supervised = True, None
         try:
             for process in self.launched:
                 process.stop()

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any, Literal
 
+from wireproof_conformance import interrupts
 from wireproof_protos.plain import Masker, plain
 from wireproof_reports.model import Step
 
@@ -67,6 +68,7 @@ class Transcript:
         return entry
 
     def sent(self, title: str, body: object = None, size: int = 0) -> Entry:
+        interrupts.checkpoint()
         return self.add(Entry("sent", title, body, size))
 
     def received(self, title: str, body: object = None, size: int = 0) -> Entry:

@@ -57,7 +57,7 @@ def replay(
     if requirement_id not in ids:
         raise InputError(f"the {suite.name} suite no longer has the requirement {requirement_id}.")
     overrides = {flag.name: flag for flag in given_flags(given)}
-    if stray := [name for name in NOT_SAVED if name in overrides and name != "out"]:
+    if stray := [name for name in NOT_SAVED if name in overrides and name not in ("out", "deadline")]:
         raise InputError(f"--{stray[0]} belongs to `wireproof check`. A replay judges one requirement.")
     own = is_sealed(sealed_content(saved), saved.seal)
     new_target = any(name in overrides for name in _TARGETS)

@@ -23,7 +23,7 @@ from wireproof_reports.saved_failure import SavedFailure, SavedFile
 MAX_INPUT_BYTES = 4 * 1024 * 1024
 """A larger file or folder is saved by its name alone."""
 
-NOT_SAVED = ("only", "skip", "level", "require-complete", "baseline", "update-baseline", "out")
+NOT_SAVED = ("only", "skip", "level", "require-complete", "baseline", "update-baseline", "out", "deadline")
 _NOTHING_SECRET = Masker()
 _DATA = ("seed", "timeout", "wait")
 _REACHING = re.compile("COMMAND|CMD|ADDR|HOST|IMAGE|URL|FLAG|^$")

@@ -22,7 +22,7 @@ FILE_NAMES = ("wireproof.yaml", "wireproof.yml", "wireproof.json")
 MOST_CASES = 1000
 
 _COMMON = flags_of(CheckOptions)
-WHOLE_PROJECT = ("level", "require-complete", "baseline", "out", "seed")
+WHOLE_PROJECT = ("level", "require-complete", "baseline", "out", "seed", "deadline")
 _COMMON_IN_A_CASE = ("only", "skip", "timeout")
 _CASE_KEYS = ("glob", "exclude", "case")
 _FROM_ENVIRONMENT = ("address", "image")

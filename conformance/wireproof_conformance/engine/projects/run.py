@@ -11,16 +11,16 @@ from pathlib import Path
 from wireproof_conformance import interrupts
 from wireproof_conformance.engine.baseline_file import load_baseline
 from wireproof_conformance.engine.conclusion import conclude
-from wireproof_conformance.engine.judge import INTERRUPTED, LEFT_OUT, Observer, select, selected_ids, unjudged
+from wireproof_conformance.engine.judge import INTERRUPTED, OUT_OF_TIME, Observer, select, selected_ids, unjudged
 from wireproof_conformance.engine.options import CheckOptions, command_line
 from wireproof_conformance.engine.output import Recorder, clear, transcript_file
 from wireproof_conformance.engine.projects.file import Project, ProjectCase, ProjectTarget
-from wireproof_conformance.engine.runner import Examination, blank_report, examine, judging
+from wireproof_conformance.engine.runner import Examination, blank_report, cut_short_by, examine, judging
 from wireproof_protos.errors import InputError, suggestion
 from wireproof_protos.plain import Masker
 from wireproof_reports.baseline import Baseline
 from wireproof_reports.cases import combine
-from wireproof_reports.model import Case, Report, Result, Status, key_of, split_key
+from wireproof_reports.model import LEFT_OUT, Case, Report, Result, Status, key_of, split_key
 from wireproof_reports.saved_failure import SavedFailure
 
 DEFAULT_BASELINE = Path("wireproof-baseline.yaml")
@@ -65,6 +65,7 @@ def check_project(
     overrides = overrides or {}
     options = gate_options(project, overrides)
     clear(options.out)
+    options.validate_times()
     targets = chosen_targets(project, cases)
     suites = sorted({target.suite.name for target in project.targets})
     baseline = None
@@ -73,9 +74,10 @@ def check_project(
     ids = [requirement.id for target in targets for requirement in target.suite.catalogue]
     selected = select(ids, options, suites[0] if len(suites) == 1 else "")
     shared = {name: overrides[name] for name in _FOR_EVERY_CASE if name in overrides} | {"level": options.level}
+    until = options.end_of_run(sum(len(target.cases) for target in targets))
     elsewhere = "" if project.folder.resolve() == Path.cwd() else f"cd {shlex.quote(str(project.folder))} && "
     with transcript_file(options.out) as record, contextlib.chdir(project.folder):
-        run = _ProjectRun(selected, shared, baseline, record, observer or Observer(), elsewhere)
+        run = _ProjectRun(selected, shared, baseline, record, observer or Observer(), elsewhere, until)
         run.prepare(project, targets)
         for target in targets:
             run.check_target(target)
@@ -115,12 +117,14 @@ class _ProjectRun:
     observer: Observer
     elsewhere: str
     """What a command needs in front to run in the project's folder."""
+    until: float
     secrets: Masker = field(default_factory=Masker)
     """Of all cases, since a server can repeat in one what it was told in another."""
     reports: list[tuple[Case, Report]] = field(default_factory=list)
     parts: list[Result] = field(default_factory=list)
     failures: dict[str, SavedFailure] = field(default_factory=dict)
-    interrupted: bool = False
+    stopped: str = ""
+    """Why the remaining cases are not run."""
 
     def prepare(self, project: Project, targets: Sequence[ProjectTarget]) -> None:
         """Read every case's files before anything is started, so that a bad one costs no wait."""
@@ -167,27 +171,29 @@ class _ProjectRun:
         selected = self.selected & selected_ids(suite, options)
         self.observer.entered(case.name, sum(len(report.results) for _, report in self.reports))
         found, error = None, ""
-        if selected - settled.keys() and not (self.interrupted or earlier_error):
+        if selected - settled.keys() and not (self.stopped or earlier_error):
             try:
                 found = examine(
                     suite,
                     dataclasses.replace(options, only=sorted(selected), skip=None),
                     self.observer,
                     lambda redactor, id_, entries: self.record(redactor, key_of(id_, case.name), entries),
+                    self.until,
                     counterexamples=self.baseline.counterexamples(target.name, case.name) if self.baseline else {},
                     settled=settled,
                     secrets=self.secrets,
                 )
-                self.interrupted = found.report.interrupted
+                if found.report.cut_short:
+                    self.stopped = INTERRUPTED if found.report.interrupted else OUT_OF_TIME
             except InputError as refusal:
                 error = self.secrets.text(str(refusal))
             except KeyboardInterrupt:
-                self.interrupted = True
+                self.stopped = INTERRUPTED
         if found is None:
-            reason = INTERRUPTED if self.interrupted else f"The target could not be checked: {error or earlier_error}"
+            reason = self.stopped or f"The target could not be checked: {error or earlier_error}"
             results = [unjudged(suite, r, reason if r.id in selected else LEFT_OUT) for r in suite.requirements]
             report = blank_report(suite, options, self.secrets, results)
-            found = Examination(report.model_copy(update={"interrupted": self.interrupted}), {})
+            found = Examination(report.model_copy(update=cut_short_by(self.stopped)), {})
         described = Case(
             name=case.name,
             target=target.name,
