@@ -18,6 +18,8 @@ GO_FUNCTION_PINS = {"function-patch-and-transform": "v0.11.3", "function-go-temp
 # The functions name crossplane-runtime v2.4.2 and Go 1.26.11, which not every module proxy and machine has.
 GO_RUNTIME_PIN = "github.com/crossplane/crossplane-runtime/v2@v2.5.0-rc.0.0.20260928191606-9420ba2f1717"
 GO_LANGUAGE_VERSION = "1.26.0"
+# Those of Crossplane 2.4.3.
+YAML_PINS = ("sigs.k8s.io/yaml@v1.6.0", "go.yaml.in/yaml/v2@v2.4.4")
 
 
 def _python_sdk(folder: Path) -> None:
@@ -58,9 +60,17 @@ def _go_functions(folder: Path) -> None:
         _go_function(name, folder / name)
 
 
+def _yaml_to_json(folder: Path) -> None:
+    shutil.copy(SOURCES / "yaml_to_json.go", folder)
+    run("go", "mod", "init", "yaml-to-json", cwd=folder)
+    run("go", "get", *YAML_PINS, cwd=folder)
+    run("go", "build", "-mod=mod", ".", cwd=folder, env={"CGO_ENABLED": "0"})
+
+
 PYTHON_SDK = Program("crossplane-python-sdk", _python_sdk, [PYTHON_SDK_PIN, str(ROOT), ROOT / "pyproject.toml"])
 PYTHONIC = Program("crossplane-pythonic", _pythonic, [PYTHONIC_PIN])
 TYPESCRIPT_SDK = Program("crossplane-typescript-sdk", _typescript_sdk, [TYPESCRIPT_SDK_PIN, SOURCES / "bucket.mjs"])
 GO_FUNCTIONS = Program("crossplane-go-functions", _go_functions, [*GO_FUNCTION_PINS.values(), GO_RUNTIME_PIN])
+YAML_TO_JSON = Program("kubernetes-yaml", _yaml_to_json, [*YAML_PINS, SOURCES / "yaml_to_json.go"])
 
-PROGRAMS = [GO_FUNCTIONS, PYTHON_SDK, PYTHONIC, TYPESCRIPT_SDK]
+PROGRAMS = [GO_FUNCTIONS, PYTHON_SDK, PYTHONIC, TYPESCRIPT_SDK, YAML_TO_JSON]

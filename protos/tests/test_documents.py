@@ -1,7 +1,10 @@
+import json
+
 import pytest
 from pydantic import BaseModel, ConfigDict
 
-from wireproof_protos.documents import read_document, read_documents
+from protos.tests.kubernetes_yaml_cases import CASES, REFUSED
+from wireproof_protos.documents import dump_documents, read_document, read_documents
 from wireproof_protos.errors import InputError
 
 
@@ -70,7 +73,7 @@ TOWER = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in range(1,
         ("a: !!int many", "does not fit its YAML type"),
         ("[" * 500 + "]" * 500, "nested deeper than the limit of 100"),
         (TOWER, "nested deeper than the limit of 100"),
-        # An escaped surrogate pair is JSON but not YAML.
+        ('["\\ud83d"]', "half of a surrogate pair"),
         ('["\\ud83d\\ude00", ' + "[" * 500 + "]" * 501, "nested deeper than the limit of 100"),
         (f"a: &a {'x' * 40_000}\nb: [{'*a, ' * 1000}]", "aliases stand for more than the limit of 32 MiB"),
         ("[" * 5000, "nested deeper than the limit of 100"),
@@ -99,8 +102,40 @@ def test_a_missing_file_is_named(tmp_path):
         read_documents(tmp_path / "absent.yaml")
 
 
-def test_the_last_repeated_key_can_win(file):
-    assert read_document(file("a: 1\na: 2\n"), repeated_keys=True).data == {"a": 2}
+@pytest.mark.parametrize("text", CASES)
+def test_a_manifest_reads_as_in_kubernetes(file, text):
+    if CASES[text] is REFUSED:
+        with pytest.raises(InputError, match=r"site\.yaml"):
+            read_document(file(text), repeated_keys=True)
+    else:
+        assert read_document(file(text), repeated_keys=True).data == CASES[text]
+
+
+def test_our_own_formats_do_not_take_over_the_habits_of_kubernetes(file):
+    text = "{on: y, n: 08, account: 012345678901, a: 1, <<: {a: 2}}"
+
+    assert read_document(file(text)).data == {"on": "y", "n": "08", "account": "012345678901", "a": 1}
+
+
+@pytest.mark.parametrize("manifest", [False, True])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("escaped", [False, True])
+def test_json_reads_as_json(file, manifest, encoding, escaped):
+    data = {
+        "😀": ["é😀", "\\ud83d\\ude00", "\\😀", "a/b\t\x7f\x9f\uffff\U0010d800", "y"],
+        "on": [1e30, 1e-7, -0.5, None],
+        "<<": 1,
+    }
+    text = json.dumps(data, indent="\t", ensure_ascii=escaped).replace("/", "\\/").replace("1e+30", "1e30")
+
+    assert read_document(file(f"\t{text}\n\t\n".encode(encoding)), repeated_keys=manifest).data == data
+
+
+@pytest.mark.parametrize("manifest", [False, True])
+def test_text_that_is_written_reads_back_as_text(file, manifest):
+    data = {text: text for text in ("y", "on", "08", "0o17", "-.5", "1e3", "012345678901", "", "<<", "12:30")}
+
+    assert read_document(file(dump_documents([data])), repeated_keys=manifest).data == data
 
 
 @pytest.mark.parametrize(

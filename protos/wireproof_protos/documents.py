@@ -2,6 +2,7 @@
 
 import json
 import re
+import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from wireproof_protos.errors import InputError
+from wireproof_protos.kubernetes_yaml import TAG, KubernetesLoader, plain_value
 from wireproof_protos.validation import explain, key_path
 
 MAX_FILE_BYTES = 32 * 1024 * 1024
@@ -20,14 +22,19 @@ MAX_VALUES = 1_000_000
 
 Model = TypeVar("Model", bound=BaseModel)
 
-_TAG = "tag:yaml.org,2002:"
 _SLIPS = {
-    b"```": "Remove the Markdown fence.",
-    b"}/": "Put a value that starts with { in quotes.",
-    b" **/": "Put a value that starts with * in quotes.",
-    b"\t": "Indent with spaces, not tabs.",
-    "\N{NO-BREAK SPACE}".encode(): "Replace the no-break space with a plain one.",
+    "```": "Remove the Markdown fence.",
+    "}/": "Put a value that starts with { in quotes.",
+    " **/": "Put a value that starts with * in quotes.",
+    "\t": "Indent with spaces, not tabs.",
+    "\N{NO-BREAK SPACE}": "Replace the no-break space with a plain one.",
 }
+
+# libyaml refuses two things that a JSON string may hold: escaped surrogates, and some control characters. They pass
+# through it in hex, behind a word that no file holds.
+_REFUSED = re.compile(r"\\\\|\\u(?P<escaped>[dD][89a-fA-F][0-9a-fA-F]{2})|(?P<raw>[\x7f-\x84\x86-\x9f\ufffe\uffff])")
+_DISGUISE = f"z{secrets.token_hex(6)}"
+_DISGUISED = re.compile(f"{_DISGUISE}([ur])(....)")
 
 
 @dataclass(frozen=True)
@@ -75,7 +82,7 @@ class Document:
 
 
 def read_documents(path: Path, *, repeated_keys: bool = False) -> list[Document]:
-    """Every non-empty document of a file. With `repeated_keys` the last one wins, as in Kubernetes."""
+    """Every non-empty document of a file. With `repeated_keys` it is read as Kubernetes does: the last key wins."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
@@ -95,53 +102,77 @@ def read_document(path: Path, *, repeated_keys: bool = False) -> Document:
 
 def parse_documents(content: bytes, path: Path, *, repeated_keys: bool = False) -> list[Document]:
     try:
-        _check_limits(content, path)
-        return [document for document in _load(content, path, repeated_keys) if document.data is not None]
+        text = _as_yaml(content.decode(json.detect_encoding(content)))
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: not text in UTF-8 or UTF-16: {error.reason}. Save it as UTF-8.") from None
+    try:
+        _check_limits(text, path)
+        loader = _ManifestLoader(text) if repeated_keys else _Loader(text)
+        return [document for document in _load(loader, path) if document.data is not None]
     except yaml.YAMLError as error:
-        # JSON has forms that YAML 1.1 lacks, such as escaped surrogate pairs.
-        try:
-            data = json.loads(content)
-            json.dumps(data, ensure_ascii=False).encode()
-        except (ValueError, RecursionError):
-            raise _syntax_error(path, content, error) from None
-        _check_json_limits(data, path)
-        return [Document(path, data)]
+        raise _syntax_error(path, text, error) from None
 
 
 def dump_documents(documents: Sequence[Any]) -> str:
-    """YAML that reads back as the same data."""
+    """YAML that reads back as the same data, here and in Kubernetes."""
     return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
 
 
-def _syntax_error(path: Path, content: bytes, error: yaml.YAMLError) -> InputError:
+def _as_yaml(text: str) -> str:
+    """The same lines, spelt so that libyaml reads JSON too."""
+    if text.lstrip().startswith(("{", "[")):  # A tab may not stand before or after the outermost brackets.
+        text = "\n" * text.removesuffix(text.lstrip()).count("\n") + text.strip()
+
+    def disguised(found: re.Match[str]) -> str:
+        if found["raw"]:
+            return f"{_DISGUISE}r{ord(found['raw']):04x}"
+        return f"{_DISGUISE}u{found['escaped']}" if found["escaped"] else found[0]
+
+    return _REFUSED.sub(disguised, text)
+
+
+def _as_written(node: yaml.ScalarNode | yaml.MappingNode) -> str:
+    if not isinstance(node, yaml.ScalarNode):
+        raise yaml.MarkedYAMLError(problem="expected a single value", problem_mark=node.start_mark)
+
+    def original(found: re.Match[str]) -> str:
+        # Only between double quotes is a backslash an escape.
+        return chr(int(found[2], 16)) if found[1] == "r" or node.style == '"' else f"\\u{found[2]}"
+
+    text, count = _DISGUISED.subn(original, node.value)
+    return text.encode("utf-16", "surrogatepass").decode("utf-16") if count else text
+
+
+def _syntax_error(path: Path, text: str, error: yaml.YAMLError) -> InputError:
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
         problem = ", ".join(part for part in (error.context, error.problem) if part)
         if "maximum nesting" in problem:  # libyaml looks far enough ahead to meet its own limit first.
             _require_within_limits(MAX_DEPTH + 1, 0, path)
         line = error.problem_mark.line
-        nearby = b"\n".join(content.splitlines()[max(0, line - 1) : line + 1])
+        nearby = "\n".join(text.splitlines()[max(0, line - 1) : line + 1])
         hint = next((f" {hint}" for sign, hint in _SLIPS.items() if sign in nearby), "")
         return InputError(f"{path}:{line + 1}: not valid YAML or JSON: {problem}.{hint}")
     return InputError(f"{path}: not text in UTF-8 or UTF-16: {str(error).splitlines()[0]}. Save it as UTF-8.")
 
 
-def _check_limits(content: bytes, path: Path) -> None:
+def _check_limits(text: str, path: Path) -> None:
     """Walk the event stream, which takes no recursion and expands no alias."""
     values = characters = deepest = 0
     open_nodes: list[tuple[str | None, int, int, int]] = []
-    anchored: dict[str | None, tuple[int, int, int]] = {}
-    for event in yaml.parse(content, Loader=_Loader):
+    anchored: dict[str | None, tuple[int, int, int] | None] = {}
+    for event in yaml.parse(text, Loader=_Loader):
         if isinstance(event, yaml.CollectionStartEvent):
             open_nodes.append((event.anchor, values, characters, deepest))
+            anchored[event.anchor] = None
             values, deepest = values + 1, len(open_nodes)
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, values_before, characters_before, deepest_before = open_nodes.pop()
             anchored[anchor] = (values - values_before, characters - characters_before, deepest - len(open_nodes))
             deepest = max(deepest, deepest_before)
         elif isinstance(event, yaml.AliasEvent):
-            if any(anchor == event.anchor for anchor, *_ in open_nodes):
+            if (meant := anchored.get(event.anchor, (1, 0, 0))) is None:
                 raise InputError(f"{path}: the alias *{event.anchor} contains itself.")
-            size, length, height = anchored.get(event.anchor, (1, 0, 0))
+            size, length, height = meant
             values, characters, deepest = values + size, characters + length, max(deepest, len(open_nodes) + height)
         elif isinstance(event, yaml.ScalarEvent):
             anchored[event.anchor] = (1, len(event.value), 0)
@@ -151,14 +182,6 @@ def _check_limits(content: bytes, path: Path) -> None:
             raise InputError(f"{path}: its aliases stand for more than the limit of {MAX_FILE_BYTES >> 20} MiB.")
 
 
-def _check_json_limits(data: Any, path: Path) -> None:
-    level, depth, total = [data], 0, 1
-    while nested := [value for value in level if isinstance(value, dict | list)]:
-        level = [item for value in nested for item in ([*value, *value.values()] if isinstance(value, dict) else value)]
-        depth, total = depth + 1, total + len(level)
-        _require_within_limits(depth, total, path)
-
-
 def _require_within_limits(depth: int, values: int, path: Path) -> None:
     if depth > MAX_DEPTH:
         raise InputError(f"{path}: nested deeper than the limit of {MAX_DEPTH} levels.")
@@ -166,21 +189,24 @@ def _require_within_limits(depth: int, values: int, path: Path) -> None:
         raise InputError(f"{path}: more than the limit of {MAX_VALUES:,} values, aliases included.")
 
 
-def _load(content: bytes, path: Path, repeated_keys: bool) -> Iterator[Document]:
-    loader = _Loader(content)
-    loader.repeated_keys = repeated_keys
-    while loader.check_node():
-        node = loader.get_node()
+def _load(loader: "_Loader | _ManifestLoader", path: Path) -> Iterator[Document]:
+    while loader.check_node() and (node := loader.get_node()):
         try:
             yield Document(path, loader.construct_document(node), node)
+        except UnicodeDecodeError:
+            raise InputError(f"{path}: a \\u escape is only half of a surrogate pair.") from None
         except (ValueError, KeyError) as error:
             raise InputError(f"{path}: a value does not fit its YAML type: {error}.") from None
 
 
-class _Loader(yaml.CSafeLoader):
-    """Yields only what JSON can hold, and reads scalars as Kubernetes' YAML library does."""
+class _ManifestLoader(KubernetesLoader):
+    construct_scalar = staticmethod(_as_written)
 
-    repeated_keys = False
+
+class _Loader(yaml.CSafeLoader):
+    """For wireproof's own formats: YAML 1.1, limited to what JSON can hold."""
+
+    construct_scalar = staticmethod(_as_written)
 
     def construct_object_with_text_keys(self, node: yaml.Node) -> dict[str, Any]:
         if not isinstance(node, yaml.MappingNode):
@@ -189,12 +215,12 @@ class _Loader(yaml.CSafeLoader):
         for key, _ in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 raise yaml.MarkedYAMLError(problem="a key must be plain text", problem_mark=key.start_mark)
-            if key.value in seen and not self.repeated_keys:
+            if key.value in seen:
                 problem = f"the key {key.value} is given twice"
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
             seen.add(key.value)
         self.flatten_mapping(node)
-        return {key.value: self.construct_object(value, deep=True) for key, value in node.value}
+        return {_as_written(key): self.construct_object(value, deep=True) for key, value in node.value}
 
     def construct_text(self, node: yaml.ScalarNode) -> str:
         return str(self.construct_scalar(node))
@@ -205,16 +231,16 @@ class _Loader(yaml.CSafeLoader):
     def construct_number(self, node: yaml.ScalarNode) -> Any:
         if ":" in node.value:  # 12:30 is a time or a port mapping, not base 60.
             return node.value
-        return self.construct_yaml_int(node) if node.tag == f"{_TAG}int" else self.construct_yaml_float(node)
+        return self.construct_yaml_int(node) if node.tag == f"{TAG}int" else self.construct_yaml_float(node)
 
 
-_Loader.add_constructor(f"{_TAG}map", _Loader.construct_object_with_text_keys)
+_Loader.add_constructor(f"{TAG}map", _Loader.construct_object_with_text_keys)
 for _name in ("int", "float"):
-    _Loader.add_constructor(_TAG + _name, _Loader.construct_number)
+    _Loader.add_constructor(TAG + _name, _Loader.construct_number)
 for _name in ("timestamp", "value", "binary", "merge"):
-    _Loader.add_constructor(_TAG + _name, _Loader.construct_text)
+    _Loader.add_constructor(TAG + _name, _Loader.construct_text)
 for _name in ("set", "omap", "pairs"):
-    _Loader.add_constructor(_TAG + _name, _Loader.refuse)
+    _Loader.add_constructor(TAG + _name, _Loader.refuse)
 
 
 class _Dumper(yaml.SafeDumper):
@@ -223,10 +249,11 @@ class _Dumper(yaml.SafeDumper):
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
         # Outside double quotes, these would be read as line breaks.
-        style = '"' if re.search("[\x85\u2028\u2029]", text) else None
-        return self.represent_scalar(f"{_TAG}str", text, style)
+        if re.search("[\x85\u2028\u2029]", text):
+            return self.represent_scalar(f"{TAG}str", text, '"')
+        return self.represent_scalar(f"{TAG}str", text, None if plain_value(text) == text else "'")
 
 
 _Dumper.add_representer(str, _Dumper.represent_text)
 for _side in (_Loader, _Dumper):
-    _side.add_implicit_resolver(f"{_TAG}float", re.compile(r"^[-+]?\d+(\.\d*)?[eE][-+]?\d+$"), "-+0123456789")
+    _side.add_implicit_resolver(f"{TAG}float", re.compile(r"^[-+]?\d+(\.\d*)?[eE][-+]?\d+$"), "-+0123456789")
