@@ -3,7 +3,7 @@
 import contextlib
 
 from interop.crossplane.installs import GO_FUNCTIONS
-from reference.tests.crossplane_cases import CASES, request_for
+from reference.tests.crossplane_cases import CASES, TTLS, request_for, request_with_ttl, ttl_of
 from wireproof_conformance.engine.grpc_client import Connection
 from wireproof_protos.crossplane import RUN_FUNCTION, fatal_result
 from wireproof_protos.pb import crossplane as pb
@@ -29,3 +29,12 @@ def test_both_functions_agree(serve):
                 differing[name] = (outcome(real), plain(real.results), outcome(respond(request)))
 
     assert differing == {}
+
+
+def test_the_real_function_reads_the_ttl_as_ours_does(serve):
+    with contextlib.closing(Connection(serve(GO_FUNCTIONS.folder / NAME / NAME))) as connection:
+        answers = {
+            ttl: connection.call(RUN_FUNCTION.path, request_with_ttl(ttl).SerializeToString(), 60) for ttl in TTLS
+        }
+
+    assert {ttl: ttl_of(pb.RunFunctionResponse.FromString(answer.payload)) for ttl, answer in answers.items()} == TTLS

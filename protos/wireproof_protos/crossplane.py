@@ -15,6 +15,8 @@ CERTIFICATE_FILES = ("tls.crt", "tls.key", "ca.crt")
 RESOURCE_NAME_ANNOTATION = "crossplane.io/composition-resource-name"
 COMPOSITE_LABEL = "crossplane.io/composite"
 CLAIM_LABELS = ("crossplane.io/claim-name", "crossplane.io/claim-namespace")
+CONNECTION_SECRET_TYPE = "connection.crossplane.io/v1alpha1"
+WATCHED_RESOURCE = "ops.crossplane.io/watched-resource"
 RESERVED_CONDITIONS = frozenset({"Ready", "Synced", "Healthy", "UpToDate", "Responsive"})
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from wireproof_protos.crossplane import fatal_result
 from wireproof_protos.pb import crossplane as pb
 from wireproof_protos.wellknown import to_struct
 
@@ -57,6 +58,21 @@ def combine(fmt, *paths):
 
 PATTERNS = [{"type": "literal", "literal": "eu", "result": 1}, {"type": "regexp", "regexp": "^us-", "result": [2]}]
 OLD, NEW = {"a": "old", "list": ["x"]}, {"a": "new", "b": "new", "list": ["y"]}
+UNREACHED = {"fromFieldPath": "spec.absent"}
+
+TTLS = {"": 60, "0": 0, "5m": 300, "1h2m3s": 3723, "+1.5s": 1.5, ".5m250ms": 30.25, "1000µs": 0.001}
+TTLS |= dict.fromkeys(("5", "1d", "m", "1m ", "2562048h", 300), FATAL)
+
+
+def request_with_ttl(ttl):
+    request = request_for(Case(1, {}, 1))
+    request.input["ttl"] = ttl
+    return request
+
+
+def ttl_of(response):
+    return FATAL if fatal_result(response) else response.meta.ttl.seconds + response.meta.ttl.nanos / 1e9
+
 
 CASES = {
     "copy": Case({"a": [1, 2.5, False]}, {}, {"a": [1, 2.5, False]}),
@@ -73,6 +89,9 @@ CASES = {
     "merge-append": Case(NEW, policy("MergeObjectsAppendArrays"), {"a": "old", "b": "new", "list": ["x", "y"]}, OLD),
     "force": Case(NEW, policy("ForceMergeObjects"), NEW, OLD),
     "force-append": Case(NEW, policy("ForceMergeObjectsAppendArrays"), NEW | {"list": ["x", "y"]}, OLD),
+    "deprecated-merge": Case(NEW, policy("MergeObject"), {"a": "old", "b": "new", "list": ["x"]}, OLD),
+    "deprecated-append": Case(NEW, policy("AppendArray"), NEW | {"list": ["x", "y"]}, OLD),
+    "null-members": Case(1, {"policy": {"toFieldPath": None}}, 1),
     "combine": Case({"a": "x", "b": True}, combine("%s-%v %[1]q 100%%", "a", "b"), 'x-true "x" 100%'),
     "combine-missing": Case({"a": "x"}, combine("%s-%s", "a", "b"), "kept", "kept"),
     "map": Case("eu", {"transforms": [{"type": "map", "map": {"eu": {"zone": 1}}}]}, {"zone": 1}),
@@ -85,6 +104,13 @@ CASES = {
     "clamp-min": Case(1, transform("math", type="ClampMin", clampMin=5), 5),
     "clamp-max": Case(9, transform("math", type="ClampMax", clampMax=5), 5),
     "math-on-text": Case("9", transform("math", type="Multiply", multiply=3), FATAL),
+    "math-without-a-type": Case(2, transform("math", multiply=3), FATAL),
+    "unreached-math": Case(2, UNREACHED | transform("math", type="Multiply"), FATAL),
+    "unreached-format": Case(2, UNREACHED | string("Format"), FATAL),
+    "unreached-transform": Case(2, UNREACHED | {"transforms": [{"type": "convert"}]}, FATAL),
+    "unreached-map": Case(2, UNREACHED | transform("map"), FATAL),
+    "no-patterns": Case("a", transform("match", fallbackValue=1), FATAL),
+    "empty-search": Case("a", string("Replace", replace={"search": "", "replace": "-"}), FATAL),
     "format": Case("a", string("Format", fmt="<%-3s>"), "<a  >"),
     "format-float": Case(2.5, string("Format", fmt="%.2f"), "2.50"),
     "format-integer": Case(7, string("Format", fmt="%03d"), "007", differs_because="it sees every number as a float"),

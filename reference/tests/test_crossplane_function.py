@@ -2,7 +2,7 @@ import base64
 
 import pytest
 
-from reference.tests.crossplane_cases import CASES, FATAL, request_for
+from reference.tests.crossplane_cases import CASES, FATAL, TTLS, request_for, request_with_ttl, ttl_of
 from wireproof_protos.crossplane import fatal_result
 from wireproof_protos.pb import crossplane as pb
 from wireproof_protos.wellknown import from_struct, to_struct
@@ -43,6 +43,11 @@ def test_patches(case):
         assert fatal_result(response).message.startswith(("resource thing: ", "input.resources[0].patches[0]"))
     else:
         assert body(response)["spec"] == {"kept": "yes", "out": case.expected}
+
+
+def test_the_ttl_is_a_go_duration():
+    assert {ttl: ttl_of(respond(request_with_ttl(ttl))) for ttl in TTLS} == TTLS
+    assert ttl_of(respond(request_with_ttl("-1s"))) is FATAL
 
 
 def test_a_count_composes_that_many_copies():

@@ -8,6 +8,7 @@ from wireproof_protos.pb import crossplane as pb
 from wireproof_protos.wellknown import Duration, Object, from_struct, to_struct
 from wireproof_reference.crossplane.function import connection, fieldpath, readiness, spec
 from wireproof_reference.crossplane.function.errors import ComposeError
+from wireproof_reference.crossplane.function.gotext import nanoseconds
 from wireproof_reference.crossplane.function.lookups import Lookups, lacks
 from wireproof_reference.crossplane.function.patches import apply_patch, direction, inline_sets
 from wireproof_reference.crossplane.objects import dig, mapping, text
@@ -75,7 +76,9 @@ class _Composer:
         given, response = self._input, self._response
         if not (given.resources or given.environment.patches or given.environment.sources):
             raise ComposeError("the input has no resources and no environment")
-        response.meta.ttl.seconds = given.ttl_seconds
+        with _within("input.ttl"):
+            ttl = nanoseconds(given.ttl or f"{given.ttl_seconds}s")
+        response.meta.ttl.seconds, response.meta.ttl.nanos = divmod(ttl, 10**9)
         fetched = [self._lookups.load(s, self._composite, self._environment) for s in given.environment.sources]
         if not all(fetched):
             return

@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Iterator, Mapping
 
+from wireproof_protos.crossplane import CONNECTION_SECRET_TYPE
 from wireproof_protos.pb import crossplane as pb
 from wireproof_protos.wellknown import Object
 from wireproof_reference.crossplane.function import fieldpath, spec
@@ -55,6 +56,6 @@ def connection_secret(
         "apiVersion": "v1",
         "kind": "Secret",
         "metadata": {"name": name} | ({"namespace": namespace} if namespace else {}),
-        "type": "connection.crossplane.io/v1alpha1",
+        "type": CONNECTION_SECRET_TYPE,
         "data": {key: base64.b64encode(value).decode() for key, value in details.items()},
     }

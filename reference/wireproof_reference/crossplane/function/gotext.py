@@ -1,4 +1,4 @@
-"""Values as Go prints them, since Compositions are written with Go's format verbs."""
+"""Values as Go prints and reads them, since Compositions are written with Go's format verbs and durations."""
 
 import json
 import re
@@ -9,6 +9,28 @@ from typing import Any
 from wireproof_reference.crossplane.function.errors import ComposeError
 
 _VERB = re.compile(r"%([-+0 ]*)(\d{0,3})(?:\.(\d{1,3}))?(?:\[(\d{1,3})\])?(.?)", re.DOTALL)
+_NANOSECONDS = {
+    "ns": 1,
+    "us": 10**3,
+    "\u00b5s": 10**3,
+    "\u03bcs": 10**3,
+    "ms": 10**6,
+    "s": 10**9,
+    "m": 60 * 10**9,
+    "h": 3600 * 10**9,
+}
+_DURATION_PART = re.compile(rf"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_NANOSECONDS)})")
+
+
+def nanoseconds(duration: str) -> int:
+    """Of a duration such as 1m30s."""
+    unsigned = duration.removeprefix("+")
+    if unsigned != "0" and not re.fullmatch(f"(?:{_DURATION_PART.pattern})+", unsigned):
+        raise ComposeError(f"{duration!r} is not a duration such as 1m30s")
+    total = sum(int(Decimal(amount) * _NANOSECONDS[unit]) for amount, unit in _DURATION_PART.findall(unsigned))
+    if total >= 2**63:
+        raise ComposeError(f"the duration {duration!r} is too long")
+    return total
 
 
 def as_text(value: Any) -> str:

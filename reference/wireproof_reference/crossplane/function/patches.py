@@ -11,6 +11,8 @@ from wireproof_reference.crossplane.function.gotext import sprintf
 from wireproof_reference.crossplane.function.spec import needed
 from wireproof_reference.crossplane.function.transforms import transform
 
+_DEPRECATED = {"MergeObject": "MergeObjects", "AppendArray": "ForceMergeObjectsAppendArrays"}
+
 
 def direction(patch: spec.Patch) -> str:
     """FromComposite, ToComposite, FromEnvironment or ToEnvironment."""
@@ -52,8 +54,9 @@ def apply_patch(patch: spec.Patch, source: Object, target: Object) -> str | None
 
     if not (places := fieldpath.expand(target, destination)):
         raise ComposeError(f"{destination} matches no field")
+    policy = _DEPRECATED.get(patch.policy.to_field_path, patch.policy.to_field_path)
     for place in places:
-        fieldpath.write(target, place, _merge(fieldpath.read(target, place), value, patch.policy.to_field_path))
+        fieldpath.write(target, place, _merge(fieldpath.read(target, place), value, policy))
     return None
 
 

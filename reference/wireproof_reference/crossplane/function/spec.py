@@ -1,9 +1,9 @@
 """The function's input: that of function-patch-and-transform, with a few members of our own."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
-from pydantic.alias_generators import to_camel
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic.alias_generators import to_camel, to_snake
 
 from wireproof_protos.validation import explain, key_path
 from wireproof_protos.wellknown import Object
@@ -15,29 +15,52 @@ Name = Annotated[str, Field(min_length=1)]
 class Part(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, extra="forbid", strict=True, defer_build=True)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, data: Any) -> Any:
+        return {k: v for k, v in data.items() if v is not None} if isinstance(data, dict) else data
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        """The Go function refuses an incomplete part also where no value ever reaches it."""
+        for member in self._needs():
+            if getattr(self, member) is None:
+                raise ValueError(f"{to_camel(member)} is required")
+        return self
+
+    def _needs(self) -> list[str]:
+        """The members that its type makes necessary."""
+        return []
+
 
 class Math(Part):
-    type: Literal["Multiply", "ClampMin", "ClampMax"] = "Multiply"
+    type: Literal["Multiply", "ClampMin", "ClampMax"]
     multiply: int | None = None
     clamp_min: int | None = None
     clamp_max: int | None = None
+
+    def _needs(self) -> list[str]:
+        return [to_snake(self.type)]
 
 
 class Pattern(Part):
     type: Literal["literal", "regexp"] = "literal"
     literal: str | None = None
     regexp: str | None = None
-    result: Any
+    result: Any = None
+
+    def _needs(self) -> list[str]:
+        return [self.type]
 
 
 class Match(Part):
-    patterns: list[Pattern] = []
+    patterns: Annotated[list[Pattern], Field(min_length=1)]
     fallback_value: Any = None
     fallback_to: Literal["Value", "Input"] = "Value"
 
 
 class Regexp(Part):
-    match: str
+    match: Name
     group: Annotated[int, Field(ge=0)] = 0
 
 
@@ -46,7 +69,7 @@ class Join(Part):
 
 
 class Replace(Part):
-    search: str
+    search: Name
     replace: str = ""
 
 
@@ -72,6 +95,9 @@ class String(Part):
     join: Join | None = None
     replace: Replace | None = None
 
+    def _needs(self) -> list[str]:
+        return [{"Format": "fmt", "TrimPrefix": "trim", "TrimSuffix": "trim"}.get(self.type, self.type.lower())]
+
 
 class Convert(Part):
     to_type: Literal["string", "bool", "int", "int64", "float64", "object", "array"]
@@ -80,11 +106,14 @@ class Convert(Part):
 
 class Transform(Part):
     type: Literal["map", "match", "math", "string", "convert"]
-    map: dict[str, Any] | None = None
+    map: Annotated[dict[str, Any], Field(min_length=1)] | None = None
     match: Match | None = None
     math: Math | None = None
     string: String | None = None
     convert: Convert | None = None
+
+    def _needs(self) -> list[str]:
+        return [self.type]
 
 
 class Variable(Part):
@@ -109,6 +138,8 @@ class Policy(Part):
         "MergeObjectsAppendArrays",
         "ForceMergeObjects",
         "ForceMergeObjectsAppendArrays",
+        "MergeObject",
+        "AppendArray",
     ] = "Replace"
 
 
@@ -131,6 +162,11 @@ class Patch(Part):
     policy: Policy = Field(default_factory=Policy)
     patch_set_name: str | None = None
 
+    def _needs(self) -> list[str]:
+        if self.type == "PatchSet":
+            return ["patch_set_name"]
+        return ["combine", "to_field_path"] if self.type.startswith("Combine") else ["from_field_path"]
+
 
 class PatchSet(Part):
     name: Name
@@ -149,6 +185,11 @@ class ReadinessCheck(Part):
     match_integer: int | None = None
     match_condition: ConditionMatch | None = None
 
+    def _needs(self) -> list[str]:
+        if self.type in ("None", "MatchCondition"):
+            return []
+        return ["field_path", *([to_snake(self.type)] if self.type in ("MatchString", "MatchInteger") else [])]
+
 
 class CredentialKey(Part):
     name: Name
@@ -162,6 +203,9 @@ class ConnectionDetail(Part):
     from_field_path: str | None = None
     value: str | None = None
     from_credential: CredentialKey | None = None
+
+    def _needs(self) -> list[str]:
+        return ["value" if self.type == "FromValue" else to_snake(self.type)]
 
 
 class Template(Part):
@@ -206,6 +250,7 @@ class Resources(Part):
     patch_sets: list[PatchSet] = []
     environment: Environment = Field(default_factory=Environment)
     write_connection_secret_to_ref: SecretReference | None = None
+    ttl: str = ""
     ttl_seconds: Annotated[int, Field(ge=0, le=86_400)] = 60
 
 
