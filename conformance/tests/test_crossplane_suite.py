@@ -81,6 +81,7 @@ def test_fatal_on_a_made_up_request_is_no_failure_and_no_pass(serve, run):
 
     assert failed(report) == set()
     assert (report.verdict, report.facts["tier reached"]) == ("partial", "envelope")
+    assert report.gate.passed
     assert report["XFN-TAG-001"].status is Status.PASSED
     for id_ in ("XFN-DES-001", "XFN-DES-008", "XFN-CTX-001", "XFN-REQ-001", "XFN-TTL-001", "XFN-CND-001"):
         assert (report[id_].status, report[id_].option) == (Status.NOT_RUN, "--xr and --composition")
@@ -88,7 +89,7 @@ def test_fatal_on_a_made_up_request_is_no_failure_and_no_pass(serve, run):
 
 
 def test_an_error_on_a_made_up_request_is_only_a_should(serve, run):
-    assert failed(run(serve(lambda request, response: 1 / 0))) == {"XFN-ROB-003"}
+    assert failed(run(serve(lambda request, response: 1 / 0), disposable=True)) == {"XFN-ROB-003"}
 
 
 def test_fatal_on_the_users_files_is_reported_once_unless_it_is_expected(serve, run):
@@ -98,7 +99,7 @@ def test_fatal_on_the_users_files_is_reported_once_unless_it_is_expected(serve, 
 
     assert failed(report) == {"XFN-RES-004"}
     assert report["XFN-CNV-001"].blocked_by == report["XFN-DES-001"].blocked_by == "XFN-RES-004"
-    assert failed(run(address, ["f"], expect_fatal=True)) == set()
+    assert run(address, ["f"], expect_fatal=True).gate.passed
     assert failed(run(serve(lambda *_: None), ["f"], expect_fatal=True, only=["XFN-RES-004"])) == {"XFN-RES-004"}
 
 
@@ -140,7 +141,7 @@ def test_noise_does_not_hide_a_real_difference(serve, run):
         counter(request, response)
         add(response, "other", capabilities=len(request.meta.capabilities))
 
-    assert failed(run(serve(function), ["f"], only=["XFN-RPC-006"])) == {"XFN-RPC-006"}
+    assert failed(run(serve(function), ["f"], only=["XFN-RPC-006"], disposable=True)) == {"XFN-RPC-006"}
 
 
 def test_labelling_and_readying_the_resources_of_others_is_legitimate(serve, run):
@@ -156,11 +157,20 @@ def test_labelling_and_readying_the_resources_of_others_is_legitimate(serve, run
     assert report["XFN-DES-002"].status is report["XFN-DES-003"].status is Status.PASSED
 
 
-def test_a_canary_that_is_declined_judges_nothing(serve, run):
+def test_a_function_that_declines_every_canary_can_lose_none(serve, run):
     report = run(serve(lambda request, response: request.desired.resources and fatal(response, "unknown kind")))
 
     assert failed(report) == set()
-    assert {report[f"XFN-DES-00{n}"].status for n in (1, 2, 3)} == {Status.NOT_RUN}
+    assert {report[f"XFN-DES-00{n}"].status for n in (1, 2, 3)} == {Status.UNSUPPORTED}
+    assert report.gate.passed
+
+
+def test_a_function_that_raises_on_a_canary_fails_the_gate(serve, run):
+    report = run(
+        serve(lambda request, response: request.desired.resources and 1 / 0), only=["XFN-DES-001", "XFN-RPC-001"]
+    )
+
+    assert (report["XFN-DES-001"].status, report.gate.passed) == (Status.INCONCLUSIVE, False)
 
 
 def test_the_faults_of_other_functions_are_not_the_targets(serve, run):
@@ -178,6 +188,7 @@ def test_the_faults_of_other_functions_are_not_the_targets(serve, run):
     assert failed(report) == set()
     assert report["XFN-DES-008"].status is Status.PASSED
     assert report["XFN-CNV-002"].message.startswith("Another function of the pipeline keeps changing")
+    assert report.gate.passed
 
 
 def test_a_step_that_needs_an_earlier_function_waits_for_it(serve, run):
@@ -187,7 +198,7 @@ def test_a_step_that_needs_an_earlier_function_waits_for_it(serve, run):
     alone = run(target, ["earlier", "f"], name="f")
     together = run(target, ["earlier", "f"], function=[f"earlier={earlier}"], only=["XFN-RES-004"])
 
-    assert failed(alone) == set()
+    assert (failed(alone), alone.gate.passed) == (set(), True)
     assert alone["XFN-RES-004"].option == "--function NAME=ADDRESS"
     assert together["XFN-RES-004"].status is Status.PASSED
 
@@ -201,7 +212,7 @@ def test_fatal_after_not_found_is_legitimate(serve, run):
     report = run(serve(function), ["f"])
 
     assert failed(report) == set()
-    assert report["XFN-RES-004"].option == "--required-resources"
+    assert (report["XFN-RES-004"].option, report.gate.passed) == ("--required-resources", True)
     assert report["XFN-REQ-001"].status is report["XFN-REQ-005"].status is Status.PASSED
 
 
@@ -214,7 +225,7 @@ def test_a_status_that_the_suite_cannot_know_is_not_held_against_the_function(se
     report = run(serve(function), ["f"], only=["XFN-CNV-*"])
 
     assert failed(report) == set()
-    assert report["XFN-CNV-002"].option == "--observed-resources"
+    assert (report["XFN-CNV-002"].option, report.gate.passed) == ("--observed-resources", True)
     assert report["XFN-CNV-003"].status is Status.PASSED
 
 
@@ -234,6 +245,59 @@ def test_a_chain_of_resources_must_outlast_readiness_that_goes_back(serve, run, 
 
     assert failed(report) == failures
     assert report["XFN-CNV-002"].status is report["XFN-CNV-004"].status is Status.PASSED
+
+
+def test_another_function_that_ends_the_pipeline_is_not_held_against_the_target(serve, run):
+    def names_badly(request, response):
+        response.desired.resources["bad"].resource.update(THING | {"metadata": {"name": "Not_A_Name"}})
+
+    target = serve(lambda request, response: add(response, "own"))
+
+    for other in (declines_everything, names_badly):
+        report = run(target, ["f", "after"], function=[f"after={serve(other)}"], only=["XFN-CNV-*", "XFN-RES-004"])
+        assert (report["XFN-CNV-001"].option, report.gate.passed) == ("--function NAME=ADDRESS", True)
+    assert (
+        run(serve(names_badly), ["f"], only=["XFN-CNV-001", "XFN-DES-010"])["XFN-CNV-001"].blocked_by == "XFN-DES-010"
+    )
+
+
+def test_a_watch_operation_gets_the_object_that_it_watches(serve, run, tmp_path):
+    def function(request, response):
+        [watched] = request.required_resources["ops.crossplane.io/watched-resource"].items
+        seen.add(from_struct(watched.resource)["metadata"]["name"])
+
+    def config_map(name, **labels):
+        return {
+            "apiVersion": "v1",
+            "kind": "ConfigMap",
+            "metadata": {"name": name, "namespace": "ns", "labels": labels},
+        }
+
+    seen, address, only = set(), serve(function), ["XFN-RPC-001", "XFN-RES-004"]
+    spec = {
+        "watch": {"apiVersion": "v1", "kind": "ConfigMap", "matchLabels": {"watched": "yes"}},
+        "operationTemplate": {"spec": {"pipeline": [{"step": "s", "functionRef": {"name": "f"}}]}},
+    }
+    (operation := tmp_path / "operation.yaml").write_text(yaml.safe_dump({"kind": "WatchOperation", "spec": spec}))
+    (pool := tmp_path / "pool.yaml").write_text(yaml.safe_dump_all([config_map("a"), config_map("b", watched="yes")]))
+
+    given = run(address, operation=operation, required_resources=[pool], only=only)
+    not_given = run(address, operation=operation, only=only)
+
+    assert (given["XFN-RES-004"].status, seen) == (Status.PASSED, {"b"})
+    assert (not_given["XFN-RES-004"].option, not_given.gate.passed) == ("--required-resources", True)
+
+
+def test_a_modern_composite_is_sent_with_crossplanes_own_members(serve, run):
+    def function(request, response):
+        own = from_struct(request.observed.composite.resource)["spec"]["crossplane"]
+        seen.add((len(request.observed.resources), len(own.get("resourceRefs", []))))
+        add(response, "thing")
+
+    seen = set()
+
+    assert run(serve(function), ["f"], only=["XFN-CNV-003"])["XFN-CNV-003"].status is Status.PASSED
+    assert seen == {(0, 0), (1, 1)}
 
 
 def test_partly_observed_resources_are_played(serve, run):
@@ -299,7 +363,7 @@ def test_a_running_function_with_mtls(start, run, tmp_path):
 def test_a_function_that_dies_half_way_gets_a_complete_report(start, run, tmp_path):
     address = start("--insecure", "--defect", "panics-on-foreign-input", address=f"unix:{tmp_path}/s")
 
-    report = run(address, wait=0.2, **SAMPLE_FILES)
+    report = run(address, wait=0.2, disposable=True, **SAMPLE_FILES)
 
     assert failed(report) == {"XFN-ROB-002"}
     assert len(report.results) == 75

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from wireproof_protos.errors import InputError
-from wireproof_reference.crossplane.caller import files
+from wireproof_reference.crossplane.caller import composites, files
 from wireproof_reference.crossplane.caller.cluster import Cluster
 
 XR = "{apiVersion: example.org/v1, kind: XApp, metadata: {name: app}, spec: {disks: [{}]}}"
@@ -49,7 +49,7 @@ def file(tmp_path, monkeypatch):
 def test_an_xrd_fills_in_defaults_only_inside_what_is_there(file):
     composite = files.read_composite(file(XR), file(XRD, "xrd.yaml"))
 
-    assert composite["spec"] == {"size": 3, "disks": [{"gb": 10}]}
+    assert composite["spec"] == {"size": 3, "disks": [{"gb": 10}], "compositionUpdatePolicy": "Automatic"}
     assert composite["metadata"]["labels"] == {"crossplane.io/composite": "app"}
 
 
@@ -60,6 +60,58 @@ def test_a_claim_becomes_its_composite(file):
 
     assert (composite["kind"], composite["spec"]["claimRef"]["namespace"]) == ("XApp", "team")
     assert "namespace" not in composite["metadata"]
+
+
+def observed_as(file, xr, xrd=None, secrets=False):
+    composition = "metadata: {name: apps}\n" + COMPOSITION + "  writeConnectionSecretsToNamespace: platform\n" * secrets
+    composite = files.read_composite(file(xr, "xr.yaml"), xrd and file(xrd, "xrd.yaml"))
+    return files.read_pipeline(file(composition), composite, Cluster())[0]
+
+
+def test_the_secret_of_a_claim_is_not_that_of_its_composite(file):
+    claim = """
+    apiVersion: example.org/v1
+    kind: App
+    metadata: {name: app, namespace: team, labels: {app.kubernetes.io/name: a, tier: web}}
+    spec: {writeConnectionSecretToRef: {name: mine}, compositeDeletePolicy: Foreground}
+    """
+
+    composite = observed_as(file, claim, XRD, secrets=True)
+
+    secret = {"name": composite["metadata"]["uid"], "namespace": "platform"}
+    assert composite["spec"]["writeConnectionSecretToRef"] == secret
+    assert "compositeDeletePolicy" not in composite["spec"]
+    assert [label for label in composite["metadata"]["labels"] if "crossplane.io" not in label] == ["tier"]
+    assert "writeConnectionSecretToRef" not in observed_as(file, claim, XRD)["spec"]
+
+
+def test_a_composite_keeps_the_secret_that_it_names(file):
+    xr = XR.replace("disks: [{}]", "writeConnectionSecretToRef: {name: a, namespace: b}")
+
+    assert observed_as(file, xr, secrets=True)["spec"]["writeConnectionSecretToRef"] == {"name": "a", "namespace": "b"}
+
+
+@pytest.mark.parametrize(
+    ("xr", "xrd", "modern"),
+    [
+        (XR, f"apiVersion: apiextensions.crossplane.io/v2{XRD}", True),
+        (XR, f"apiVersion: apiextensions.crossplane.io/v1{XRD}", False),
+        (XR, f"apiVersion: apiextensions.crossplane.io/v1{XRD}  scope: Cluster", True),
+        (XR, None, True),
+        (XR.replace("name: app", "name: app, namespace: team"), None, True),
+        (XR.replace("disks: [{}]", "compositionSelector: {matchLabels: {a: b}}"), None, False),
+    ],
+    ids=["v2", "v1", "v1-cluster", "no-xrd", "namespaced", "legacy-member"],
+)
+def test_crossplanes_own_members_stand_where_the_scope_has_them(file, xr, xrd, modern):
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}}
+
+    spec = composites.referring_to(observed_as(file, xr, xrd), [secret])["spec"]
+
+    own = spec["crossplane"] if modern else spec
+    assert ("crossplane" in spec, "compositionRef" in spec) == (modern, not modern)
+    assert (own["compositionRef"], own["compositionUpdatePolicy"]) == ({"name": "apps"}, "Automatic")
+    assert own["resourceRefs"] == [{"apiVersion": "v1", "kind": "Secret", "name": "s"}]
 
 
 def test_a_step_with_everything(file):
@@ -87,7 +139,7 @@ def test_a_step_with_everything(file):
         (COMPOSITION + "    imput: {}", r"file.yaml:7: spec.pipeline\[0\].imput: unknown key. Did you mean input"),
         (COMPOSITION + "  - {step: one, functionRef: {name: f}}", "two steps are named one"),
         (COMPOSITION + "  mode: Resources", "file.yaml:7: spec.mode: should be 'Pipeline'"),
-        (COMPOSITION + "    input: {n: .inf}", r"file.yaml:7: .*input.n: JSON has no such number"),
+        (COMPOSITION + "    input: {x: .inf}", r"file.yaml:7: .*input.x: JSON has no such number"),
         (COMPOSITION + "    input: " + "{a: " * 40 + "1" + "}" * 40, "nested deeper than the 30 levels"),
         (COMPOSITION + "    credentials: [{name: a, source: Secret, secretRef: {name: s}}]", "--function-credentials"),
         (COMPOSITION.replace("XApp", "XOther"), "it composes example.org/v1 XOther, but the XR is"),
@@ -141,7 +193,7 @@ def test_functions_in_development_mode_have_an_address(file):
 def test_context_values_win_over_files(file):
     context = files.read_context(["a={n: 1}", "c=x=y"], [f"a={file('2')}", f"b={file('[3]', 'b.json')}"])
 
-    assert context == {"a": {"n": 1}, "b": [3], "c": "x=y"}
+    assert context == {"a": {"false": 1}, "b": [3], "c": "x=y"}
 
 
 def test_an_observed_resource_needs_its_key(file):

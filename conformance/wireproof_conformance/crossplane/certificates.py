@@ -4,10 +4,11 @@ import ssl
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import grpc
+from cryptography import x509
 
+from wireproof_conformance.crossplane.authority import Authority
 from wireproof_conformance.crossplane.client import Endpoint
 from wireproof_protos.address import Address
 from wireproof_protos.crossplane import CERTIFICATE_FILES
@@ -27,7 +28,8 @@ class ClientIdentity:
     def context(self) -> ssl.SSLContext:
         certificate, key, authority = (self.folder / name for name in CERTIFICATE_FILES)
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        context.check_hostname = False
+        # gRPC verifies the server. OpenSSL would take a certificate of Crossplane's for self-signed.
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         context.set_alpn_protocols(["h2"])
         try:
             context.load_verify_locations(authority)
@@ -41,12 +43,10 @@ class ClientIdentity:
             raise InputError(f"{self.folder}: {cause}. It needs {', '.join(CERTIFICATE_FILES)} in PEM.") from None
         return context
 
-    def server_name(self, address: Address, timeout: float) -> str:
-        """A name in the server's verified certificate, which is seldom its address. Raises OSError."""
+    def presented(self, address: Address, timeout: float) -> bytes:
+        """The server's certificate in DER, not verified. Raises OSError."""
         with self.context.wrap_socket(dial(address, timeout), server_hostname=address.host or None) as secured:
-            certificate: dict[str, Any] = secured.getpeercert() or {}
-        names = [value for kind, value in certificate.get("subjectAltName", ()) if kind == "DNS"]
-        return names[0].replace("*", "any") if names else address.host
+            return secured.getpeercert(binary_form=True) or b""
 
     def endpoint(self, address: Address, server_name: str) -> Endpoint:
         certificate, key, authority = ((self.folder / name).read_bytes() for name in CERTIFICATE_FILES)
@@ -56,27 +56,26 @@ class ClientIdentity:
         return Endpoint(address, grpc.ssl_channel_credentials((self.folder / "ca.crt").read_bytes()), server_name)
 
     def stranger(self, address: Address, server_name: str) -> Endpoint:
-        """It trusts the server, but its own certificate is from another CA."""
-        import trustme
+        """It trusts the server, but its own certificate is that of another cluster's Crossplane."""
+        leaf, authority = Authority().client(), (self.folder / "ca.crt").read_bytes()
+        return Endpoint(address, grpc.ssl_channel_credentials(authority, leaf.key, leaf.certificate), server_name)
 
-        leaf = trustme.CA().issue_cert("crossplane")
-        authority = (self.folder / "ca.crt").read_bytes()
-        credentials = grpc.ssl_channel_credentials(
-            authority, leaf.private_key_pem.bytes(), leaf.cert_chain_pems[0].bytes()
-        )
-        return Endpoint(address, credentials, server_name)
+
+def name_in(certificate: bytes) -> str:
+    """One that the certificate is valid for, which is seldom the server's address. Empty if it has none."""
+    try:
+        extensions = x509.load_der_x509_certificate(certificate).extensions
+        names = extensions.get_extension_for_class(x509.SubjectAlternativeName).value.get_values_for_type(x509.DNSName)
+    except (ValueError, x509.ExtensionNotFound):
+        return ""
+    return names[0].replace("*", "any") if names else ""
 
 
 def issue(folder: Path) -> tuple[Path, ClientIdentity]:
     """A server's certificate folder, and a client that it should serve."""
-    import trustme
-
-    authority = trustme.CA()
-    # Crossplane issues RSA keys, so a server need not load any other kind.
-    server = authority.issue_cert(SERVER_NAME, "localhost", key_type=trustme.KeyType.RSA)
-    for name, leaf in (("server", server), ("client", authority.issue_cert("crossplane"))):
+    authority = Authority()
+    for name, leaf in (("server", authority.server(SERVER_NAME, "localhost")), ("client", authority.client())):
         (folder / name).mkdir(parents=True)
-        blobs = (leaf.cert_chain_pems[0], leaf.private_key_pem, authority.cert_pem)
-        for file, blob in zip(CERTIFICATE_FILES, blobs, strict=True):
-            blob.write_to_path(folder / name / file)
+        for file, content in zip(CERTIFICATE_FILES, (leaf.certificate, leaf.key, authority.certificate), strict=True):
+            (folder / name / file).write_bytes(content)
     return folder / "server", ClientIdentity(folder / "client")

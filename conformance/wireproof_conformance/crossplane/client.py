@@ -1,5 +1,6 @@
 """Calls to a function: recorded, classified, and watchful for a server that has gone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -49,6 +50,11 @@ class Answer:
     @property
     def accepted(self) -> bool:
         return not (self.rejected or self.declined)
+
+    @property
+    def served(self) -> bool:
+        """Like `accepted`, and also true of a response that was too much to keep."""
+        return bool(self.excess) or self.accepted
 
     def __str__(self) -> str:
         return self.entries[1].title
@@ -164,6 +170,9 @@ class TargetClient(FunctionClient):
             self.require_alive(answer)
         elif answer.rejected and (death := self.run.target.died()):
             raise TargetLost(death, answer.entries)
+        elif not answer.served and self.control and self.control.served:
+            # It may refuse this request, but not every request from now on.
+            self.require_alive(before=answer.entries)
         if answer.status.code == "DEADLINE_EXCEEDED":
             raise self.too_slow(answer)
         return answer
@@ -176,10 +185,10 @@ class TargetClient(FunctionClient):
         waited = f"No answer to {answer.entries[0].title} came within {answer.status.seconds:.1f} s."
         return Inconclusive(waited, option=f"--timeout {RECONCILE_SECONDS:g}")
 
-    def require_alive(self, after: Answer | None = None) -> None:
+    def require_alive(self, after: Answer | None = None, *, before: Sequence[Entry] = ()) -> None:
         """Raises TargetLost unless the control call fares as it did before."""
         patience = max(self.run.timeout, LEAST_PATIENCE)
-        before = [*after.entries] if after else self.run.transcript.exchange()
+        before = after.entries if after else before or self.run.transcript.exchange()
         attempts: list[tuple[str, bool, tuple[Entry, ...]]] = []
 
         def settled() -> bool:
@@ -190,7 +199,8 @@ class TargetClient(FunctionClient):
                 attempts.append((str(knock), knock.code not in SILENCE, ()))
             else:
                 again = self.send(self.control.request, "a request that it answered before", timeout=patience)
-                alive = again.status.ok or again.status.code == self.control.status.code
+                as_before = again.status.ok or again.status.code == self.control.status.code
+                alive = again.served if self.control.served else as_before
                 attempts.append((str(again), alive, again.entries))
             return attempts[-1][1] or self.run.target.died() is not None
 

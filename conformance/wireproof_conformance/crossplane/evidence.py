@@ -7,7 +7,7 @@ from typing import TypeVar
 from wireproof_conformance.crossplane import made_up
 from wireproof_conformance.crossplane.client import TargetClient
 from wireproof_conformance.crossplane.lifecycle import Lifecycle
-from wireproof_conformance.crossplane.options import FILES_OPTION, OPERATION_OPTION
+from wireproof_conformance.crossplane.options import FILES_OPTION, OPERATION_OPTION, RESOURCES_OPTION
 from wireproof_conformance.crossplane.pipelines import Play, Player
 from wireproof_conformance.crossplane.scenario import Scenario
 from wireproof_conformance.crossplane.turns import Turn, single, take_turn
@@ -16,13 +16,14 @@ from wireproof_conformance.engine.outcomes import Outcome
 from wireproof_protos.pb import crossplane as pb
 from wireproof_protos.wellknown import Object, from_struct, to_struct
 from wireproof_reference.crossplane.caller.apply import observe
+from wireproof_reference.crossplane.caller.composites import referring_to
 
 Item = TypeVar("Item")
 
 
 def observed_state(scenario: Scenario) -> pb.State:
-    """As `crossplane render` has it: whatever the user lists counts as composed by this XR."""
-    state = observe(scenario.composite or {}, [])
+    """Whatever the user lists counts as composed by this XR."""
+    state = observe(referring_to(scenario.composite or {}, scenario.observed.values()), [])
     for key, body in scenario.observed.items():
         state.resources[key].resource.CopyFrom(to_struct(body))
     scenario.connection_details.add_to(state, scenario.observed)
@@ -43,6 +44,13 @@ class Evidence:
         self._blaming = blaming
         self.tier = "envelope"
 
+    @property
+    def made_up_inputs(self) -> dict[str, Object | None]:
+        """What may stand in for the user's steps. A live function is never sent an absent input."""
+        if self._client.run.disposable:
+            return {"no input": None, "an empty input": {}}
+        return {} if self._scenario.given else {"an empty input": {}}
+
     @once
     def composition(self) -> Play:
         """One reconcile of the user's files exactly as they are."""
@@ -54,6 +62,8 @@ class Evidence:
 
     @once
     def operation(self) -> Play:
+        if self._scenario.unwatched:
+            raise NotRun(self._scenario.unwatched, option=RESOURCES_OPTION)
         if not self._scenario.operation:
             raise NotRun("It needs an Operation that calls the function.", option=OPERATION_OPTION)
         with self._blaming("XFN-RES-004"):
@@ -63,7 +73,8 @@ class Evidence:
     @property
     def plays(self) -> list[Play]:
         """Of all the user's files."""
-        plays = [self.operation] if self._scenario.operation else []
+        only_unwatched = self._scenario.unwatched and not self._scenario.composition
+        plays = [self.operation] if self._scenario.operation or only_unwatched else []
         return [self.composition, *plays] if self._scenario.composition or not plays else plays
 
     @once
@@ -81,7 +92,7 @@ class Evidence:
     def starting_points(self) -> list[Turn]:
         """The user's steps, whatever came of them. Unless one was accepted, made-up requests too."""
         turns = [turn for play in _unless_impossible(lambda: self.plays) for turn in play.turns]
-        for label, given in (("no input", None), ("an empty input", Object())):
+        for label, given in self.made_up_inputs.items():
             if not any(turn.accepted for turn in turns):
                 with self._blaming("XFN-ROB-002"):
                     request, name = made_up.request(given), f"a made-up XR with {label}"
@@ -124,7 +135,9 @@ class Evidence:
 
     @once
     def unusable(self) -> list[Turn]:
-        """The answers to inputs that the function is unlikely to understand."""
+        """The answers to inputs that the function is unlikely to understand. A live one is sent none."""
+        if not self._client.run.disposable:
+            return []
         turns = self.starting_points
         start = next((turn for turn in turns if turn.request.HasField("input")), turns[0] if turns else None)
         if start is None:

@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from wireproof_conformance.crossplane.compare import desired_view
-from wireproof_conformance.crossplane.pipelines import Play, Player
+from wireproof_conformance.crossplane.pipelines import OTHERS_OPTION, Play, Player
 from wireproof_conformance.crossplane.scenario import Scenario
 from wireproof_conformance.engine import NotRun
 from wireproof_protos.wellknown import Object
 from wireproof_reference.crossplane.caller.apply import ApplyError, Plan, composite_conditions, observe, plan
+from wireproof_reference.crossplane.caller.composites import referring_to
+from wireproof_reference.crossplane.caller.pipeline import Fault
 from wireproof_reference.crossplane.caller.statuses import TIME, Stage, as_observed, status_is_known
 from wireproof_reference.crossplane.objects import mapping, merged
 
@@ -17,6 +19,8 @@ RECONCILES_TO_SETTLE = 10
 """Counted from the last new resource."""
 MOST_RECONCILES = 60
 OBSERVED_OPTION = "--observed-resources"
+
+_JUDGED_BY = {"kind": "XFN-DES-009", "name": "XFN-DES-010"}
 
 
 @dataclass(frozen=True)
@@ -27,13 +31,17 @@ class Reconcile:
     stages: dict[str, Stage]
     play: Play
     plan: Plan | None
-    problem: str
-    """Why there is no plan."""
+    refusal: ApplyError | None
+    """Why a run that did not fail gave no plan."""
 
     @property
     def all_ready(self) -> bool:
         complete = self.plan is not None and self.plan.apply.keys() == self.stages.keys()
-        return complete and all(stage is Stage.READY for stage in self.stages.values())
+        return complete and self.all_observed_ready
+
+    @property
+    def all_observed_ready(self) -> bool:
+        return all(stage is Stage.READY for stage in self.stages.values())
 
     @property
     def has_statuses(self) -> bool:
@@ -85,12 +93,23 @@ class Lifecycle:
         """Why a reconcile with no plan keeps a check from judging."""
         if excuse := reconcile.play.excuse():
             return excuse
-        reason = f"The XR's life could not be played on {reconcile.occasion}: {reconcile.problem}."
-        if reconcile.play.outcome.failure is None:
+        failure, refusal = reconcile.play.outcome.failure, reconcile.refusal
+        problem = f"Crossplane would apply nothing, because {refusal}" if refusal else failure
+        reason = f"The XR's life could not be played on {reconcile.occasion}: {problem}."
+        if refusal:
+            own = any(refusal.key in turn.changed for turn in reconcile.play.turns)
+            return (
+                NotRun(reason, blocked_by=_JUDGED_BY.get(refusal.member, ""))
+                if own
+                else NotRun(reason, option=OTHERS_OPTION)
+            )
+        if failure and failure.fault not in (Fault.FATAL, Fault.RPC):
+            return reconcile.play.obstacle() or NotRun(reason)
+        if not reconcile.has_statuses:
+            return NotRun(reason, blocked_by="XFN-CNV-003")
+        if reconcile.all_observed_ready and not self.made_up(reconcile):
             return NotRun(reason)
-        if reconcile.has_statuses:
-            return NotRun(f"{reason} The statuses were made up.", option=OBSERVED_OPTION)
-        return NotRun(reason, blocked_by="XFN-CNV-003")
+        return NotRun(f"{reason} The statuses were made up.", option=OBSERVED_OPTION)
 
     def replay(self, reconcile: Reconcile) -> Reconcile:
         """The same reconcile once more, off the record."""
@@ -124,17 +143,17 @@ class Lifecycle:
         return self.history[-1]
 
     def _play(self, occasion: str, composite: Object, observed: Object, stages: dict[str, Stage]) -> Reconcile:
-        state = observe(composite, observed.values())
+        state = observe(referring_to(composite, observed.values()), observed.values())
         if stages:
             published = [key for key in state.resources if stages.get(key) in (Stage.READY, Stage.REGRESSED)]
             self._scenario.connection_details.add_to(state, published)
         play = self._player.play(self._scenario.composition, state, occasion)
-        planned, problem = None, str(play.outcome.failure)
+        planned, refusal = None, None
         try:
             planned = None if play.outcome.failure else plan(composite, observed, play.outcome.desired)
         except ApplyError as error:
-            problem = f"Crossplane would apply nothing, because {error}"
-        return Reconcile(occasion, composite, observed, stages, play, planned, problem)
+            refusal = error
+        return Reconcile(occasion, composite, observed, stages, play, planned, refusal)
 
 
 def _some(keys: list[str]) -> str:

@@ -12,6 +12,7 @@ from wireproof_protos.errors import InputError
 _FILES, _PIPELINE, _SERVING = "Files, as for crossplane render", "Pipeline", "Serving"
 
 FILES_OPTION = "--xr and --composition"
+RESOURCES_OPTION = "--required-resources"
 OPERATION_OPTION = "--operation or --no-operations"
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from wireproof_conformance.crossplane.client import Answer, FunctionClient, TargetClient
+from wireproof_conformance.crossplane.options import FILES_OPTION, RESOURCES_OPTION
 from wireproof_conformance.crossplane.scenario import Scenario
 from wireproof_conformance.crossplane.turns import Turn, call_label
 from wireproof_conformance.engine import NotRun
@@ -36,6 +37,7 @@ class Play:
     """Those of them that come before a step of the target that was called."""
     target_finished: bool
     """Whether every step of the target was called and accepted."""
+    meant_fatal: str | None
 
     @property
     def stumble(self) -> Turn | None:
@@ -46,20 +48,28 @@ class Play:
         """Why the run's failure, if it had one, may be no fault of the target."""
         failure, stumble = self.outcome.failure, self.stumble
         if failure and not stumble:
-            return NotRun(f"Another function ended the pipeline: {failure}.")
+            return NotRun(f"Another function ended the pipeline: {failure}.", option=OTHERS_OPTION)
         if stumble and stumble.fault in (Fault.FATAL, Fault.RPC) and self.skipped_earlier:
             missing = self.skipped_earlier[0]
             reason = f"Without the earlier step {missing.name} ({missing.function}), {failure}."
             return NotRun(reason, option=OTHERS_OPTION)
         if stumble and stumble.fault is Fault.FATAL and stumble.met_not_found:
-            return NotRun(f"After a required resource was not found, {failure}.", option="--required-resources")
+            return NotRun(f"After a required resource was not found, {failure}.", option=RESOURCES_OPTION)
         return None
 
     def obstacle(self) -> NotRun | None:
         """Why checks that need a successful run cannot have one."""
         if (failure := self.outcome.failure) is None:
             return None
-        return self.excuse() or NotRun(f"The files were not accepted: {failure}.", blocked_by=_JUDGED_BY[failure.fault])
+        if excuse := self.excuse():
+            return excuse
+        if self.meant_fatal is not None and self.stumble and self.stumble.is_fatal_with(self.meant_fatal):
+            return NotRun(
+                f"It needs files that are accepted, and these are meant not to be: {failure}.", option=FILES_OPTION
+            )
+        in_vain = failure.fault is Fault.UNSTABLE and self.stumble and not self.stumble.found_something
+        blocker = "XFN-REQ-001" if in_vain else _JUDGED_BY[failure.fault]
+        return NotRun(f"The files were not accepted: {failure}.", blocked_by=blocker)
 
 
 class Player:
@@ -99,7 +109,7 @@ class Player:
         skipped = [step for step in steps if step.function not in reachable]
         earlier = [step for step in steps[:last_called] if step in skipped]
         finished = sum(turn.accepted for turn in turns) == sum(s.function == self._scenario.target for s in steps)
-        return Play(turns, run.outcome, skipped, earlier, finished)
+        return Play(turns, run.outcome, skipped, earlier, finished, self._scenario.meant_fatal)
 
     def _run(self, steps: Sequence[Step], observed: pb.State | None) -> PipelineRun:
         scenario = self._scenario

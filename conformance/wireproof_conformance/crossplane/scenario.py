@@ -21,6 +21,10 @@ class Scenario:
     composite: Object | None
     composition: Sequence[Step]
     operation: Sequence[Step]
+    unwatched: str
+    """Why a WatchOperation that was given cannot be played."""
+    meant_fatal: str | None
+    """With --expect-fatal: words that the result holds, if any were given."""
     observed: dict[str, Object]
     connection_details: ConnectionDetails
     cluster: Cluster
@@ -46,10 +50,10 @@ def load_scenario(options: FunctionOptions) -> Scenario:
         options.required_resources or [], options.required_schemas, options.function_credentials or []
     )
     composite = files.read_composite(options.xr, options.xrd) if options.xr else None
-    composition = []
+    composition: list[Step] = []
     if options.composition and composite:
-        composition = files.read_composition(options.composition, composite, cluster)
-    operation = files.read_operation(options.operation, cluster) if options.operation else []
+        composite, composition = files.read_pipeline(options.composition, composite, cluster)
+    operation, unwatched = files.read_operation(options.operation, cluster) if options.operation else ([], "")
     names = list(dict.fromkeys(step.function for step in (*composition, *operation)))
     others = _other_functions(options, names)
     target = _target_name(options, names)
@@ -59,7 +63,9 @@ def load_scenario(options: FunctionOptions) -> Scenario:
     return Scenario(
         composite=composite,
         composition=composition,
-        operation=operation,
+        operation=[] if unwatched else operation,
+        unwatched=unwatched and f"The WatchOperation was not played: no given {unwatched} fits its watch.",
+        meant_fatal=(options.fatal_message or "") if options.expect_fatal else None,
         observed=files.read_observed(options.observed_resources or []),
         connection_details=read_connection_details(options.connection_details or []),
         cluster=cluster,

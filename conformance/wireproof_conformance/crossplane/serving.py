@@ -2,11 +2,12 @@
 
 import contextlib
 import signal
+import ssl
 import threading
 import time
 from dataclasses import dataclass
 
-from wireproof_conformance.crossplane.certificates import SERVER_NAME, ClientIdentity
+from wireproof_conformance.crossplane.certificates import SERVER_NAME, ClientIdentity, name_in
 from wireproof_conformance.crossplane.client import (
     LEAST_PATIENCE,
     Answer,
@@ -144,11 +145,14 @@ class Serving:
     def _try_clients(self, launch: list[Entry], address: Address, identity: ClientIdentity, name: str) -> TlsTrial:
         visits = {"plaintext": self.visit(Endpoint(address), "a call in plaintext")}
         try:
-            if (presented := identity.server_name(address, LEAST_PATIENCE)) != name:
-                return TlsTrial(launch, f"a certificate for {presented}", visits)
+            presented = identity.presented(address, LEAST_PATIENCE)
         except OSError as error:
             cause = "plaintext" if visits["plaintext"].served else f"a failed TLS handshake: {tls_cause(error)}"
             return TlsTrial(launch, cause, visits)
+        if self._launcher and presented != ssl.PEM_cert_to_DER_cert(
+            (self._launcher.certificates[0] / "tls.crt").read_text()
+        ):
+            return TlsTrial(launch, f"another certificate, for {name_in(presented) or 'no name'}", visits)
         # A refusal looks like a dead server, so the trusted client comes last as the control.
         visits["anonymous"] = self.visit(identity.anonymous(address, name), "a call over TLS with no certificate")
         visits["stranger"] = self.visit(identity.stranger(address, name), "a call with another CA's certificate")
@@ -157,5 +161,5 @@ class Serving:
 
 
 def tls_cause(error: OSError) -> str:
-    words = getattr(error, "verify_message", None) or getattr(error, "reason", None) or error.strerror or error
+    words = getattr(error, "reason", None) or error.strerror or error
     return str(words).replace("_", " ").lower()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from wireproof_conformance.crossplane import made_up
-from wireproof_conformance.crossplane.certificates import ClientIdentity
+from wireproof_conformance.crossplane.certificates import ClientIdentity, name_in
 from wireproof_conformance.crossplane.client import SILENCE, Answer, Endpoint, FunctionClient, TargetClient
 from wireproof_conformance.crossplane.compare import Comparer, everything_of, path_text, shown
 from wireproof_conformance.crossplane.evidence import Evidence, observed_state
@@ -53,6 +53,8 @@ class FunctionSession(Session):
 
     def open(self) -> None:
         self._reach_others()
+        if self.scenario.unwatched:
+            self.run.note(self.scenario.unwatched)
         if self._launcher:
             self._launcher.find_a_way_in()
             self.client.reconnect(self._launcher.endpoint)
@@ -65,13 +67,18 @@ class FunctionSession(Session):
         address, endpoint = self.run.target.address, self.client.endpoint
         if self._identity:
             try:
-                endpoint = self._identity.endpoint(address, self._identity.server_name(address, GREETING_SECONDS))
+                name = name_in(self._identity.presented(address, GREETING_SECONDS))
             except OSError as error:
                 raise InputError(
                     f"the TLS handshake with {address} failed: {tls_cause(error)}. "
                     "Check the files in --tls-certs-dir, or leave it out for a function started with --insecure."
                 ) from None
+            endpoint = self._identity.endpoint(address, name or address.host)
         if silence := silence_at(endpoint, max(GREETING_SECONDS, self.options.wait or 0)):
+            if self._identity:
+                raise InputError(
+                    f"the TLS handshake with {address} failed: it {silence}. Check the files in --tls-certs-dir."
+                )
             hint = "Give --tls-certs-dir, or start it with --insecure." if "TLS" in silence else "Check the address."
             raise InputError(f"{address} {silence}. {hint}")
         self.client.reconnect(endpoint)
@@ -130,10 +137,8 @@ class FunctionSession(Session):
         own = self._player.first_request(steps[0], observed) if steps else None
         first_in_pipeline = bool(steps) and steps[0] == (scenario.composition or scenario.operation)[0]
         candidates = [(own, "XFN-RES-004" if first_in_pipeline else "XFN-ROB-004")] if own else []
-        for request, blamed in [
-            *candidates,
-            *((made_up.request(given), "XFN-ROB-002") for given in (None, Object())),
-        ]:
+        candidates += [(made_up.request(given), "XFN-ROB-002") for given in self.evidence.made_up_inputs.values()]
+        for request, blamed in candidates:
             with self.blaming(blamed):
                 self.contact = self._try_versions(request)
                 return

@@ -65,6 +65,17 @@ class Turn:
             not found.items for found in (*request.required_resources.values(), *request.extra_resources.values())
         )
 
+    @property
+    def found_something(self) -> bool:
+        """Whether any look-up was answered with an object or a schema."""
+        requests = [answer.request for answer in self.answers]
+        resources = (found for r in requests for found in (*r.required_resources.values(), *r.extra_resources.values()))
+        schemas = (found for r in requests for found in r.required_schemas.values())
+        return any(found.items for found in resources) or any(found.HasField("openapi_v3") for found in schemas)
+
+    def is_fatal_with(self, words: str) -> bool:
+        return any(r.severity == pb.SEVERITY_FATAL and words in r.message for r in self.response.results)
+
     @cached_property
     def changed(self) -> dict[str, tuple[Object, Object]]:
         """The desired resources that it added or changed, before and after."""
@@ -110,7 +121,7 @@ def take_turn(
     withhold: Change | None = None,
     ordinary: bool = False,
 ) -> Turn:
-    """Run the requirements loop as released versions do. `withhold` edits each request as it leaves."""
+    """Run the requirements loop with no first-call shortcut. `withhold` edits each request as it leaves."""
     loop = RequirementsLoop(request, cluster, shortcut=False)
     answers: list[Answer] = []
     progress = Progress.AGAIN

@@ -12,9 +12,20 @@ from wireproof_conformance.crossplane.compare import (
     path_text,
     shown,
 )
+from wireproof_conformance.crossplane.options import FILES_OPTION
 from wireproof_conformance.crossplane.session import FunctionSession
 from wireproof_conformance.crossplane.turns import Turn
-from wireproof_conformance.engine import MUST, SHOULD, Failed, Inconclusive, Unsupported, expect, requirement
+from wireproof_conformance.engine import (
+    MUST,
+    SHOULD,
+    Failed,
+    Impact,
+    Inconclusive,
+    NotRun,
+    Unsupported,
+    expect,
+    requirement,
+)
 from wireproof_protos.pb import crossplane as pb
 from wireproof_reference.crossplane.caller.requirements import copy_of
 
@@ -55,7 +66,8 @@ def _ttl(turn: Turn) -> float:
     MUST,
     "Requests differing only in the tag (empty, long, not hex, no meta) get otherwise equal responses.",
     needs=SERVED,
-    consequence="The tag is opaque. Crossplane before 1.20 and crossplane render send none.",
+    impact=Impact.STATEFUL,
+    consequence="The tag is opaque. Crossplane before 1.20 sends none, and nor does crossplane render up to 2.2.",
 )
 def test_tag_is_opaque(session: FunctionSession) -> None:
     for turn in session.evidence.envelopes[:1]:
@@ -73,6 +85,7 @@ def test_tag_is_opaque(session: FunctionSession) -> None:
     MUST,
     "Different requests under one tag are each answered on their own content.",
     needs=SERVED,
+    impact=Impact.STATEFUL,
     consequence="The tag stays the same through the requirements loop, so a function that caches by it is stuck.",
 )
 def test_tag_is_not_a_cache_key(session: FunctionSession) -> None:
@@ -90,7 +103,8 @@ def test_tag_is_not_a_cache_key(session: FunctionSession) -> None:
             told_apart = True
             session.expect_alike(second, under_used_tag)
     if not told_apart:
-        raise Inconclusive("It gives different requests the same answer even under different tags.")
+        reason = "It gives different requests the same answer even under different tags."
+        raise Unsupported(reason) if session.scenario.given else NotRun(reason, option=FILES_OPTION)
 
 
 @requirement(
@@ -154,7 +168,10 @@ def test_output_is_repeatable(session: FunctionSession) -> None:
 )
 def test_tag_is_echoed(session: FunctionSession) -> None:
     start = session.evidence.envelopes[0].request
-    odd = [session.client.call(_tagged(start, tag), f"a request with {what}") for what, tag in ODD_TAGS.items()]
+    tags = ODD_TAGS if session.run.disposable else {}
+    if not tags:
+        session.run.remark = "Odd tags, and inputs that provoke a FATAL result, are sent only with --disposable."
+    odd = [session.client.call(_tagged(start, tag), f"a request with {what}") for what, tag in tags.items()]
     for answer in [*(answer for turn in session.evidence.answered for answer in turn.answers), *odd]:
         if not answer.rejected:
             subject = f"meta.tag in the response to {answer.entries[0].title}"

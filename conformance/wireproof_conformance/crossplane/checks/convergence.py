@@ -12,6 +12,7 @@ from wireproof_conformance.crossplane.lifecycle import (
     Lifecycle,
     Reconcile,
 )
+from wireproof_conformance.crossplane.options import RESOURCES_OPTION
 from wireproof_conformance.crossplane.pipelines import OTHERS_OPTION
 from wireproof_conformance.crossplane.session import FunctionSession
 from wireproof_conformance.crossplane.turns import Turn
@@ -118,7 +119,7 @@ def _restless(session: FunctionSession, found: Difference, before: Reconcile, af
                 received=shown(found.after),
                 exchange=[*earlier.final.entries, *turn.final.entries],
             )
-    return Inconclusive(f"Another function of the pipeline keeps changing {path_text(found.path)}.")
+    return NotRun(f"Another function of the pipeline keeps changing {path_text(found.path)}.", option=OTHERS_OPTION)
 
 
 @requirement(
@@ -164,7 +165,7 @@ def test_composite_becomes_ready(session: FunctionSession) -> None:
         raise Inconclusive("The set of composed resources never settled.")
     if invented := lifecycle.made_up(last):
         reason = f"The XR stayed unready, but it may wait for more than the made-up status of {', '.join(invented)}."
-        raise Inconclusive(reason, option=OBSERVED_OPTION)
+        raise NotRun(reason, option=OBSERVED_OPTION)
     raise Failed(
         "The XR's readiness, with every composed resource observed ready",
         expected="READY_TRUE on each desired resource, or on the XR",
@@ -193,7 +194,7 @@ def test_converged_composite_is_quiet(session: FunctionSession) -> None:
         if not last.all_ready:
             raise Inconclusive("The set of composed resources never settled.")
         if excuse := _may_still_be_waiting(lifecycle, last, turn, content):
-            raise Inconclusive(f"It keeps saying {show(result.message)}, but {excuse[0]}.", option=excuse[1])
+            raise NotRun(f"It keeps saying {show(result.message)}, but {excuse[0]}.", option=excuse[1])
         raise Failed(
             f"The results of {turn.name}, {STEADY_RECONCILES} reconciles in a row",
             expected="none",
@@ -204,7 +205,7 @@ def test_converged_composite_is_quiet(session: FunctionSession) -> None:
 
 def _may_still_be_waiting(lifecycle: Lifecycle, last: Reconcile, turn: Turn, content: bool) -> tuple[str, str] | None:
     if turn.met_not_found:
-        return "a required resource was not found", "--required-resources"
+        return "a required resource was not found", RESOURCES_OPTION
     if last.play.skipped_earlier:
         return "an earlier step was left out", OTHERS_OPTION
     if lifecycle.made_up(last) and not content:

@@ -9,6 +9,7 @@ from wireproof_conformance.crossplane.compare import ABSENT, Difference, Path, d
 from wireproof_conformance.crossplane.session import FunctionSession
 from wireproof_conformance.crossplane.turns import Turn
 from wireproof_conformance.engine import MUST, SHOULD, Failed, Unsupported, requirement, show
+from wireproof_protos.crossplane import CONNECTION_SECRET_TYPE
 from wireproof_protos.wellknown import Object, from_struct
 from wireproof_reference.crossplane.caller.apply import valid_name
 from wireproof_reference.crossplane.objects import dig, group_and_kind, mapping, text
@@ -130,7 +131,9 @@ def test_names_are_left_to_crossplane(session: FunctionSession) -> None:
     for turn, key, before, after in _changes(session, _composing(session)):
         existing = turn.request.observed.resources.get(key)
         observed_name = text(from_struct(existing.resource), "metadata", "name") if existing else None
-        if not before and _renamed(before, after) not in (None, observed_name):
+        # A modern XR publishes its connection details in a Secret, which its users have to find by name.
+        publishes = group_and_kind(after) == ("", "Secret") and after.get("type") == CONNECTION_SECRET_TYPE
+        if not before and not publishes and _renamed(before, after) not in (None, observed_name):
             expected = f"nothing, or {show(observed_name)}" if observed_name else "nothing"
             raise _fail(turn, _place(key, "metadata", "name"), expected, _renamed(before, after))
 
@@ -218,7 +221,9 @@ def test_server_owned_metadata_is_not_copied(session: FunctionSession) -> None:
             if value and value == observed.get(member) and value != dig(before, "metadata", member):
                 raise _fail(turn, _place(key, "metadata", member), "nothing", value)
     if not any(key in turn.request.observed.resources for turn, key, _, _ in changes):
-        raise lifecycle.obstacle(lifecycle.growth[-1])
+        if (last := lifecycle.growth[-1]).plan is None:
+            raise lifecycle.obstacle(last)
+        raise session.evidence.nothing_to_judge("composed resource that it could observe")
 
 
 @requirement(

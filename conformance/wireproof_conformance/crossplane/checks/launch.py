@@ -120,10 +120,15 @@ def test_default_port(session: FunctionSession) -> None:
         # Runs on one machine take turns, or each would find the other's server.
         with filelock.FileLock(Path(tempfile.gettempdir(), f"wireproof-{DEFAULT_PORT}.lock"), timeout=120, mode=0o666):
             if not refusal(address):
-                raise Inconclusive(f"Something else listens on port {DEFAULT_PORT}. Stop it first.")
+                raise _port_taken(session, f"Something else listens on port {DEFAULT_PORT}. Stop it first.")
             _expect_service(session, launcher.mode, endpoint, subject, default_address=address)
     except (filelock.Timeout, PermissionError):
-        raise Inconclusive(f"Another run of wireproof holds port {DEFAULT_PORT}.") from None
+        raise _port_taken(session, f"Another run of wireproof holds port {DEFAULT_PORT}.") from None
+
+
+def _port_taken(session: FunctionSession, reason: str) -> Exception:
+    """--reference tries the port unasked, and must not fail on a machine where the user's own function runs."""
+    return NotRun(reason, option="--default-port") if session.options.reference else Inconclusive(reason)
 
 
 @requirement("XFN-CFG-002", MUST, "--debug is accepted.", needs=SERVED, launches=True)

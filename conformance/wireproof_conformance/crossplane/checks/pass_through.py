@@ -10,9 +10,20 @@ from wireproof_conformance.crossplane.compare import ABSENT, Path, losses, path_
 from wireproof_conformance.crossplane.options import FILES_OPTION
 from wireproof_conformance.crossplane.session import FunctionSession
 from wireproof_conformance.crossplane.turns import Change, Turn
-from wireproof_conformance.engine import MUST, SHOULD, Failed, NotRun, expect, for_all, requirement
+from wireproof_conformance.engine import (
+    MUST,
+    SHOULD,
+    Failed,
+    Inconclusive,
+    NotRun,
+    Unsupported,
+    expect,
+    for_all,
+    requirement,
+)
 from wireproof_protos.pb import crossplane as pb
 from wireproof_protos.wellknown import Object, from_struct
+from wireproof_reference.crossplane.caller.pipeline import Fault
 from wireproof_reference.crossplane.objects import mapping
 
 KEPT = ("XFN-DES-001",)
@@ -31,7 +42,10 @@ def _planted(session: FunctionSession, changes: dict[str, Change], *, composite:
             if turn.accepted:
                 yield turn
     if not any(turn.accepted for turn in turns):
-        raise NotRun(f"It accepts the request only without the suite's addition, which brought {turns[0]}.")
+        if failure := next((turn for turn in turns if turn.fault is not Fault.FATAL), None):
+            raise Inconclusive(f"It accepts the request only without the suite's addition, which brought {failure}.")
+        # Crossplane applies nothing after FATAL.
+        raise Unsupported(f"It refuses what it does not know from earlier steps, and so loses none of it: {turns[0]}.")
 
 
 def _with_canary(session: FunctionSession, key: str, then: Change = lambda request: None) -> Iterator[Turn]:
@@ -64,7 +78,7 @@ def _for_awkward_values(session: FunctionSession, check: Callable[[Any], None]) 
         try:
             check(example["value"])
             judged = True
-        except NotRun as reason:
+        except (NotRun, Inconclusive, Unsupported) as reason:
             declined = reason
 
     _ = session.evidence.baselines

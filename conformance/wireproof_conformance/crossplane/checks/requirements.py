@@ -7,9 +7,10 @@ from wireproof_conformance.crossplane import made_up
 from wireproof_conformance.crossplane.checks.transport import SERVED
 from wireproof_conformance.crossplane.client import Answer
 from wireproof_conformance.crossplane.compare import desired_of
+from wireproof_conformance.crossplane.options import RESOURCES_OPTION
 from wireproof_conformance.crossplane.session import FunctionSession
 from wireproof_conformance.crossplane.turns import Turn, take_turn
-from wireproof_conformance.engine import MUST, SHOULD, Failed, NotRun, Unsupported, expect, requirement, show
+from wireproof_conformance.engine import MUST, SHOULD, Failed, Impact, NotRun, Unsupported, expect, requirement, show
 from wireproof_protos.pb import crossplane as pb
 from wireproof_protos.wellknown import Object
 from wireproof_reference.crossplane.caller.cluster import Cluster, LookUpError
@@ -41,6 +42,8 @@ def _finding_nothing(session: FunctionSession, turn: Turn) -> Turn:
         for answer in (*request.required_resources.values(), *request.required_schemas.values()):
             answer.Clear()
 
+    if turn.found_something and not session.run.disposable:
+        raise NotRun("A function that takes an object for granted may die without it.", option="--disposable")
     return take_turn(session.client, turn.changing(empty_the_answers), Cluster(), f"{turn.name}, finding nothing")
 
 
@@ -88,20 +91,14 @@ def test_requirements_stabilise_when_nothing_is_found(session: FunctionSession) 
     consequence=_NEVER_SETTLES,
 )
 def test_requirements_stabilise_when_objects_are_found(session: FunctionSession) -> None:
-    def found_something(turn: Turn) -> bool:
-        requests = [answer.request for answer in turn.answers]
-        resources = (found for r in requests for found in (*r.required_resources.values(), *r.extra_resources.values()))
-        schemas = (found for r in requests for found in r.required_schemas.values())
-        return any(found.items for found in resources) or any(found.HasField("openapi_v3") for found in schemas)
-
     _ = session.evidence.plays
     asking = [turn for turn in session.evidence.played if turn.asks]
     if not asking:
         raise session.evidence.nothing_to_judge("requirements")
-    if not (answered := [turn for turn in asking if found_something(turn)]):
+    if not (answered := [turn for turn in asking if turn.found_something]):
         if len(asking[0].answers) == 1:
             raise session.evidence.nothing_to_judge("requirements that could be answered")
-        raise NotRun("Nothing in the files matches what it asks for.", option="--required-resources")
+        raise NotRun("Nothing in the files matches what it asks for.", option=RESOURCES_OPTION)
     for turn in answered:
         _expect_stable(turn)
 
@@ -176,10 +173,10 @@ def test_first_call_is_not_fatal(session: FunctionSession) -> None:
                 partial(supply, requirements=first.response.requirements, cluster=session.scenario.cluster)
             )
         except LookUpError as error:
-            raise NotRun(f"Its requirements cannot be answered: {error}.") from None
+            raise session.evidence.nothing_to_judge(f"requirements that can be answered ({error})") from None
         supplied = session.take(request, f"{turn.name}, with its requirements answered in advance")
         if not supplied.accepted:
-            raise NotRun(f"It is FATAL even with its requirements answered: {supplied}.", blocked_by="XFN-RES-004")
+            raise session.evidence.nothing_to_judge("response without FATAL, even with its requirements answered,")
         raise Failed(
             f"The first answer to {turn.name}",
             expected="its requirements and no FATAL result, as it accepts the request once they are answered",
@@ -214,6 +211,7 @@ def test_objects_may_come_early_or_unasked(session: FunctionSession) -> None:
     SHOULD,
     "When capabilities are advertised without one that it needs, the function copes or answers FATAL.",
     needs=SERVED,
+    impact=Impact.STATEFUL,
     consequence="A function that waits in silence for an answer that never comes has its resources deleted.",
 )
 def test_missing_capability_is_handled(session: FunctionSession) -> None:

@@ -4,8 +4,9 @@ import base64
 import re
 
 from wireproof_conformance.crossplane.checks.transport import SERVED
+from wireproof_conformance.crossplane.options import RESOURCES_OPTION
 from wireproof_conformance.crossplane.session import FunctionSession
-from wireproof_conformance.engine import MUST, SHOULD, Failed, Inconclusive, Unsupported, expect, requirement, show
+from wireproof_conformance.engine import MUST, SHOULD, Failed, NotRun, Unsupported, expect, requirement, show
 from wireproof_conformance.engine.expect import Expectation
 from wireproof_protos.crossplane import RESERVED_CONDITIONS
 from wireproof_protos.pb import crossplane as pb
@@ -75,7 +76,7 @@ def test_scenario_is_accepted(session: FunctionSession) -> None:
     stumbles = [play.stumble for play in plays if play.stumble]
     if session.options.expect_fatal and stumbles and all(turn.fault is Fault.FATAL for turn in stumbles):
         words, first = session.options.fatal_message, stumbles[0]
-        if words and not any(words in r.message for r in first.response.results if r.severity == pb.SEVERITY_FATAL):
+        if words and not first.is_fatal_with(words):
             expected = f"a FATAL result that holds {show(words)}"
             raise Failed(
                 f"The answer to {first.name}",
@@ -97,6 +98,8 @@ def test_scenario_is_accepted(session: FunctionSession) -> None:
         turn = plays[0].turns[-1]
         expected = "a FATAL result, as --expect-fatal declares"
         raise Failed(f"The answer to {turn.name}", expected=expected, received=str(turn), exchange=turn.entries)
+    if session.scenario.unwatched:
+        raise NotRun(session.scenario.unwatched, option=RESOURCES_OPTION)
 
 
 @requirement(
@@ -104,7 +107,7 @@ def test_scenario_is_accepted(session: FunctionSession) -> None:
     MUST,
     "Each condition has a non-empty type and reason.",
     needs=SERVED,
-    consequence="The XR's status requires both, so its update is refused.",
+    consequence="The protocol requires both. Crossplane stores it as it is, and those with no type replace each other.",
 )
 def test_conditions_are_complete(session: FunctionSession) -> None:
     for condition, check in _conditions(session):
@@ -168,7 +171,8 @@ def test_credentials_stay_out_of_messages(session: FunctionSession) -> None:
                         exchange=turn.final.entries,
                     )
     if not searched:
-        raise Inconclusive(
+        raise NotRun(
             f"Every credential value is shorter than {SHORTEST_TELLING_SECRET} bytes or stands elsewhere in the "
-            "request, so finding one would prove nothing."
+            "request, so finding one would prove nothing.",
+            option="--function-credentials",
         )

@@ -1,4 +1,7 @@
-"""Survival. One server stands behind every XR that uses the function, so its death stalls them all."""
+"""Survival. One server stands behind every XR that uses the function, so its death stalls them all.
+
+Each check here is meant to kill a function that can be killed, so none runs against a live one.
+"""
 
 import contextlib
 import copy
@@ -36,6 +39,7 @@ def _expect_survival(session: FunctionSession, label: str, payload: bytes) -> No
     MUST,
     "Absent desired, desired.composite or context is handled like an empty one.",
     needs=SERVED,
+    impact=Impact.STATEFUL,
     consequence="The first step gets no desired.composite, and a step gets whatever the one before it left out.",
 )
 def test_absent_is_like_empty(session: FunctionSession) -> None:
@@ -55,7 +59,13 @@ def test_absent_is_like_empty(session: FunctionSession) -> None:
             )
 
 
-@requirement("XFN-ROB-002", MUST, "The server still answers after absent, foreign or mistyped input.", needs=SERVED)
+@requirement(
+    "XFN-ROB-002",
+    MUST,
+    "The server still answers after absent, foreign or mistyped input.",
+    needs=SERVED,
+    impact=Impact.STATEFUL,
+)
 def test_survives_unusable_input(session: FunctionSession) -> None:
     session.run.remark = f"It answered after {len(session.evidence.unusable)} kinds of input."
     session.client.require_alive()
@@ -66,6 +76,7 @@ def test_survives_unusable_input(session: FunctionSession) -> None:
     SHOULD,
     "Unusable input is reported as a FATAL result and not as a gRPC error.",
     needs=(*SERVED, "XFN-ROB-002"),
+    impact=Impact.STATEFUL,
     consequence="A gRPC error also loses the events and conditions of earlier steps.",
 )
 def test_unusable_input_is_fatal(session: FunctionSession) -> None:
@@ -75,7 +86,13 @@ def test_unusable_input_is_fatal(session: FunctionSession) -> None:
             raise Failed(subject, expected="a FATAL result", received=str(turn), exchange=turn.entries)
 
 
-@requirement("XFN-OPS-001", MUST, "The server still answers after a request without observed.", needs=SERVED)
+@requirement(
+    "XFN-OPS-001",
+    MUST,
+    "The server still answers after a request without observed.",
+    needs=SERVED,
+    impact=Impact.STATEFUL,
+)
 def test_survives_an_operation(session: FunctionSession) -> None:
     for turn in session.evidence.starting_points:
         session.run.transcript.start_exchange()
@@ -89,6 +106,7 @@ def test_survives_an_operation(session: FunctionSession) -> None:
     MUST,
     "The server still answers after an empty, undecodable or oversized request.",
     needs=SERVED,
+    impact=Impact.STATEFUL,
 )
 def test_survives_malformed_requests(session: FunctionSession) -> None:
     oversized = made_up.request({"padding": "x" * (MAX_MESSAGE_BYTES + 1024 * 1024)}).SerializeToString()
@@ -98,7 +116,13 @@ def test_survives_malformed_requests(session: FunctionSession) -> None:
     _expect_survival(session, f"a request of {len(oversized):,} bytes", oversized)
 
 
-@requirement("XFN-ROB-005", MUST, "The server still answers after a cancelled or timed-out call.", needs=SERVED)
+@requirement(
+    "XFN-ROB-005",
+    MUST,
+    "The server still answers after a cancelled or timed-out call.",
+    needs=SERVED,
+    impact=Impact.STATEFUL,
+)
 def test_survives_abandoned_calls(session: FunctionSession) -> None:
     client, transcript = session.client, session.run.transcript
     request = session.evidence.envelopes[0].final.request

@@ -14,6 +14,7 @@ from wireproof_conformance.engine import (
     MUST,
     SHOULD,
     Failed,
+    Impact,
     Inconclusive,
     NotRun,
     Unsupported,
@@ -87,6 +88,7 @@ def test_versions_agree(session: FunctionSession) -> None:
     MUST,
     "Unknown request fields do not change the outcome.",
     needs=SERVED,
+    impact=Impact.STATEFUL,
     consequence="Crossplane adds fields to the request in minor releases.",
 )
 def test_unknown_fields_are_ignored(session: FunctionSession) -> None:
@@ -102,6 +104,7 @@ def test_unknown_fields_are_ignored(session: FunctionSession) -> None:
     MUST,
     "Unknown capability numbers do not change the outcome.",
     needs=SERVED,
+    impact=Impact.STATEFUL,
     consequence="Each new capability of Crossplane would break the function.",
 )
 def test_unknown_capabilities_are_ignored(session: FunctionSession) -> None:
@@ -154,6 +157,7 @@ def test_answers_within_the_old_deadline(session: FunctionSession) -> None:
     SHOULD,
     "A request just under 4 MiB is not refused for its size.",
     needs=SERVED,
+    impact=Impact.STATEFUL,
     consequence="A request holds all observed and desired state, so a large XR would stop reconciling.",
 )
 def test_large_request_is_served(session: FunctionSession) -> None:
@@ -166,7 +170,7 @@ def test_large_request_is_served(session: FunctionSession) -> None:
 
     small = padded(0)
     if small.rejected:
-        raise NotRun(f"A request with an unrequested object got {small} even when it was small.")
+        raise Inconclusive(f"A request with an unrequested object got {small} even when it was small.")
     large = padded(max(0, MAX_MESSAGE_BYTES - 1024 - small.request.ByteSize()))
     if large.rejected and not large.status.too_large:
         raise Failed(
@@ -247,7 +251,9 @@ class _Crowd:
     def together(self) -> list[Turn]:
         client, name = self._client, f"one of {CONCURRENT_CALLS} concurrent calls"
         encoded = [request.SerializeToString() for request in self._requests.values()]
-        pending = [client.connection.begin(client.method.path, payload, client.run.timeout) for payload in encoded]
+        # A function that serves one call at a time may take all the time that Crossplane allows.
+        deadline = client.run.deadline(RECONCILE_SECONDS)
+        pending = [client.connection.begin(client.method.path, payload, deadline) for payload in encoded]
         answers = [client.record(r, name, p.response()) for r, p in zip(self._requests.values(), pending, strict=True)]
         for answer in answers:
             if answer.status.code in SILENCE:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from wireproof_protos.crossplane import CLAIM_LABELS, COMPOSITE_LABEL, RESERVED_CONDITIONS, RESOURCE_NAME_ANNOTATION
 from wireproof_protos.pb import crossplane as pb
 from wireproof_protos.wellknown import Object, from_struct, to_struct
+from wireproof_reference.crossplane.caller.composites import is_modern
 from wireproof_reference.crossplane.caller.pipeline import Outcome
 from wireproof_reference.crossplane.objects import conditions, dig, group_and_kind, mapping, merged, text
 
@@ -19,6 +20,12 @@ _STATUS_WORDS = {pb.STATUS_CONDITION_TRUE: "True", pb.STATUS_CONDITION_FALSE: "F
 
 class ApplyError(Exception):
     """The run fails before anything is written."""
+
+    def __init__(self, problem: str, key: str = "", member: str = "") -> None:
+        super().__init__(problem)
+        self.key = key
+        self.member = member
+        """Which part of the resource under that key is at fault."""
 
 
 @dataclass(frozen=True)
@@ -61,10 +68,8 @@ def plan(composite: Object, observed: Mapping[str, Object], desired: pb.State) -
         apply={key: _prepared(key, body, composite, observed.get(key)) for key, body in bodies.items()},
         delete=sorted(observed.keys() - bodies.keys()),
         status=mapping(from_struct(desired.composite.resource), "status"),
-        # Modern composites, which have spec.crossplane, compose a Secret instead.
-        connection_details={}
-        if dig(composite, "spec", "crossplane") is not None
-        else dict(desired.composite.connection_details),
+        # Modern composites compose a Secret instead.
+        connection_details={} if is_modern(composite) else dict(desired.composite.connection_details),
         unready=unready,
         ready=override == pb.READY_TRUE or (override != pb.READY_FALSE and not unready),
         warnings=[
@@ -108,10 +113,10 @@ def _controller(body: Object) -> str:
 
 def _prepared(key: str, body: Object, composite: Object, existing: Object | None) -> Object:
     if not (key and text(body, "apiVersion") and text(body, "kind")):
-        raise ApplyError(f"resource {key!r} lacks a key, an apiVersion or a kind")
+        raise ApplyError(f"resource {key!r} lacks a key, an apiVersion or a kind", key, "kind")
     owner = mapping(composite, "metadata")
     if _controller(body) not in ("", text(owner, "uid")):
-        raise ApplyError(f"resource {key} is controlled by another object")
+        raise ApplyError(f"resource {key} is controlled by another object", key, "ownerReferences")
 
     metadata = dict(mapping(body, "metadata"))
     if existing is not None:
@@ -126,7 +131,7 @@ def _prepared(key: str, body: Object, composite: Object, existing: Object | None
         prefix = metadata["generateName"] = text(metadata, "generateName") or f"{root}-"
         metadata["name"] = prefix[:51] + hashlib.sha256(f"{text(owner, 'uid')}{key}".encode()).hexdigest()[:12]
     if not valid_name(metadata["name"], body):
-        raise ApplyError(f"resource {key} has the invalid name {metadata['name']!r}")
+        raise ApplyError(f"resource {key} has the invalid name {metadata['name']!r}", key, "name")
 
     claim = {label: value for label in CLAIM_LABELS if (value := text(owner, "labels", label))}
     reference = {name: composite.get(name) for name in ("apiVersion", "kind")}

@@ -24,11 +24,13 @@ class Cluster:
         _require_type(selector)
         if selector.HasField("match_name") and not selector.match_name:
             raise LookUpError("a selector has an empty match_name")
-        found = sorted(
+        return pb.Resources(items=[pb.Resource(resource=to_struct(body)) for body in self.matching(selector)])
+
+    def matching(self, selector: pb.ResourceSelector) -> list[Object]:
+        return sorted(
             (body for body in self.objects if _selects(selector, body)),
             key=lambda body: f"{text(body, 'metadata', 'namespace')}/{text(body, 'metadata', 'name')}",
         )
-        return pb.Resources(items=[pb.Resource(resource=to_struct(body)) for body in found])
 
     def schema(self, selector: pb.SchemaSelector) -> pb.Schema:
         _require_type(selector)

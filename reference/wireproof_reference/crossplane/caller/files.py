@@ -1,21 +1,20 @@
-"""Reads the files that `crossplane render` takes."""
+"""Reads the files that `crossplane render` takes, into what a cluster would hold."""
 
 import math
-import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from wireproof_protos.crossplane import CLAIM_LABELS, COMPOSITE_LABEL, DEFAULT_PORT, RESOURCE_NAME_ANNOTATION
+from wireproof_protos.crossplane import DEFAULT_PORT, RESOURCE_NAME_ANNOTATION, WATCHED_RESOURCE
 from wireproof_protos.documents import Document, parse_documents, read_document, read_documents
 from wireproof_protos.errors import InputError, suggestion
 from wireproof_protos.pb import crossplane as pb
 from wireproof_protos.wellknown import Object
-from wireproof_reference.crossplane.caller import manifests
+from wireproof_reference.crossplane.caller import composites, manifests
 from wireproof_reference.crossplane.caller.cluster import Cluster
 from wireproof_reference.crossplane.caller.openapi import Schemas, with_defaults
 from wireproof_reference.crossplane.caller.pipeline import Step
-from wireproof_reference.crossplane.objects import mapping, merged, text
+from wireproof_reference.crossplane.objects import mapping, text
 
 MAX_LEVELS = 30
 """Protobuf decoders stop at about 32 levels of JSON."""
@@ -36,29 +35,50 @@ def read_composite(path: Path, xrd: Path | None = None) -> Object:
         raise document.error(["kind"], f"expected a composite resource, found a {document.data['kind']}.")
     identity = document.parse(manifests.Named)
     composite: Object = sendable(document.error, document.data)
-    if xrd:
-        composite = _as_defined(composite, identity, _one_of_kind(xrd, ("CompositeResourceDefinition",)))
-    name = identity.metadata.name
-    assigned = {"uid": str(uuid.uuid5(uuid.NAMESPACE_DNS, name)), "labels": {COMPOSITE_LABEL: name}}
-    given = {key: value for key, value in composite["metadata"].items() if value is not None}
-    return composite | {"metadata": merged(assigned, given)}
+    if xrd is None:
+        return composites.as_created(composite, None)
+    definition = _one_of_kind(xrd, ("CompositeResourceDefinition",))
+    return composites.as_created(_as_defined(composite, identity, definition), definition.data)
 
 
 def read_composition(path: Path, composite: Object, cluster: Cluster) -> list[Step]:
+    return read_pipeline(path, composite, cluster)[1]
+
+
+def read_pipeline(path: Path, composite: Object, cluster: Cluster) -> tuple[Object, list[Step]]:
+    """The XR as the Composition's steps observe it, and those steps."""
     document = _one_of_kind(path, ("Composition",))
     spec = document.parse(manifests.Composition).spec
     wanted = f"{spec.composite_type_ref.api_version} {spec.composite_type_ref.kind}"
     if wanted != (given := f"{composite['apiVersion']} {composite['kind']}"):
         raise document.error(["spec", "compositeTypeRef"], f"it composes {wanted}, but the XR is {given}.")
-    return _steps(document, ["spec"], spec, cluster)
+    return composites.bound_to(composite, document.data), _steps(document, ["spec"], spec, cluster)
 
 
-def read_operation(path: Path, cluster: Cluster) -> list[Step]:
+def read_operation(path: Path, cluster: Cluster) -> tuple[list[Step], str]:
+    """Its steps, and the kind that a WatchOperation waits for if the cluster has no object to set it off."""
     document = _one_of_kind(path, ("Operation", "CronOperation", "WatchOperation"))
     if document.data["kind"] == "Operation":
-        return _steps(document, ["spec"], document.parse(manifests.Operation).spec, cluster)
-    spec = document.parse(manifests.TemplatedOperation).spec.operation_template.spec
-    return _steps(document, ["spec", "operationTemplate", "spec"], spec, cluster)
+        return _steps(document, ["spec"], document.parse(manifests.Operation).spec, cluster), ""
+    spec = document.parse(manifests.CronOperation).spec.operation_template.spec
+    steps = _steps(document, ["spec", "operationTemplate", "spec"], spec, cluster)
+    if document.data["kind"] == "WatchOperation":
+        watch = document.parse(manifests.WatchOperation).spec.watch
+        if (watched := _first_watched(watch, cluster)) is None:
+            return steps, f"{watch.api_version} {watch.kind}"
+        for step in steps:
+            step.requirements.resources[WATCHED_RESOURCE].CopyFrom(watched)
+    return steps, ""
+
+
+def _first_watched(watch: manifests.Watch, cluster: Cluster) -> pb.ResourceSelector | None:
+    selector = pb.ResourceSelector(api_version=watch.api_version, kind=watch.kind, namespace=watch.namespace)
+    selector.match_labels.labels.update(watch.match_labels)
+    for body in cluster.matching(selector):
+        if name := text(body, "metadata", "name"):
+            selector.match_name, selector.namespace = name, text(body, "metadata", "namespace")
+            return selector
+    return None
 
 
 def read_functions(path: Path) -> dict[str, str | None]:
@@ -106,7 +126,7 @@ def read_context(values: Iterable[str], files: Iterable[str]) -> Object:
         document = read_document(Path(name), repeated_keys=True)
         context[key] = sendable(document.error, document.data)
     for key, value in _pairs("--context-values", "VALUE", values):
-        documents = parse_documents(value.encode(errors="replace"), Path(f"--context-values {key}"))
+        documents = parse_documents(value.encode(errors="replace"), Path(f"--context-values {key}"), repeated_keys=True)
         context[key] = sendable(documents[0].error, documents[0].data) if documents else None
     return context
 
@@ -227,10 +247,6 @@ def _as_defined(given: Object, identity: manifests.Named, xrd: Document) -> Obje
         raise xrd.error(["spec"], f"it does not define {identity.api_version} {identity.kind}.")
     composite: Object = with_defaults(given, mapping(version, "schema", "openAPIV3Schema"))
     if identity.kind != kind:
-        name, namespace = identity.metadata.name, identity.metadata.namespace or "default"
-        reference = {"apiVersion": identity.api_version, "kind": claim_kind, "name": name, "namespace": namespace}
-        labels = dict(zip(CLAIM_LABELS, (name, namespace), strict=True))
-        composite = merged(composite, {"kind": kind, "metadata": {"labels": labels}, "spec": {"claimRef": reference}})
-        composite["metadata"].pop("namespace", None)
+        composite = composites.for_claim(composite, kind)
     sendable(xrd.error, composite)
     return composite

@@ -108,10 +108,23 @@ class OperationTemplate(Part):
     operation_template: Operation
 
 
-class TemplatedOperation(Part):
-    """A CronOperation or a WatchOperation."""
-
+class CronOperation(Part):
     spec: OperationTemplate
+
+
+class Watch(StrictPart):
+    api_version: Name
+    kind: Name
+    namespace: str = ""
+    match_labels: dict[str, str] = {}
+
+
+class WatchTemplate(OperationTemplate):
+    watch: Watch
+
+
+class WatchOperation(Part):
+    spec: WatchTemplate
 
 
 def _decoded(value: str) -> bytes:

@@ -52,7 +52,7 @@ class Progress(Enum):
 
 class RequirementsLoop:
     def __init__(self, request: pb.RunFunctionRequest, cluster: Cluster, *, shortcut: bool = True) -> None:
-        """`shortcut` ends at the first call if it already held what it asks for, as Crossplane's main does."""
+        """`shortcut` ends at the first call if it already held what it asks for, as Crossplane 2.4.3 does."""
         self.request = request
         self._first = request
         self._cluster = cluster
