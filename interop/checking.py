@@ -8,7 +8,8 @@ import tempfile
 from pathlib import Path
 
 from interop.cache import CACHE
-from wireproof_reports.files import load_report, render_json, write_atomically
+from wireproof_protos.plumbing.atomic import write_atomically
+from wireproof_reports.files import load_report, render_json
 from wireproof_reports.model import Implementation, Report
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -31,6 +31,8 @@ def main(arguments: list[str]) -> int:
         # One at a time: some programs hold fixed ports, and some checks measure time.
         pytest = ["interop/loopback-only", sys.executable, "-m", "pytest", *tests]
         status = _run(sys.executable, "-m", "interop.install", *tests) or _run(*pytest)
+    for outdated in PUBLISHED.glob("matrix.*"):
+        outdated.unlink()
     folder = str(PUBLISHED.relative_to(ROOT))
     return _run(sys.executable, "-m", "wireproof", "report", "matrix", folder, "--out", folder) or status
 

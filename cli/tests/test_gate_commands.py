@@ -10,6 +10,7 @@ import pytest
 
 from conformance.tests.crossplane_functions import obedient, serving, write_example
 from wireproof.main import main
+from wireproof_protos.plumbing.out_folder import OutFolder
 
 
 @pytest.fixture
@@ -88,14 +89,13 @@ def test_listing_cases_prints_commands_that_work_and_leaves_the_report(wireproof
 )
 def test_a_run_that_cannot_start_leaves_no_earlier_report(wireproof, project, arguments, addition, out, cause):
     Path("wireproof.yaml").write_text(Path("wireproof.yaml").read_text() + addition)
-    Path(out, "failures").mkdir(parents=True)
-    for name in ("report.json", "report.html", "report.md", "junit.xml", "badge.svg", "failures/A.json"):
-        Path(out, name).write_text('{"schema": "wireproof.failure/1"}')
+    names = ("report.json", "report.html", "report.md", "junit.xml", "badge.svg", "failures/A.json")
+    OutFolder(Path(out)).write(dict.fromkeys(names, "earlier"))
 
     status, output = wireproof(arguments)
 
     assert (status, cause in output) == (2, True)
-    assert list(Path(out).rglob("*.*")) == []
+    assert list(Path(out).rglob("[!.]*.*")) == []
 
 
 def test_the_last_words_of_a_target_that_does_not_start_give_no_orders_to_the_log(wireproof):

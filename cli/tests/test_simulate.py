@@ -77,7 +77,7 @@ def test_a_failed_run_exits_with_1_and_names_the_invariant(wireproof, tmp_path):
     [
         (["simulate", "chaos", "--set", "prophet.replica=3"], "Did you mean replicas?"),
         (["simulate", "chaos", "--defect", "trust-stale-epoch"], "Did you mean trusts-stale-epoch?"),
-        (["simulate", "chaos", "--out", "file/folder"], "cannot write reports there"),
+        (["simulate", "chaos", "--out", "file/folder"], "cannot write there"),
     ],
 )
 def test_a_mistake_exits_with_2_and_one_line(wireproof, tmp_path, arguments, message):

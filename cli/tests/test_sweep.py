@@ -104,7 +104,7 @@ def test_an_interrupted_sweep_keeps_its_runs_passes_nothing_and_leaves_no_proces
         ("--lose-at 1m", "go with --each"),
         ("--each zone --lose-for 5", "--lose-for: '5' has no unit"),
         ("--defect never-retrys", "Did you mean never-retries"),
-        ("--out small.yaml", "cannot write reports there"),
+        ("--out small.yaml", "cannot write there"),
     ],
 )
 def test_a_mistake_is_refused_before_anything_runs(folder, monkeypatch, options, message):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from wireproof.commands.check import output_of
 from wireproof.main import COULD_NOT_RUN, main
+from wireproof_protos.plumbing.out_folder import OutFolder
 from wireproof_reports.files import load_report
 
 
@@ -21,7 +22,7 @@ def run_step() -> int:
         status = COULD_NOT_RUN
     else:
         status, out = _check(arguments), output_of(arguments)
-        if (out / "report.json").exists():
+        if OutFolder(out).is_ours("report.json"):
             outputs |= {"verdict": load_report(out).verdict, "report": str(out.resolve())}
             outputs["gate"] = {0: "passed", 1: "failed"}.get(status, "could-not-run")
     with Path(os.environ["GITHUB_OUTPUT"]).open("a", encoding="utf-8") as file:

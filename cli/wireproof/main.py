@@ -101,16 +101,22 @@ def serve(context: typer.Context, suite: SuiteName) -> None:
 @app.command(context_settings=_PASS_ON, add_help_option=False)
 def simulate(context: typer.Context) -> None:
     """Simulate a cluster from a scenario file or a built-in name."""
+    from wireproof.commands.early import clear_last_results
     from wireproof.commands.simulate import command
+    from wireproof_reports.simulation_files import FILES
 
+    clear_last_results(context.args, *FILES)
     command(context.args, prog_name="wireproof simulate")
 
 
 @app.command(context_settings=_PASS_ON, add_help_option=False)
 def sweep(context: typer.Context) -> None:
     """Simulate a scenario over many seeds, and shrink each failure."""
+    from wireproof.commands.early import clear_last_results
     from wireproof.commands.sweep import command
+    from wireproof_reports.sweep_files import RENDERERS
 
+    clear_last_results(context.args, *RENDERERS)
     command(context.args, prog_name="wireproof sweep")
 
 

@@ -16,6 +16,7 @@ from wireproof_conformance.engine.process import Process
 from wireproof_conformance.engine.runner import check
 from wireproof_conformance.engine.sockets import free_address, refusal, wait_for
 from wireproof_protos.errors import InputError
+from wireproof_protos.plumbing.out_folder import OutFolder
 from wireproof_reports.files import load_report
 
 SERVER = [sys.executable, "-S", str(Path(__file__).parent / "toy" / "server.py")]
@@ -230,8 +231,7 @@ def test_the_folder_and_environment_have_no_say(run, tmp_path, monkeypatch):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_run_that_cannot_start_says_why_and_leaves_no_old_report(run, tmp_path, options, message):
-    (tmp_path / "out").mkdir()
-    (tmp_path / "out" / "report.json").write_text("{}")
+    OutFolder(tmp_path / "out").write({"report.json": "{}"})
 
     with pytest.raises(InputError, match=message):
         run(**{name: str(value()) if callable(value) else value for name, value in options.items()})

@@ -9,7 +9,7 @@ from conformance.tests.prophet_servers import started
 from interop.checking import PUBLISHED, ROOT
 from interop.prophet.installs import MATRIXCUBE
 from wireproof_conformance.engine.sockets import free_address
-from wireproof_reports.files import write_atomically
+from wireproof_protos.plumbing.atomic import write_atomically
 from wireproof_reports.simulation import SimulationSummary
 
 SCENARIO = (Path(__file__).parent / "lost-store.yaml").relative_to(ROOT)

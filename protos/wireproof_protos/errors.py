@@ -1,21 +1,11 @@
 """The error that a user can put right."""
 
-import contextlib
 import difflib
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterable
 
 
 class InputError(Exception):
     """A bad option, file or target. The message names the cause and the remedy; commands exit with 2."""
-
-
-@contextlib.contextmanager
-def writing_to(out: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"{out}: cannot write reports there: {error.strerror}. Choose another --out.") from None
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

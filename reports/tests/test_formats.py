@@ -10,15 +10,14 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.console import Console
 
+from wireproof_protos.plumbing.atomic import replacing, write_atomically
 from wireproof_reports.badge import render_badge
 from wireproof_reports.files import (
     UnreadableReportError,
     load_report,
     render_json,
     report_schema,
-    write_atomically,
     write_report,
-    writing_atomically,
 )
 from wireproof_reports.junit import render_junit
 from wireproof_reports.markdown import render_job_summary, render_markdown
@@ -36,7 +35,7 @@ def test_json_meets_its_schema_and_reads_back(report, tmp_path):
     assert (data["schema"], data["verdict"], data["seed"]) == ("wireproof.report/1", "nonconformant", 3)
     assert data["coverage"] == {"musts": 4, "judged": 2, "unsupported": 0}
     assert load_report(tmp_path) == report
-    assert sorted(file.name for file in tmp_path.iterdir()) == [
+    assert sorted(file.name for file in tmp_path.glob("[!.]*")) == [
         "badge.svg",
         "junit.xml",
         "report.html",
@@ -137,8 +136,8 @@ def test_a_write_that_fails_leaves_the_old_file_and_no_draft(tmp_path):
     path.write_text("old")
     path.chmod(0o640)
 
-    with contextlib.suppress(KeyboardInterrupt), writing_atomically(path) as file:
-        file.write("new")
+    with contextlib.suppress(KeyboardInterrupt), replacing(path) as draft:
+        draft.write_text("new")
         raise KeyboardInterrupt
     assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
 

@@ -1,16 +1,13 @@
 """Reports on disk."""
 
-import contextlib
 import json
-import os
-import secrets
-import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TextIO, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from wireproof_protos.plumbing.out_folder import OutFolder
 from wireproof_reports.badge import render_badge
 from wireproof_reports.junit import render_junit
 from wireproof_reports.markdown import render_markdown
@@ -45,32 +42,8 @@ def report_schema() -> dict[str, Any]:
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
 
 
-@contextlib.contextmanager
-def writing_atomically(path: Path) -> Iterator[TextIO]:
-    """A reader sees the old file or the new one, never a part. After an exception the old one stays."""
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".wireproof-{secrets.token_hex(8)}")
-    try:
-        with draft.open("x", encoding="utf-8", errors="backslashreplace") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        with contextlib.suppress(FileNotFoundError):
-            shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def write_atomically(path: Path, text: str) -> None:
-    with writing_atomically(path) as file:
-        file.write(text)
-
-
 def write_report(report: Report, folder: Path) -> None:
-    for name, render in RENDERERS.items():
-        write_atomically(folder / name, render(report))
+    OutFolder(folder).write({name: render(report) for name, render in RENDERERS.items()})
 
 
 def load_report(path: Path) -> Report:

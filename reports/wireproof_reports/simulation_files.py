@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from xml.etree import ElementTree as Xml
 
-from wireproof_reports.files import write_atomically
+from wireproof_protos.plumbing.out_folder import OutFolder
 from wireproof_reports.junit import junit_document
 from wireproof_reports.pages import render_page
 from wireproof_reports.quantities import format_quantity
@@ -98,13 +98,11 @@ RENDERERS: dict[str, Callable[[SimulationSummary], str]] = {
     "junit.xml": render_junit,
     "report.html": render_html,
 }
-FILES = (*RENDERERS, *TABLE_FILES.values())
+TRACE_FILE = "trace.jsonl"
+FILES = (*RENDERERS, *TABLE_FILES.values(), TRACE_FILE)
 """All that a simulation may write."""
 
 
 def write_simulation(summary: SimulationSummary, folder: Path) -> None:
-    for table in summary.tables:
-        if table.name in TABLE_FILES:
-            write_atomically(folder / TABLE_FILES[table.name], render_csv(table))
-    for name, render in RENDERERS.items():
-        write_atomically(folder / name, render(summary))
+    tables = {TABLE_FILES[table.name]: render_csv(table) for table in summary.tables if table.name in TABLE_FILES}
+    OutFolder(folder).write(tables | {name: render(summary) for name, render in RENDERERS.items()})

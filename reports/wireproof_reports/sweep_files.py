@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree as Xml
 
+from wireproof_protos.plumbing.out_folder import OutFolder
 from wireproof_reports import sweep_text
-from wireproof_reports.files import write_atomically
 from wireproof_reports.junit import junit_document
 from wireproof_reports.pages import render_page
 from wireproof_reports.quantities import format_quantity
@@ -83,13 +83,10 @@ RENDERERS: dict[str, Callable[[SweepSummary], str]] = {
 
 def write_sweep(sweep: SweepSummary, folder: Path, scenario: Path) -> None:
     """The failures of an earlier sweep go, so that they cannot pass for this one's, but for the swept `scenario`."""
-    for file in (folder / FAILURES).glob("[0-9]*.yaml"):
-        if file.is_file() and file.resolve() != scenario.resolve() and file.read_bytes().startswith(_MARK.encode()):
-            file.unlink()
-    for failure in sweep.failures:
-        write_atomically(folder / failure.file, _scenario_file(failure))
-    for name, render in RENDERERS.items():
-        write_atomically(folder / name, render(sweep))
+    out = OutFolder(folder)
+    out.clear(f"{FAILURES}/*.yaml", spare=scenario)
+    failures = {failure.file: _scenario_file(failure) for failure in sweep.failures}
+    out.write(failures | {name: render(sweep) for name, render in RENDERERS.items()})
 
 
 def _scenario_file(failure: FailureResult) -> str:

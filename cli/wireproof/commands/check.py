@@ -1,10 +1,10 @@
 """`wireproof check`."""
 
 import contextlib
-from itertools import pairwise
 from pathlib import Path
 
 from wireproof.commands import project
+from wireproof.commands.early import path_after, starts_a_run
 from wireproof.commands.outcome import add_to_job_summary, show_outcome
 from wireproof.commands.progress import watching_checks
 from wireproof_conformance.engine.arguments import check_command
@@ -21,8 +21,7 @@ from wireproof_reports.model import Report
 
 def run_check(arguments: list[str]) -> None:
     try:
-        if not {"-h", "--help", "--list-cases"} & set(arguments):
-            # Before the arguments are parsed, since a mistake in them is a failed run too.
+        if starts_a_run(arguments):
             clear(output_of(arguments))
         if not arguments or arguments[0].startswith("-"):
             project.command(arguments, prog_name="wireproof check")
@@ -44,16 +43,11 @@ def check_with_progress(suite: Suite, options: CheckOptions) -> Report:
 
 def output_of(arguments: list[str]) -> Path:
     """Where the reports go, as far as that can be told from arguments that may be wrong."""
-    out = _value_of("--out", arguments)
+    out = path_after("--out", arguments)
     if out is None and (not arguments or arguments[0].startswith("-")):
         with contextlib.suppress(InputError):
-            out = output_folder(_value_of("--project", arguments) or find_project())
+            out = output_folder(path_after("--project", arguments) or find_project())
     return out or CheckOptions.out
-
-
-def _value_of(flag: str, arguments: list[str]) -> Path | None:
-    words = [part for word in arguments for part in (word.split("=", 1) if word.startswith(f"{flag}=") else [word])]
-    return next((Path(value) for word, value in reversed(list(pairwise(words))) if word == flag), None)
 
 
 def _gate(suite: Suite, options: CheckOptions) -> None:

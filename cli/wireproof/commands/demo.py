@@ -13,8 +13,9 @@ from wireproof.commands.background import Background
 from wireproof_conformance import interrupts
 from wireproof_conformance.engine.suite import load_suite
 from wireproof_protos.errors import InputError
+from wireproof_protos.plumbing.out_folder import OutFolder, write_own
 from wireproof_reference.services import SERVICES, load_service
-from wireproof_reports.files import load_report, write_atomically
+from wireproof_reports.files import load_report
 from wireproof_reports.model import Status
 from wireproof_reports.pages import Link, render_index
 from wireproof_reports.simulation import SimulationSummary
@@ -42,6 +43,9 @@ class Stop:
     show: Callable[[Path, Console], Sight]
     left_out: Sequence[str] = ()
 
+    def folder(self, out: Path) -> OutFolder:
+        return OutFolder(out / self.result.parent)
+
     def arguments(self, out: Path) -> list[str]:
         skips = [word for each in self.left_out for word in ("--skip", each)]
         return [*self.command, *skips, f"--out={out / self.result.parent}"]
@@ -50,12 +54,10 @@ class Stop:
 def run_demo(out: Path) -> int:
     console = Console(highlight=False, markup=False, soft_wrap=True)
     stops = [*map(_reference_stop, SERVICES), _defect_stop(*SHOWN_DEFECT), _simulation_stop(SHOWN_SCENARIO)]
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        for stale in (Path("index.html"), *(stop.result for stop in stops)):
-            (out / stale).unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"{out}: cannot write reports there: {error.strerror}. Choose another --out.") from None
+    OutFolder(out).clear("index.html")
+    OutFolder(out).reserve("index.html")
+    for stop in stops:
+        stop.folder(out).clear(stop.result.name)
 
     sights = []
     with contextlib.closing(Background(max(LEAST_AT_ONCE, os.cpu_count() or 1))) as background:
@@ -66,13 +68,13 @@ def run_demo(out: Path) -> int:
             console.print(f"$ {command}", style="bold")
             with console.status("running"):
                 complaints = interrupts.wait(running[stop.result])
-            if not (out / stop.result).is_file():
+            if not stop.folder(out).is_ours(stop.result.name):
                 cause = complaints.strip().rpartition("\n")[2].removeprefix("wireproof: ")
                 raise InputError(f"`{command}` could not run: {cause or 'it ended without a word'}")
             sights.append(stop.show(out / stop.result, console))
 
     introduction = "Each reference was checked over a real socket, one was broken on purpose, and all were simulated."
-    write_atomically(out / "index.html", render_index("wireproof demo", introduction, [each.link for each in sights]))
+    write_own(out / "index.html", render_index("wireproof demo", introduction, [each.link for each in sights]))
     for sight in sights:
         if not sight.as_expected:
             console.print(f"Not as expected: {sight.link.title}.", style="red")

@@ -1,5 +1,6 @@
 """`wireproof report`."""
 
+import glob
 import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -7,9 +8,10 @@ from typing import TypeVar
 
 from rich.console import Console
 
-from wireproof_protos.errors import InputError, writing_to
+from wireproof_protos.errors import InputError
+from wireproof_protos.plumbing.out_folder import OutFolder
 from wireproof_reports import diff, matrix
-from wireproof_reports.files import UnreadableReportError, load_report, report_schema, write_atomically, write_report
+from wireproof_reports.files import RENDERERS, UnreadableReportError, load_report, report_schema
 from wireproof_reports.model import Implementation
 from wireproof_reports.terminal import print_report
 
@@ -30,8 +32,10 @@ def render_saved(file: Path, out: Path | None) -> None:
     report = opened(load_report, file)
     print_report(report, Console(highlight=False))
     if out:
-        with writing_to(out):
-            write_report(report, out)
+        source = (file / "report.json" if file.is_dir() else file).resolve()
+        OutFolder(out).write(
+            {name: render(report) for name, render in RENDERERS.items() if (out / name).resolve() != source}
+        )
 
 
 def print_diff(old_file: Path, new_file: Path, format_: str) -> int:
@@ -50,13 +54,10 @@ def print_diff(old_file: Path, new_file: Path, format_: str) -> int:
 def write_matrix(arguments: list[str], out: Path) -> None:
     """`out` is a folder for both formats, or the name of one file."""
     paths = [out] if out.suffix in _MATRIX_FORMATS else [out / f"matrix{suffix}" for suffix in _MATRIX_FORMATS]
-    with writing_to(out):
-        for path in paths:
-            path.unlink(missing_ok=True)
+    folder = OutFolder(paths[0].parent)
+    folder.clear(*(glob.escape(path.name) for path in paths))
     columns = [column for argument in arguments for column in _columns(argument)]
-    with writing_to(out):
-        for path in paths:
-            write_atomically(path, _MATRIX_FORMATS[path.suffix](columns))
+    folder.write({path.name: _MATRIX_FORMATS[path.suffix](columns) for path in paths})
     print(f"Matrix: {paths[0]}")
 
 

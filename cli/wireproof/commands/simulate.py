@@ -3,7 +3,6 @@
 import contextlib
 import math
 import shlex
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -12,12 +11,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from wireproof_protos.address import Address
-from wireproof_protos.errors import InputError
+from wireproof_protos.plumbing.out_folder import OutFolder
 
 if TYPE_CHECKING:
     from wireproof_reports.simulation import SimulationSummary
 
-TRACE_FILE = "trace.jsonl"
 LOG_SECONDS = 10
 
 command = typer.Typer(
@@ -43,7 +41,7 @@ def simulate(
     defect: Annotated[
         str | None, typer.Option(metavar="NAME", help="Plant one of `wireproof list defects simulator`.")
     ] = None,
-    trace: Annotated[bool, typer.Option("--trace", help=f"Also write every event to {TRACE_FILE}.")] = False,
+    trace: Annotated[bool, typer.Option("--trace", help="Also write every event to trace.jsonl.")] = False,
     target: Annotated[
         str | None,
         typer.Option(metavar="prophet=HOST:PORT", help="Run the stores in real time against this empty server."),
@@ -84,13 +82,14 @@ def run_simulation(
     target: Address | None = None,
 ) -> "SimulationSummary":
     """Runs it with a progress bar, and writes its reports."""
+    from wireproof_reports.simulation_files import FILES, RENDERERS, TRACE_FILE, write_simulation
     from wireproof_simulator.scenario.load import load_scenario
 
-    _clear(out)
+    folder = OutFolder(out)
+    folder.clear(*FILES)
     setup = load_scenario(scenario, assignments)
     seed, defect = setup.seed_and_defect(seed, defect)
 
-    from wireproof_reports.simulation_files import write_simulation
     from wireproof_simulator import simulate as simulator
     from wireproof_simulator.worlds import world_with_defect
 
@@ -107,34 +106,15 @@ def run_simulation(
         from wireproof_simulator.prophet.live.run import simulate_live
 
         run = partial(simulate_live, setup, target, say=partial(typer.echo, err=True))
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=out).close()
-        with (
-            (out / TRACE_FILE).open("w", encoding="utf-8") if trace else contextlib.nullcontext() as trace_file,
-            _watching(setup.scenario.duration) as progress,
-        ):
-            summary = run(seed=seed, defect=defect, trace_file=trace_file, progress=progress)
-        summary = summary.model_copy(update={"command": shlex.join(words)})
-        write_simulation(summary, out)
-    except OSError as error:
-        raise _unwritable(out, error) from None
+    folder.reserve(*RENDERERS)
+    with (
+        folder.streaming(TRACE_FILE) if trace else contextlib.nullcontext() as trace_file,
+        _watching(setup.scenario.duration) as progress,
+    ):
+        summary = run(seed=seed, defect=defect, trace_file=trace_file, progress=progress)
+    summary = summary.model_copy(update={"command": shlex.join(words)})
+    write_simulation(summary, out)
     return summary
-
-
-def _clear(out: Path) -> None:
-    """If this run is refused or interrupted, an earlier one's verdict must not pass for its own."""
-    from wireproof_reports.simulation_files import FILES
-
-    try:
-        for name in (*FILES, TRACE_FILE):
-            (out / name).unlink(missing_ok=True)
-    except OSError as error:
-        raise _unwritable(out, error) from None
-
-
-def _unwritable(out: Path, error: OSError) -> InputError:
-    return InputError(f"{out}: cannot write reports there: {error.strerror}. Choose another --out.")
 
 
 @contextlib.contextmanager

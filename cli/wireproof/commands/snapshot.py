@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from wireproof_protos.address import Address
-from wireproof_protos.errors import InputError
+from wireproof_protos.plumbing.out_folder import write_own
 
 command = typer.Typer(
     add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
@@ -22,7 +22,6 @@ def snapshot(
     timeout: Annotated[float, typer.Option(metavar="S", min=0.1, max=3600, help="For each call.")] = 10.0,
 ) -> None:
     """Save a live Prophet's stores and shards for a scenario's `prophet.snapshot`, changing nothing."""
-    from wireproof_reports.files import write_atomically
     from wireproof_simulator.scenario.capture import capture
 
     taken, notes = capture(Address.parse(address), timeout)
@@ -30,9 +29,6 @@ def snapshot(
     if out is None:
         typer.echo(text, nl=False)
     else:
-        try:
-            write_atomically(out / "snapshot.json" if out.is_dir() else out, text)
-        except OSError as error:
-            raise InputError(f"{out}: cannot write it: {error.strerror}. Choose another --out.") from None
+        write_own(out / "snapshot.json" if out.is_dir() else out, text)
     for line in (f"Read {len(taken.stores):,} stores and {len(taken.shards):,} shards.", *notes):
         typer.echo(line, err=True)

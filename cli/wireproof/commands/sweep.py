@@ -3,8 +3,7 @@
 import contextlib
 import shlex
 import sys
-import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,6 +13,7 @@ import typer
 from wireproof.commands.simulate import LOG_SECONDS
 from wireproof_conformance import interrupts
 from wireproof_protos.errors import InputError
+from wireproof_protos.plumbing.out_folder import OutFolder
 
 if TYPE_CHECKING:
     from wireproof_reports.sweep import RunResult, SweepSummary
@@ -113,11 +113,7 @@ def _run(plan: "Plan", hire: Callable[[], "Workers"]) -> "SweepSummary":
 
     sweep, stopped = Sweep(plan), ""
     with contextlib.closing(hire()) as workers, interrupts.held():
-        with _writing_to(plan.out):
-            plan.out.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=plan.out).close()
-            for name in RENDERERS:  # If this sweep is killed, an earlier one's verdict must not pass for its own.
-                (plan.out / name).unlink(missing_ok=True)
+        OutFolder(plan.out).reserve(*RENDERERS)
         try:
             _run_with_progress(sweep, workers, plan.shrink_runs)
         except KeyboardInterrupt:
@@ -128,8 +124,7 @@ def _run(plan: "Plan", hire: Callable[[], "Workers"]) -> "SweepSummary":
             stopped = str(error)
         repeat = shlex.join(["wireproof", *sys.argv[1:]])
         summary = sweep.summary(command=repeat, workers_lost=workers.lost(), stopped=stopped)
-        with _writing_to(plan.out):
-            write_sweep(summary, plan.out, plan.variants[0].document.path)
+        write_sweep(summary, plan.out, plan.variants[0].document.path)
     return summary
 
 
@@ -164,11 +159,3 @@ def _run_with_progress(sweep: "Sweep", workers: "Workers", shrink_runs: int) -> 
 
         interrupts.run(lambda: sweep.run(workers, finished))
         interrupts.run(lambda: sweep.shrink(workers, shrinking))
-
-
-@contextlib.contextmanager
-def _writing_to(out: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"{out}: cannot write reports there: {error.strerror}. Choose another --out.") from None

@@ -12,7 +12,7 @@ from wireproof_protos.nomad.presets import PRESETS
 from wireproof_protos.nomad.sysfs import read_machine
 from wireproof_protos.nomad.topology import Topology
 from wireproof_protos.nomad.topology_file import like_cores, load_topology, topology_data, topology_yaml
-from wireproof_reports.files import write_atomically
+from wireproof_protos.plumbing.out_folder import write_own
 
 command = typer.Typer(
     add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
@@ -51,10 +51,8 @@ def topology(
 def _save(path: Path, text: str) -> None:
     if path.exists() and not path.is_file():
         raise InputError(f"{path}: --out names a file to write, and this is not one.")
-    try:
-        write_atomically(path, text)
-    except OSError as error:
-        raise InputError(f"{path}: cannot write it: {error.strerror}. Choose another --out.") from None
+    if not (path.exists() and path.read_bytes() == text.encode()):
+        write_own(path, text)
 
 
 def _describe(machine: Topology) -> None:

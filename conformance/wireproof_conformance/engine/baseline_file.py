@@ -6,8 +6,8 @@ from pathlib import Path
 from wireproof_conformance.engine.comments import with_comments
 from wireproof_protos.documents import dump_documents, read_document
 from wireproof_protos.errors import InputError
+from wireproof_protos.plumbing.atomic import write_atomically
 from wireproof_reports.baseline import Baseline
-from wireproof_reports.files import write_atomically
 from wireproof_reports.model import split_key
 
 

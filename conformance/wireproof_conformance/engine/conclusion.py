@@ -4,10 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from wireproof_conformance.engine.baseline_file import save_baseline
-from wireproof_conformance.engine.failures.saving import file_name, save_failure
+from wireproof_conformance.engine.failures.saving import file_name, sealed_text
 from wireproof_conformance.engine.options import CheckOptions
 from wireproof_conformance.engine.output import FAILURES_FOLDER
-from wireproof_protos.errors import InputError, writing_to
+from wireproof_protos.errors import InputError
+from wireproof_protos.plumbing.out_folder import OutFolder
 from wireproof_reports.baseline import Baseline
 from wireproof_reports.files import write_report
 from wireproof_reports.gate import decide
@@ -38,10 +39,9 @@ def conclude(
         set_aside = left_out
     gated = baseline and baseline.only(lambda key: not set_aside(key))
     gate = decide(report, gated, level=Level(options.level.upper()), require_complete=options.require_complete)
-    with writing_to(options.out):
-        results = [_saving(result, failures, options.out, report.wireproof_version) for result in report.results]
-        report = report.model_copy(update={"gate": gate, "results": results})
-        write_report(report, options.out)
+    results = [_saving(result, failures, options.out, report.wireproof_version) for result in report.results]
+    report = report.model_copy(update={"gate": gate, "results": results})
+    write_report(report, options.out)
     return report
 
 
@@ -53,9 +53,10 @@ def _saving(result: Result, failures: Mapping[str, SavedFailure], out: Path, ver
         cases = [_saving(part, failures, out, version) for part in result.cases]
         first = next(part for part in cases if part.status is Status.FAILED)
         return result.model_copy(update={"cases": cases, "failure": first.failure})
-    path = out / FAILURES_FOLDER / file_name(result)
-    save_failure(failures[result.key].model_copy(update={"result": result, "wireproof_version": version}), path)
-    return result.model_copy(update={"failure": result.failure.model_copy(update={"saved_as": str(path)})})
+    name = OutFolder(out).free_name(f"{FAILURES_FOLDER}/{file_name(result)}")
+    saved = failures[result.key].model_copy(update={"result": result, "wireproof_version": version})
+    OutFolder(out).write({name: sealed_text(saved)})
+    return result.model_copy(update={"failure": result.failure.model_copy(update={"saved_as": str(out / name)})})
 
 
 def require_a_verdict(report: Report) -> None:

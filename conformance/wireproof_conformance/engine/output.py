@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from wireproof_conformance.engine.transcript import MAX_STEPS_SHOWN, Entry, Redactor
-from wireproof_protos.errors import writing_to
-from wireproof_reports.files import RENDERERS, writing_atomically
+from wireproof_protos.plumbing.out_folder import OutFolder
+from wireproof_reports.files import RENDERERS
 
 TRANSCRIPT_FILE = "transcript.jsonl"
 FAILURES_FOLDER = "failures"
@@ -18,14 +18,7 @@ Recorder = Callable[[Redactor, str, list[Entry]], None]
 
 def clear(out: Path) -> None:
     """A run that fails must not leave an earlier report looking current."""
-    with writing_to(out):
-        for name in (*RENDERERS, TRANSCRIPT_FILE):
-            (out / name).unlink(missing_ok=True)
-        for path in (out / FAILURES_FOLDER).glob("*.json"):
-            with path.open("rb") as file:
-                ours = b'"wireproof.failure/' in file.read(64)
-            if ours:
-                path.unlink()
+    OutFolder(out).clear(*RENDERERS, TRANSCRIPT_FILE, f"{FAILURES_FOLDER}/*.json")
 
 
 @contextlib.contextmanager
@@ -36,9 +29,6 @@ def transcript_file(out: Path) -> Iterator[Recorder]:
             line = {"check": key, "direction": entry.direction, "title": redactor.text(entry.title), "body": body}
             print(json.dumps(line, ensure_ascii=False), file=file)
 
-    with contextlib.ExitStack() as stack:
-        with writing_to(out):
-            file = stack.enter_context(writing_atomically(out / TRANSCRIPT_FILE))
+    OutFolder(out).reserve(*RENDERERS)
+    with OutFolder(out).streaming(TRANSCRIPT_FILE) as file:
         yield record
-        with writing_to(out):
-            stack.close()

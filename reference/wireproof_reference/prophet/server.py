@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import signal
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -78,6 +79,8 @@ class ProphetServer:
     def _write_pid(self) -> None:
         try:
             if self.pid_file:
+                if self.pid_file.is_file() and not re.fullmatch(rb"(\d+\n)?", self.pid_file.read_bytes()):
+                    raise InputError(f"{self.pid_file}: it holds something other than a process id. Choose another.")
                 self.pid_file.write_text(f"{os.getpid()}\n")
         except OSError as error:
             raise InputError(f"{self.pid_file}: cannot write it: {error.strerror}. Choose another.") from None

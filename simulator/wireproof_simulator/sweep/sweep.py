@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wireproof_protos.errors import InputError
+from wireproof_protos.plumbing.out_folder import OutFolder
 from wireproof_reports.sweep import (
     Cause,
     FailureResult,
@@ -143,7 +144,8 @@ class Sweep:
             case, run = shrinker.best
             suffixes = (f"-{number}" if number > 1 else "" for number in itertools.count(1))
             files = (case.folder / f"{case.seed}{suffix}.yaml" for suffix in suffixes)
-            file = next(file for file in files if file.resolve() not in taken)
+            free = (file for file in files if OutFolder(self._plan.out).may_write(f"{FAILURES}/{file.name}"))
+            file = next(file for file in free if file.resolve() not in taken)
             taken.add(file.resolve())
             yield FailureResult(
                 cause=next(each for each in run.causes if each.name == cause.name),

@@ -16,7 +16,6 @@ from wireproof_conformance.engine.suite import Suite
 from wireproof_protos.documents import dump_documents, parse_documents
 from wireproof_protos.errors import InputError
 from wireproof_protos.plain import Masker
-from wireproof_reports.files import write_atomically
 from wireproof_reports.model import Result
 from wireproof_reports.saved_failure import SavedFailure, SavedFile
 
@@ -114,6 +113,6 @@ def sealed_content(saved: SavedFailure) -> bytes:
     return saved.model_dump_json(exclude={"seal"}, exclude_defaults=True).encode()
 
 
-def save_failure(saved: SavedFailure, path: Path) -> None:
+def sealed_text(saved: SavedFailure) -> str:
     sealed = saved.model_copy(update={"seal": seal(sealed_content(saved))})
-    write_atomically(path, sealed.model_dump_json(by_alias=True, indent=2) + "\n")
+    return sealed.model_dump_json(by_alias=True, indent=2) + "\n"

@@ -13,6 +13,7 @@ from wireproof_protos.coala.dialects import SERVER_PORT, TRACKER_PORT
 from wireproof_protos.coala.models import Model
 from wireproof_protos.coala.settings import Settings, load_settings
 from wireproof_protos.errors import InputError
+from wireproof_protos.plumbing.out_folder import OutFolder, write_own
 from wireproof_reference.coala.learning.data import Samples, Synthetic
 from wireproof_reference.coala.learning.files import load_test_samples
 from wireproof_reference.coala.learning.flags import ClassesFlag, DataFlag, InputShapeFlag, SeedFlag, parse_input_shape
@@ -58,6 +59,8 @@ def serve(
         raise InputError("--data is for testing in the server. Put `test_mode: test_in_server` in --settings.")
     if save_model and (save_model.is_dir() or not save_model.parent.is_dir()):
         raise InputError(f"--save-model: {save_model} is not a file in a folder that exists.")
+    if save_model:
+        OutFolder(save_model.parent, "--save-model").reserve(save_model.name)
     core = (defects()[defect].variant if defect else ServerCore)(
         chosen,
         tracker=str(Address.parse(tracker_addr)),
@@ -87,12 +90,10 @@ def _round_ended(save_as: Path | None, round_: Round, model: Model) -> None:
         facts.insert(0, f"{len(training.uploads)} of {len(training.clients)} uploads in {round_.train_time:.2f} s")
     log("; ".join([f"round {round_.id}: {', '.join(facts)}", *round_.problems[:5]]))
     if save_as:
-        partial_file = save_as.with_name(f"{save_as.name}.partial")
         try:
-            partial_file.write_bytes(model.pickle)
-            partial_file.replace(save_as)
-        except OSError as error:
-            log(f"{save_as}: cannot save the model: {error.strerror}")
+            write_own(save_as, model.pickle, "--save-model")
+        except InputError as error:
+            log(f"cannot save the model: {error}")
 
 
 def defects() -> Defects[type[ServerCore]]:
