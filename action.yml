@@ -33,7 +33,7 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v5
+      uses: actions/setup-python@v6
       with:
         python-version: ${{ inputs.python-version }}
         update-environment: false
@@ -62,7 +62,7 @@ runs:
 
     - name: Upload the reports
       if: always() && inputs.artifact != '' && steps.check.outputs.report != ''
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v6
       with:
         name: ${{ inputs.artifact }}
         path: ${{ steps.check.outputs.report }}
