@@ -62,9 +62,10 @@ class Podman:
     def leftovers(self) -> list[dict[str, Any]]:
         return [*self.containers(), *(self.api.volumes()["Volumes"] or ())]
 
-    def wireproof(self, *arguments: str | Path) -> subprocess.Popen[str]:
-        """Started on the engine's machine, as it were."""
-        argv = ["nsenter", f"--target={self.service.pid}", "--net", sys.executable, "-m", "wireproof", *arguments]
+    def wireproof(self, *arguments: str | Path, beside_the_engine: bool = True) -> subprocess.Popen[str]:
+        """Started on the engine's machine, as it were, or else with its socket alone, as in a devcontainer."""
+        entering = ["nsenter", f"--target={self.service.pid}", "--net"] if beside_the_engine else []
+        argv = [*entering, sys.executable, "-m", "wireproof", *arguments]
         environment = {name: value for name, value in os.environ.items() if not name.startswith(("DOCKER_", "TC_"))}
         # With another home, no settings file can name another engine.
         environment |= {"DOCKER_HOST": f"unix://{self.socket}", "HOME": str(self.socket.parent)}

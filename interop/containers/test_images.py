@@ -181,3 +181,13 @@ def test_no_container_outlives_a_signal_and_its_port_is_on_loopback(podman, tmp_
         report = load_report(tmp_path)
         assert report.interrupted
         assert [(log.output, log.ending) for log in report.logs] == [("starting\n", "stopped by wireproof")]
+
+
+@pytest.mark.parametrize("suite", ["prophet", "coala-server"])
+def test_an_engine_with_another_loopback_is_named_as_the_cause(podman, tmp_path, suite):
+    arguments = ["check", suite, "--image", f"{SHELL} 'sleep 600' {{address}}", *LIBRARIES, "--out", tmp_path]
+
+    with podman.wireproof(*arguments, beside_the_engine=False) as process:
+        output = process.communicate(timeout=900)[0]
+
+    assert (process.returncode, "but not on this loopback" in output) == (2, True), output

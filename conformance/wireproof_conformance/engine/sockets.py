@@ -54,6 +54,18 @@ def refusal(address: Address, timeout: float = 1.0) -> str | None:
     return None
 
 
+def is_held(address: Address) -> bool:
+    """Whether some socket here listens on it. A connection would not tell, since a firewall may send that elsewhere."""
+    with socket.socket() as probe:
+        # So that the probe keeps nobody else from binding it.
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind((address.host, address.port))
+        except OSError:
+            return True
+    return False
+
+
 def wait_for(condition: Callable[[], Value], seconds: float, interval: float = 0.02) -> Value:
     """The first true value of `condition`, or its last one when the time is up."""
     deadline = time.monotonic() + seconds

@@ -1,5 +1,6 @@
 """A target that is started like a command, each time in a container."""
 
+import dataclasses
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +11,7 @@ from wireproof_conformance.engine.containers.container import Container, Recipe
 from wireproof_conformance.engine.options import CheckOptions
 from wireproof_conformance.engine.process import Executor
 from wireproof_conformance.engine.program import Program
-from wireproof_conformance.engine.sockets import refusal
+from wireproof_conformance.engine.sockets import free_address, is_held, refusal, wait_for
 from wireproof_conformance.engine.targets import CommandTarget, Environment, names_address
 from wireproof_conformance.engine.transcript import Transcript
 from wireproof_protos.address import LOOPBACK, Address
@@ -18,6 +19,7 @@ from wireproof_protos.dialing import dial
 from wireproof_protos.errors import InputError
 
 EVERY_INTERFACE = "0.0.0.0"
+PUBLISH_SECONDS = 10.0
 PROXY_SECONDS = 0.5
 """How long an engine's port proxy may take to hang up when nothing listens behind it."""
 
@@ -88,9 +90,31 @@ class ImageTarget(CommandTarget):
         earlier = self._latest.get(recipe)
         if earlier:
             earlier.stop(grace=0)
+        elif not (self._latest or self.isolated):
+            self._try_publishing(recipe)
         box = earlier.box if earlier else recipe.prepare(self._mark)
         self._latest[recipe] = Container(recipe, box, self._files_for(recipe), again=earlier is not None)
+        if self.isolated and len(self._latest) == 1 and not earlier:
+            self._require_shared_loopback(self._latest[recipe])
         return self._latest[recipe]
+
+    def _try_publishing(self, recipe: Recipe) -> None:
+        """First in a network of its own, since the engine's machine may be another than this one."""
+        trial = dataclasses.replace(recipe, published=(self.address.port, free_address()))
+        self._latest[trial] = Container(trial, trial.prepare(self._mark), self._files_for(trial), again=False)
+        self._require_shared_loopback(self._latest[trial])
+        self._latest[trial].stop(grace=0)
+
+    def _require_shared_loopback(self, container: Container) -> None:
+        """An engine holds a published port from the container's start, whether or not the program listens yet."""
+        assert container.recipe.published
+        address = container.recipe.published[1]
+        if not wait_for(lambda: is_held(address) or container.exit_status is not None, PUBLISH_SECONDS, 0.1):
+            raise InputError(
+                f"--image: the engine published a port on {address}, but not on this loopback. That happens when "
+                "wireproof runs in a container, such as a devcontainer, and uses the engine outside it. Give that "
+                "container the host's network, or start the target yourself and give its ADDRESS."
+            )
 
     def _recipe(self, words: Sequence[str], environment: Environment) -> Recipe:
         variables = {name: value for name, value in {**self._variables, **environment}.items() if value is not None}
