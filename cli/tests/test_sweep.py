@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 from cli.tests.sweeping import PATIENCE, hashes, sweep_in, under_way, wireproof, write_scenario
 from wireproof.commands.sweep import command
 from wireproof_protos.errors import InputError
+from wireproof_protos.plumbing.out_folder import OutFolder
 from wireproof_simulator.scenario.load import load_scenario
 from wireproof_simulator.simulate import simulate
 
@@ -45,7 +46,7 @@ def test_a_passing_sweep_has_the_hashes_of_single_runs_and_repeatable_variants(f
 
 def test_a_failure_is_shrunk_to_a_file_that_a_plain_simulate_reproduces(folder):
     (failures := folder / "out/deep/failures").mkdir(parents=True)
-    (failures / "999.yaml").write_text("# Saved by wireproof sweep. From an earlier one.\n")
+    OutFolder(failures.parent).write({"failures/999.yaml": "# Saved by an earlier sweep.\n"})
     (failures / "998.yaml").write_text("# The user's own.\n")
 
     ran = wireproof(folder, "sweep", "small.yaml", "--seeds", 6, "--defect", "never-retries", "--out", "out/deep")

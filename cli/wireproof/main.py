@@ -219,7 +219,8 @@ def main() -> None:
     try:
         app(prog_name="wireproof")
     except InputError as error:
+        from wireproof_protos.plain import Masker
         from wireproof_reports.summary import one_line
 
-        print(f"wireproof: {one_line(str(error))}", file=sys.stderr)
+        print(f"wireproof: {one_line(Masker().text(str(error), sys.maxsize))}", file=sys.stderr)
         sys.exit(COULD_NOT_RUN)

@@ -213,11 +213,14 @@ def test_files_from_windows_are_checked_saved_and_replayed_without_their_secret(
     assert [copy.masked for copy in saved.inputs.values()] == [False, False, True]
 
 
-def test_a_command_that_held_a_secret_must_be_given_again():
-    saved = save(TOY, "TOY-KEY-001", command=toy("no-set", "--token", SECRET))
+def test_only_its_owner_can_start_a_command_that_held_a_secret(become_a_stranger):
+    saved, told = save(TOY, "TOY-KEY-001", command=toy("no-set", "--token", SECRET)), []
 
+    assert status(TOY, saved, told=told) == "failed"
+    assert SECRET not in saved.model_dump_json() + "".join(told)
+    become_a_stranger()
     with pytest.raises(InputError, match="a secret was taken out of the saved --exec"):
-        status(TOY, saved)
+        status(TOY, saved, trust=True)
 
 
 def test_the_next_run_removes_saved_failures_and_nothing_else():

@@ -39,7 +39,7 @@ class Reference:
     @property
     def output(self) -> str:
         """What its latest process printed."""
-        return self._process.output
+        return self._process.raw_output
 
     def transcript(self) -> list[dict[str, Any]]:
         """Every message so far, as `serve --transcript` writes them. An answered call is always among them."""

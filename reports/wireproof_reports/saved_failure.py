@@ -27,6 +27,8 @@ class SavedFailure(Record):
     """Another requirement, if it was that one's check that showed the failure."""
     options: dict[str, JsonValue] = Field(default={})
     """By flag, without the dashes."""
+    locked_options: str = ""
+    """Those from which a secret was taken, whole, and encrypted for the user who saved it."""
     inputs: dict[str, SavedFile | dict[str, SavedFile]] = Field(default={})
     """The files and folders that the options name, by the path as it stands there."""
     folder: str = ""

@@ -14,6 +14,7 @@ from wireproof_conformance.engine.projects.file import find_project, output_fold
 from wireproof_conformance.engine.runner import check
 from wireproof_conformance.engine.suite import Suite, load_suite
 from wireproof_protos.errors import InputError
+from wireproof_protos.plain import Masker
 from wireproof_reference.services import SERVICES, load_service
 from wireproof_reports.markdown import escape
 from wireproof_reports.model import Report
@@ -32,7 +33,7 @@ def run_check(arguments: list[str]) -> None:
             command = check_command(suite, lambda options: _gate(suite, options))
             command(arguments[1:], prog_name=f"wireproof check {suite.name}")
     except InputError as error:
-        add_to_job_summary(f"## wireproof could not run\n\n{escape(str(error))}\n")
+        add_to_job_summary(f"## wireproof could not run\n\n{escape(Masker().text(str(error)))}\n")
         raise
 
 

@@ -1,5 +1,6 @@
 """`wireproof check` with no suite: the whole project."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +11,8 @@ from wireproof.commands.progress import watching_checks
 from wireproof_conformance.engine.options import GateLevel, command_line, option
 from wireproof_conformance.engine.projects.file import find_project, load_project
 from wireproof_conformance.engine.projects.run import check_project, chosen_targets, gate_options
+from wireproof_conformance.engine.secrets import hide_secrets
+from wireproof_protos.plain import Masker
 from wireproof_reports.summary import one_line
 
 command = typer.Typer(
@@ -43,7 +46,9 @@ def check(
     if list_cases:
         for target in targets:
             for each in target.cases:
-                print(one_line(f"{each.name or target.suite.name}: {command_line(target.suite.name, each.options)}"))
+                hide_secrets(masker := Masker(), each.options)
+                line = masker.text(command_line(target.suite.name, each.options), sys.maxsize)
+                print(one_line(f"{each.name or target.suite.name}: {line}"))
         return
     given = {
         "only": only or None,

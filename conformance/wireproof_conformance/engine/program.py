@@ -6,6 +6,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
+from wireproof_conformance.engine.environment import without_environment
 from wireproof_conformance.engine.sockets import wait_for
 
 KEPT_BYTES = 8 * 1024
@@ -57,13 +58,22 @@ class Program(ABC):
 
     @property
     def output(self) -> str:
+        """As a report may show it."""
+        return without_environment(self.raw_output)
+
+    @property
+    def raw_output(self) -> str:
         """Standard output and error together."""
         if self.exit_status is not None:
             self._finish_reading(0.2)
         with self._changed:
-            left_out = self._total - len(self._head) - len(self._tail)
-            gap = f"\n... {left_out:,} bytes left out ...\n".encode() if left_out else b""
-            return (self._head + gap + self._tail).decode(errors="replace")
+            head, tail, total = self._head, self._tail, self._total
+        if total == len(head) + len(tail):
+            return (head + tail).decode(errors="replace")
+        # Half a word may be half a secret, which nothing would recognise.
+        head, tail = re.sub(rb"(?<!\S)\S{1,200}\Z", b"", head), re.sub(rb"\A\S{1,200}(?!\S)", b"", tail)
+        gap = f"\n... {total - len(head) - len(tail):,} bytes left out ...\n".encode()
+        return (head + gap + tail).decode(errors="replace")
 
     def last_words(self) -> str:
         """A sentence to append to a message about why the program failed."""

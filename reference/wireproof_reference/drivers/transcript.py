@@ -14,6 +14,7 @@ from typer import Option
 
 from wireproof_protos.errors import InputError
 from wireproof_protos.plain import REDACTED, Masker, plain
+from wireproof_protos.plumbing.secret_places import secrets_in_data
 from wireproof_reference.calls import Call, Cancel, Failure, Reply
 from wireproof_reference.core import Peer
 
@@ -97,7 +98,10 @@ class Transcript:
 
     def _content(self, body: Message, exchange: _Exchange) -> dict[str, Any]:
         size = body.ByteSize()
-        data = exchange.masker.data(self.describe(body, exchange.hide))
+        described = self.describe(body, exchange.hide)
+        for secret in secrets_in_data(described):
+            exchange.hide(secret)
+        data = exchange.masker.data(described)
         if len(text := json.dumps(data)) > LONGEST_BODY_TEXT:
             data = exchange.masker.text(text)
         if exchange.has_secrets or size > LONGEST_WIRE_BYTES:

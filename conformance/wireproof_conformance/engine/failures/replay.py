@@ -7,6 +7,7 @@ started, where it connects, which local file is read, or whether a server may be
 import base64
 import contextlib
 import dataclasses
+import json
 import os
 import shlex
 import tempfile
@@ -16,14 +17,15 @@ from pathlib import Path
 from typing import Any
 
 from wireproof_conformance.engine.failures.saving import NOT_SAVED, is_data, sealed_content
-from wireproof_conformance.engine.failures.seal import is_sealed
+from wireproof_conformance.engine.failures.seal import is_sealed, unlocked
 from wireproof_conformance.engine.judge import NOT_TRIED, Observer
 from wireproof_conformance.engine.option_table import Flag, flags_of, given_flags
 from wireproof_conformance.engine.options import CheckOptions, command_line
 from wireproof_conformance.engine.runner import check
+from wireproof_conformance.engine.secrets import hide_secrets
 from wireproof_conformance.engine.suite import Suite
 from wireproof_protos.errors import InputError
-from wireproof_protos.plain import REDACTED
+from wireproof_protos.plain import REDACTED, Masker
 from wireproof_reports.model import Report, Result, Status
 from wireproof_reports.saved_failure import SavedFailure, SavedFile
 from wireproof_reports.summary import explanation
@@ -60,6 +62,8 @@ def replay(
     if stray := [name for name in NOT_SAVED if name in overrides and name not in ("out", "deadline")]:
         raise InputError(f"--{stray[0]} belongs to `wireproof check`. A replay judges one requirement.")
     own = is_sealed(sealed_content(saved), saved.seal)
+    if own and saved.locked_options:
+        saved = saved.model_copy(update={"options": saved.options | json.loads(unlocked(saved.locked_options))})
     new_target = any(name in overrides for name in _TARGETS)
     # The saved command is relative to where it ran, and whatever the user adds is relative to here.
     home = Path(saved.folder) if own and Path(saved.folder).is_dir() else Path()
@@ -71,7 +75,8 @@ def replay(
         values.setdefault("out", Path(scratch, "report"))
         options = suite.options(**values, only=[id_ for id_ in ids if id_ in (requirement_id, saved.seen_during)])
         if not new_target and (program := options.command or options.image):
-            tell(f"Starting {program}")
+            hide_secrets(masker := Masker(), options)
+            tell(f"Starting {masker.text(program)}")
         with contextlib.chdir(Path() if new_target else home):
             known = {} if counterexample is None else {requirement_id: counterexample}
             report = check(suite, options, observer, counterexamples=known)

@@ -3,12 +3,13 @@
 import base64
 import contextlib
 import hashlib
+import json
 import re
 import sys
 from functools import cached_property
 from pathlib import Path
 
-from wireproof_conformance.engine.failures.seal import seal
+from wireproof_conformance.engine.failures.seal import locked, seal
 from wireproof_conformance.engine.option_table import Flag, flags_of, given_flags, input_files
 from wireproof_conformance.engine.options import CheckOptions
 from wireproof_conformance.engine.secrets import with_stand_ins
@@ -60,11 +61,13 @@ class Snapshot:
             flag.name: (_NOTHING_SECRET if flag.names_paths else self._masker).data(value, whole=True)
             for flag, value in self._options.items()
         }
+        whole = {flag.name: value for flag, value in self._options.items() if value != options[flag.name]}
         return SavedFailure(
             suite=self._suite.name,
             result=result,
             seen_during=seen_during,
             options=options,
+            locked_options=locked(json.dumps(whole).encode()) if whole else "",
             inputs=self._inputs,
             folder=_spelt(self._folder),
         )

@@ -1,11 +1,14 @@
 """Tells the failures that this user saved from anyone else's, by a keyed hash. The key never leaves the machine."""
 
+import base64
 import contextlib
 import hmac
 import os
 import secrets
 import tempfile
 from pathlib import Path
+
+from cryptography.fernet import Fernet
 
 _KEY_BYTES = 32
 
@@ -20,6 +23,20 @@ def seal(content: bytes) -> str:
 
 def is_sealed(content: bytes, claimed: str) -> bool:
     return bool(claimed) and hmac.compare_digest(_digest(content).encode(), claimed.encode(errors="replace"))
+
+
+def locked(content: bytes) -> str:
+    """Encrypted, so that only this user on this machine can read it again."""
+    return _cipher().encrypt(content).decode() if seal(b"") else ""
+
+
+def unlocked(token: str) -> bytes:
+    """For what `is_sealed` has shown to be this user's own."""
+    return _cipher().decrypt(token)
+
+
+def _cipher() -> Fernet:
+    return Fernet(base64.urlsafe_b64encode(hmac.digest(_key_file().read_bytes(), b"\0cipher", "sha256")))
 
 
 def _key_file() -> Path:
