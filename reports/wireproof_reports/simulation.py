@@ -69,6 +69,8 @@ class FaultMark(_Model):
     text: str
     start: float
     end: float | None
+    note: str = ""
+    """Why it could have no effect, if so."""
 
 
 class ViolationResult(_Model):
@@ -110,6 +112,8 @@ class SimulationSummary(_Model):
     wall_seconds: float
     invariants: list[InvariantResult]
     counters: dict[str, int]
+    notes: list[str] = []
+    """How the scenario's files were read."""
     figures: list[Figure] = []
     faults: list[FaultMark] = []
     charts: list[Chart] = []

@@ -66,6 +66,18 @@ def held(results: Sequence[InvariantResult]) -> str:
     return f"{counts['passed']} of {len(results)} held" + f", {counts['not-run']} not judged" * bool(counts["not-run"])
 
 
+def faults_without_effect(summary: SimulationSummary) -> list[str]:
+    """A sentence for each reason."""
+    by_note = Counter(fault.note for fault in summary.faults if fault.note)
+    firsts = (next(fault for fault in summary.faults if fault.note == note) for note in by_note)
+    return [
+        f"{fault.text} at {format_quantity(fault.start, 'seconds')}"
+        + f" (and {by_note[fault.note] - 1:,} more)" * (by_note[fault.note] > 1)
+        + f": {fault.note}"
+        for fault in firsts
+    ]
+
+
 def worlds_in(summary: SimulationSummary) -> list[WorldResult]:
     """A summary that names no worlds counts as one."""
     return summary.worlds or [WorldResult(name="", title="Results")]
@@ -108,6 +120,10 @@ def print_simulation(summary: SimulationSummary, console: Console) -> None:
     for invariant in summary.invariants:
         if invariant.status == "not-run" and invariant.note:
             row("not judged", f"{invariant.name}: {invariant.note}")
+    for text in faults_without_effect(summary):
+        row("no effect", text)
+    for note in summary.notes:
+        row("note", note)
     row("simulated", speed(summary))
     row("trace hash", summary.trace_hash)
     if summary.verdict == "failed":

@@ -35,9 +35,12 @@ class RunResult(_Model):
     simulated_seconds: float = 0.0
     wall_seconds: float = 0.0
 
+    def has(self, name: str) -> bool:
+        """Not if a violation cut the run short, since its figures then do not compare with the others."""
+        return name in self.figures and not any(cause.kind == "safety" for cause in self.causes)
+
     def figure(self, name: str) -> float | None:
-        """None also if a violation cut the run short, since its figures then do not compare with the others."""
-        return None if any(cause.kind == "safety" for cause in self.causes) else self.figures.get(name)
+        return self.figures[name] if self.has(name) else None
 
 
 class FigureHeading(_Model):
@@ -48,13 +51,17 @@ class FigureHeading(_Model):
 
 
 class Distribution(_Model):
+    """A percentile is None where it falls on a run without a value, and the mean if there is any such run."""
+
     count: int
-    min: float
-    p5: float
-    median: float
-    p95: float
-    max: float
-    mean: float
+    """Of the runs with a value."""
+    without_value: int = 0
+    min: float | None
+    p5: float | None
+    median: float | None
+    p95: float | None
+    max: float | None
+    mean: float | None
     min_seed: int
     max_seed: int
 

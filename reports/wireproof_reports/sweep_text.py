@@ -71,15 +71,24 @@ def shrunk(failure: FailureResult) -> str:
 
 def median(variant: VariantResult, figure: FigureHeading) -> str:
     found = variant.distributions.get(figure.name)
-    return format_quantity(found.median, figure.unit) + _if_in_part(variant, found) if found else "none"
+    return percentile(found.median, figure) + _if_in_part(variant, found) if found else "none"
+
+
+def percentile(value: float | None, figure: FigureHeading) -> str:
+    return "never" if value is None and figure.unit == "seconds" else format_quantity(value, figure.unit)
 
 
 def _if_in_part(variant: VariantResult, found: Distribution) -> str:
-    return f" (of {counted(found.count, 'run')})" if found.count < sum(variant.verdicts.values()) else ""
+    runs = sum(variant.verdicts.values())
+    return f" ({found.count:,} of {runs:,} runs have a value)" if found.count < runs else ""
 
 
 def measured(sweep: SweepSummary) -> list[FigureHeading]:
     return [figure for figure in sweep.figures if any(figure.name in each.distributions for each in sweep.variants)]
+
+
+def has_value_in_all(sweep: SweepSummary, figure: FigureHeading) -> bool:
+    return all(run.figure(figure.name) is not None for run in sweep.runs if run.has(figure.name))
 
 
 def print_sweep(sweep: SweepSummary, console: Console) -> None:
@@ -113,9 +122,9 @@ def _spread(sweep: SweepSummary, figures: Sequence[FigureHeading]) -> Table:
     rows = [["", "least", "median", "95%", "most", "seeds of least, most"]]
     for figure in figures:
         found = sweep.variants[0].distributions[figure.name]
-        values = (format_quantity(value, figure.unit) for value in (found.min, found.median, found.p95, found.max))
+        values = (percentile(value, figure) for value in (found.min, found.median, found.p95, found.max))
         label = figure.label + _if_in_part(sweep.variants[0], found)
-        rows.append([label, *values, f"{found.min_seed}, {found.max_seed}" if found.max > found.min else ""])
+        rows.append([label, *values, f"{found.min_seed}, {found.max_seed}" if found.max != found.min else ""])
     return _table(rows)
 
 

@@ -155,7 +155,7 @@ def test_rounds_without_an_upload_are_made_up_for(run):
 
 
 def test_load_stops_with_the_round_that_is_under_way(run):
-    summary = run("duration=25s")
+    summary = run("duration=25s", "coala.rounds=endless")
 
     assert (summary.verdict, summary.counters["fl_rounds"]) == ("passed", 3)
 
@@ -189,7 +189,7 @@ def test_a_tracker_that_never_returns_is_not_repaired(run):
 
 HOSTILE = [
     *SKEWED,
-    *("duration=3m", "coala.rounds=100", "coala.late_uploads={share: 15%, by: 20s}", "coala.duplicate_uploads=30%"),
+    *("duration=3m", "coala.rounds=endless", "coala.late_uploads={share: 15%, by: 20s}", "coala.duplicate_uploads=30%"),
     "faults=[{at: 2m, crash: {zone: [0, 1]}, for: 40s}]",
 ]
 
@@ -277,3 +277,22 @@ def test_training_that_diverges_is_reported_and_not_blamed_on_the_server(run):
     assert "NaN or infinity" in summary.outcome.detail
     assert SimulationSummary.model_validate_json(render_json(summary)) == summary
     assert "NaN or infinity" in render_html(summary)
+
+
+def test_rounds_go_on_while_the_run_settles_and_fail_it_if_they_do_not_fit(run):
+    late, cut = run("duration=25s"), run("duration=25s", "coala.rounds=100", "settle=50s")
+
+    assert (late.verdict, late.counters["fl_rounds"]) == ("passed", 5)
+    assert (cut.verdict, cut.outcome.kind) == ("failed", "not-repaired")
+    assert "only 7 of 100 rounds are done" in cut.outcome.detail
+
+
+def test_a_send_that_has_timed_out_frees_the_link(run):
+    """Ten models take 80 s of the server's link. The fifth is there after 40 s, and back after 58 s."""
+    crowded = ["machines.count=10", "coala.clients=10", "coala.round_timeout=60s", "coala.model_size=100MB"]
+
+    assert rounds(run(*crowded, "network.bandwidth=100Mbps"), "counted") == [5] * 5
+
+
+def test_a_paused_client_gets_no_further_with_its_training(run):
+    assert rounds(run("faults=[{at: 2s, pause: {machine: 0}, for: 5s}]"), "seconds")[:2] == [about(15), about(10)]

@@ -169,13 +169,13 @@ def test_overlapping_faults_last_until_the_last_heals(toy):
     assert toy.seen == [(False, 4), (True, 16), ("restart", 30), (False, 31)]
 
 
-def test_a_skewed_clock_never_goes_back(toy):
+def test_a_skewed_clock_never_goes_back_and_runs_on_once_healed(toy):
     for at in (5, 15, 25, 70):
-        toy.sim.at(at, lambda: toy.note(toy.machines[0].time() - EPOCH))
+        toy.sim.at(at, lambda: toy.note([machine.time() - EPOCH for machine in toy.machines[:2]]))
 
-    toy.run(hit("clock_skew", 0, 10, 10, seconds=30))
+    toy.run(hit("clock_skew", 0, 10, 10, seconds=30), hit("clock_skew", 1, 10, 10, seconds=-30))
 
-    assert toy.notes() == [5, 45, 50, 70]
+    assert toy.notes() == [[5, 5], [45, 10], [55, 25], [100, 70]]
 
 
 def test_transfers_share_a_machines_bandwidth_and_fail_with_the_link(toy):
@@ -187,6 +187,15 @@ def test_transfers_share_a_machines_bandwidth_and_fail_with_the_link(toy):
 
     ends = {what: round(time) for what, time in toy.seen}
     assert ends == {(7, False): 3, (4, True): 10, (5, True): 10, (2, True): 20}
+
+
+def test_a_transfer_that_is_cut_or_slowed_holds_up_the_next_only_while_that_lasts(toy):
+    first, *_ = [toy.network.transfer(toy.machines[0], toy.machines[n], 10_000, toy.note) for n in (2, 4, 6)]
+    toy.sim.at(3, first.cut)
+
+    toy.run(hit("slow", 0, 5, 20, factor=4))
+
+    assert [(arrived, round(time)) for arrived, time in toy.seen] == [(False, 3), (True, 28), (True, 38)]
 
 
 class Tally:

@@ -24,7 +24,7 @@ from wireproof_simulator.scenario.load import load_scenario
 
 pytestmark = pytest.mark.waits
 
-SMALL = "{duration: 3s, settle: 2m, machines: {count: 4}, prophet: {shards: 4}}"
+SMALL = "{duration: 3s, settle: 2m, machines: {count: 4}, prophet: {shards: 4, balance: false}}"
 
 
 @pytest.fixture
@@ -51,7 +51,8 @@ def test_a_served_prophet_splits_repairs_and_takes_a_new_store(tmp_path):
         duration: 35s
         settle: 3m
         machines: {count: 5}
-        prophet: {shards: 2, shard_size: 8MiB, shard_capacity: 8MiB, max_down_time: 3s, join: [{at: 1s, stores: 1}]}
+        prophet: {shards: 2, shard_size: 8MiB, shard_capacity: 8MiB, max_down_time: 3s, join: [{at: 1s, stores: 1}],
+          balance: false}
         faults: [{at: 4s, crash: {machine: 1}}]
     """)
     with reference("--settings", settings, "--adapter", "json") as address:

@@ -14,6 +14,7 @@ PROVOKED_BY = {
     "votes-twice": ["network.latency.cross_zone=1.5s", "prophet.shards=60", "prophet.replicas=5", LOSE_ONE],
     "votes-for-stale-log": ["chaos={faults_per_hour: 400, longest: 30s}"],
     "never-reports-down": [LOSE_ONE],
+    "takes-leadership-back": ["prophet.join=[{at: 5s, stores: 1}]", "prophet.writes.rate=0B/s"],
     "split-leaves-gap": [],
     "erases-split-parent": [],
     "never-leaves-joint": [LOSE_ONE],
@@ -43,6 +44,6 @@ def test_a_defect_trips_its_invariant_in_a_run_that_passes_without_it(defect):
 
     [violation, *_] = failures(broken)[name].violations
     assert broken.verdict == "failed"
-    assert violation.subject.startswith("shard ")
-    assert violation.last_events or name == "fully-replicated"
+    assert violation.subject.startswith("prophet" if name == "stores-at-rest" else "shard ")
+    assert violation.last_events or name in ("fully-replicated", "stores-at-rest")
     assert simulate(setup, seed=broken.seed).verdict == "passed"

@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 
 from wireproof_protos.errors import InputError
+from wireproof_simulator.prophet.commands import Commands
 from wireproof_simulator.scenario.load import load_scenario
 from wireproof_simulator.simulate import simulate
 
@@ -232,3 +233,118 @@ def test_a_snapshot_sets_the_replicas_and_sizes_and_prophet_completes_them(run):
     assert (live.failed, live.figures["bytes_moved"]) == ([], 5 * MIB)
     assert live.series("Leaders on a running store", "most")[0] == 2
     assert Counter(each["subject"] for each in live.events("command")).most_common()[0][1] == 2
+
+
+def test_a_slow_link_is_fast_again_once_it_has_healed(run):
+    text = """
+        duration: 2m
+        machines: {count: 4}
+        network: {bandwidth: 1MiB/s}
+        prophet: {stores: 3, shards: 1, max_down_time: 30s, join: [{at: 1s, stores: 1}]}
+        faults: [{at: 10s, crash: {machine: 1}}, {at: 30s, slow: {machine: [0, 2, 3]}, by: 100x, for: 50s}]"""
+
+    slow = run(text)
+
+    [installed], added = slow.events("snapshot-installed"), slow.events("changed")[0]
+    assert installed["time"] == pytest.approx(80 + 32 - (80 - added["time"]) / 100, abs=0.2)
+
+
+@pytest.mark.parametrize("shards", [45, 900], ids=["every shard is written", "some stand for all"])
+def test_writes_go_to_all_keys_and_fail_where_shards_are_dead(run, shards):
+    dead = run(f"""
+        duration: 40s
+        settle: 1s
+        machines: {{count: 9, zones: 3}}
+        prophet: {{shards: {shards}, location_labels: [zone], writes: {{rate: 50KiB/s}}}}
+        faults: [{{at: 0s, crash: {{machine: [0, 1]}}}}]""")
+
+    # Of the others, two in nine lose their leader, for 15 s on average.
+    alive = 1 - dead.figures["shards_without_quorum"] / shards
+    assert alive - 2 / 9 * 15 / 40 < dead.figures["write_availability"] < alive < 0.95
+
+
+def test_the_run_goes_on_until_the_stores_are_balanced(run):
+    text = "{duration: 20s, machines: {count: 6}, prophet: {shards: 40, join: [{at: 10s, stores: 2}]}"
+
+    balanced, hurried = run(text + "}"), run(text + ", settle: 10s}")
+
+    assert (balanced.outcome.kind, balanced.series("Replicas on a running store", "fewest")[-1]) == ("repaired", 20)
+    assert hurried.outcome.kind == "not-repaired"
+    assert "Prophet is still at work" in hurried.outcome.detail
+
+
+@pytest.mark.parametrize(
+    ("fault", "kind", "detail"),
+    [
+        ("crash: {machine: 0}", "repaired", "for an election"),
+        ("loss: {zone: 0}, rate: 99%", "unavailable", "had no leader for"),
+        ("disk_full: {zone: 0}", "unavailable", "took no writes for"),
+    ],
+)
+def test_shards_that_are_out_of_service_for_longer_than_an_election_are_unavailable(run, fault, kind, detail):
+    hit = run(f"""
+        duration: 2m
+        machines: {{count: 3}}
+        prophet: {{shards: 3, balance: false, writes: {{rate: 1KiB/s}}}}
+        faults: [{{at: 10s, {fault}, for: 80s}}]""")
+
+    assert (hit.figures["shards_without_quorum"], hit.outcome.kind) == (0, kind)
+    assert detail in hit.outcome.detail
+
+
+@pytest.mark.parametrize(
+    ("fault", "note"),
+    [
+        ("clock_skew: {machine: 0}, by: 1h", "only the simulated Prophet goes by its clock"),
+        ("clock_skew: {service: prophet}, by: 1h", ""),
+        ("disk_full: {service: prophet}", "only Prophet's stores take disk space"),
+        ("disk_full: {machine: 0}", ""),
+        ("crash: {machine: 3}", "nothing that is simulated runs there"),
+        ("slow: {machine: [2, 3]}, by: 2x", ""),
+    ],
+)
+def test_a_fault_that_could_have_no_effect_says_why(run, fault, note):
+    text = "{duration: 5s, machines: {count: 4}, prophet: {stores: 3, shards: 1}, faults: [{at: 1s, for: 1s, %s}]}"
+
+    [mark] = run(text % fault).summary.faults
+
+    assert (mark.note.startswith(note), bool(mark.note)) == (True, bool(note))
+
+
+@pytest.mark.parametrize(
+    ("spare", "failed"),
+    [
+        ("c,north,r,100GiB,75%", ["rules-met"]),
+        ("c,north,r,100GiB,90%", ["rules-met"]),  # It has few replicas, and more than 8 GiB free.
+        ("c,north,r,10GiB,90%", []),
+        ("c,east,other,100GiB,0", ["rules-met"]),
+        ("c,east,r,100GiB,0", []),
+    ],
+)
+def test_crowded_replicas_are_excused_only_if_prophet_had_no_better_store(run, monkeypatch, spare, failed):
+    rows = ["name,zone,rack,disk,used", "a,east,r,1TiB,", "a2,east,r,1TiB,", "b,west,r,1TiB,", spare]
+    text = """
+        duration: 30s
+        settle: 30s
+        machines: {inventory: m.csv}
+        prophet: {shards: 2, location_labels: [zone, rack], balance: false, join: [{at: 1s, stores: 1}]}"""
+
+    obeying = run(text, **{"m.csv": "\n".join(rows)})
+    monkeypatch.setattr(Commands, "obey", lambda *_: None)
+
+    assert (obeying.failed, obeying.counters["replicas_added"]) == ([], 2 * len(failed))
+    assert run(text).failed == failed
+
+
+def test_what_an_inventory_gives_as_used_is_moved_when_its_store_is_lost(run):
+    rows = ["name,zone,rack,disk,used", *(f"db-{n},z{n % 3},r,4GiB,{320 << 20}B" for n in range(6))]
+    text = """
+        duration: 1m
+        machines: {inventory: m.csv}
+        prophet: {location_labels: [zone], max_down_time: 30s, balance: false}
+        faults: [{at: 1s, crash: {machine: db-0}}]"""
+
+    lost = run(text, **{"m.csv": "\n".join(rows)})
+
+    assert lost.figures["bytes_moved"] == 320 * MIB
+    assert lost.summary.notes[-1] == "The replicas of 20 shards take 1.88 GiB, and the stores have 1.88 GiB in use."

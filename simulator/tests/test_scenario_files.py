@@ -15,6 +15,7 @@ from wireproof_simulator.kernel.faults import Fault
 from wireproof_simulator.scenario import units
 from wireproof_simulator.scenario.load import load_scenario
 from wireproof_simulator.scenario.model import Scenario
+from wireproof_simulator.simulate import faults_of
 
 SCENARIO = """\
 duration: 10m
@@ -82,10 +83,28 @@ def test_machines_are_dealt_to_racks_and_racks_to_zones(load):
         (units.size, "1.5TB", 1.5e12),
         (units.rate, "10 GBit/s", 1.25e9),
         (units.rate, "4MiB / s", 4 * 2**20),
+        *((units.rate, f"8 {bits}", 1e6) for bits in ("Mb/s", "Mbps", "mbps", "Mbit/s", "mbit/s")),
+        *((units.rate, f"8{bytes_}", 8e6) for bytes_ in ("MB/s", "MBps", "MB/S")),
+        (units.rate, "1e3 Gb/s", 125e9),
+        (units.rate, "4mib/s", 4 * 2**20),
     ],
 )
 def test_units_take_any_case_and_spacing(read, text, value):
     assert read(text) == value
+
+
+@pytest.mark.parametrize("unit", ["mb/s", "gb / s", "MBPS", "Mib/s"])
+def test_a_rate_that_could_be_bits_or_bytes_is_refused(load, unit):
+    assert "could mean bits or bytes" in refusal(load, SCENARIO, f"network.bandwidth=100 {unit}")
+
+
+def test_quotes_around_a_number_change_nothing(load):
+    quoted = SCENARIO.replace("12", '"12"').replace(
+        "replicas: 3", "replicas: '3'\n  store_limit: '15.0'\n  merge: 'false'"
+    )
+
+    assert load(quoted).scenario == load().scenario
+    assert "should be a valid integer" in refusal(load, SCENARIO.replace("12", "true"))
 
 
 @pytest.mark.parametrize(
@@ -186,6 +205,7 @@ def test_a_number_means_the_name_where_racks_are_named_by_numbers(inventory):
     text = "name,zone,rack\na,z,1\nb,z,2\nc,z,3\n"
 
     assert inventory(text, "[{at: 1s, crash: {rack: 1}}]").faults[0].targets == (0,)
+    assert str(faults_of(inventory(text, "[{at: 1s, crash: {rack: 2}}]"), seed=1)[0]) == "crash rack 2"
     assert "no rack is named 0" in refusal(inventory, text, "[{at: 1s, crash: {rack: 0}}]")
 
 
@@ -198,6 +218,12 @@ def test_a_number_means_the_name_where_racks_are_named_by_numbers(inventory):
         ("sep=;\n" + INVENTORY.replace(",", ";").replace("1.5", "1,5 "), "utf-8"),
         ("Our cluster,,\n,,\n" + INVENTORY.replace("name,zone", " Name , ZONE") + ",,,,,\n", "utf-8"),
         (INVENTORY.replace("disk", "Disk (TiB)").replace("1.5TiB", "1.5").replace("ware", "ware,owner"), "utf-8"),
+        (INVENTORY.replace("disk,used", "Disk size (GB),Used space").replace("500GB", "500"), "utf-8"),
+        (INVENTORY.replace("disk,used", "disk_size_gb,Disk usage [%]").replace("50%", "50"), "utf-8"),
+        (INVENTORY.replace("name,zone,rack,disk", "Hostname,AZ,Rack #,Capacity"), "utf-8"),
+        (INVENTORY.replace("used", "Free space").replace("20GiB", f"{500 * 10**9 - 20 * 2**30}B"), "utf-8"),
+        (INVENTORY.replace("c,west", "# Bought later\nName,Zone,Rack\nc,west"), "utf-8"),
+        (INVENTORY.replace("ware", "ware,notes").replace("socket", 'socket,"Old.\nAsk Ann, Bo, or Cy"'), "utf-8"),
     ],
 )
 def test_an_inventory_as_spreadsheets_save_it(inventory, text, encoding):
@@ -216,11 +242,35 @@ def test_an_inventory_as_spreadsheets_save_it(inventory, text, encoding):
         ("c,west", "c,West.", "m.csv:4: zone: 'West.' is nearly 'west' above."),
         ("west,r2", "west,R1", "m.csv:4: rack: 'R1' is nearly 'r1' above."),
         ("c,west", "c\x1b,west", "m.csv:4: name: 'c\\x1b' holds a control character."),
+        ("b,west", '"b,west', "m.csv:3: a quote is not closed"),
+        ("r2,,,", 'r2,,,"', "m.csv:4: a quote is not closed"),
+        ("b,west", "#b,west", "m.csv:3: '#b' could begin a comment or a machine."),
+        ("disk", "NVMe", "m.csv:1: the column 'NVMe' may be what we call disk."),
+        ("used", "Filled to", "m.csv:1: the column 'Filled to' may be what we call used."),
+        ("disk,used", "Capacity,Size", "m.csv:1: the column disk is given twice, as 'Capacity' and 'Size'."),
         ("c,west", "c,", "m.csv:4: zone: this cell is empty."),
     ],
 )
 def test_a_mistake_in_an_inventory_is_named_with_its_place(inventory, old, new, message):
     assert refusal(inventory, INVENTORY.replace(old, new)).startswith(message)
+
+
+def test_a_row_may_begin_with_a_rack_that_is_named_by_a_hash(inventory):
+    setup = inventory("Rack,Host,Zone,RAM (GB)\n#1,a,z,64\n#2,b,z,64\n#2,c,z,64\n")
+
+    assert [site.rack_name for site in setup.sites] == ["#1", "#2", "#2"]
+    assert setup.notes == ["m.csv: read the columns rack, name (from 'Host'), zone; ignored 'RAM (GB)'."]
+
+
+def test_a_point_may_mark_thousands_where_commas_separate_nothing(inventory):
+    text = INVENTORY.replace("1.5TiB", "2.000GB")
+
+    assert inventory(text).sites[0].disk == 2e9
+    assert "m.csv:2: disk: the point in '2.000GB' could mark thousands" in refusal(inventory, text.replace(",", ";"))
+
+
+def test_used_that_cannot_be_shard_data_needs_a_number_of_shards(inventory):
+    assert "Give `shards`" in refusal(inventory, "name,zone,rack,used\na,z,r,1TiB\nb,z,r,1TiB\nc,z,r,0")
 
 
 def test_a_snapshot_gives_machines_and_placements(load, tmp_path):

@@ -11,16 +11,18 @@ from xml.etree import ElementTree as Xml
 import pytest
 import yaml
 
+import wireproof_reference
 from wireproof_protos.errors import InputError
-from wireproof_reports.sweep import Cause, RunResult
+from wireproof_reports.sweep import Cause, FigureHeading, RunResult, VariantResult
 from wireproof_reports.sweep_files import write_sweep
+from wireproof_reports.sweep_text import median
 from wireproof_simulator.crossplane.manifests import BUILT_IN
 from wireproof_simulator.scenario.load import built_in_scenarios, load_scenario
 from wireproof_simulator.simulate import faults_of
 from wireproof_simulator.sweep import job as jobs
 from wireproof_simulator.sweep.case import Case
 from wireproof_simulator.sweep.distributions import distribution
-from wireproof_simulator.sweep.job import Finished, Job, run_job
+from wireproof_simulator.sweep.job import Finished, Job, release, run_job
 from wireproof_simulator.sweep.local import ATTEMPTS, LocalWorkers
 from wireproof_simulator.sweep.sweep import Plan, Sweep
 from wireproof_simulator.sweep.variants import Loss, variants_of
@@ -249,11 +251,39 @@ def test_each_adds_a_lasting_crash_or_moves_the_scenarios_own(file):
     assert crashes(Loss("rack"))[2] == [("zone", 1, 300, 60), ("rack", 2, 120, float("inf"))]
 
 
+X = FigureHeading(name="x", label="X", unit="seconds")
+
+
+def test_a_time_that_never_came_ranks_last():
+    runs = [RunResult(seed=seed, verdict="passed", figures={"x": 60 if seed == 4 else None}) for seed in range(10)]
+
+    found = distribution(X, runs)
+
+    assert (found.min, found.min_seed, found.median, found.max, found.mean) == (60, 4, None, None, None)
+    variant = VariantResult(label="", command="", verdicts={"passed": 10}, outcomes={}, distributions={"x": found})
+    assert median(variant, X) == "never (1 of 10 runs have a value)"
+
+
+def test_the_release_of_a_job_follows_the_code(monkeypatch, tmp_path):
+    monkeypatch.setattr(wireproof_reference, "__path__", [str(tmp_path)])
+    releases = set()
+    for text in ("LIMIT = 1", "LIMIT = 2", "LIMIT = 1"):
+        (tmp_path / "core.py").write_text(text)
+        releases.add(release.__wrapped__())
+
+    assert len(releases) == 2
+
+
 def test_a_distribution_has_real_values_and_leaves_out_runs_that_were_cut_short():
     runs = [RunResult(seed=seed, verdict="passed", figures={"x": 101 - seed}) for seed in range(1, 101)]
     runs += [RunResult(seed=0, verdict="failed", figures={"x": 999}, causes=[BUG]), RunResult(seed=0, verdict="lost")]
 
-    found = distribution("x", runs)
+    found = distribution(X, runs)
 
     assert (found.count, found.min, found.p5, found.median, found.p95, found.max) == (100, 1, 5, 50, 95, 100)
-    assert (found.mean, found.min_seed, found.max_seed, distribution("y", runs)) == (50.5, 100, 1, None)
+    assert (found.mean, found.min_seed, found.max_seed, distribution(X.model_copy(update={"name": "y"}), runs)) == (
+        50.5,
+        100,
+        1,
+        None,
+    )

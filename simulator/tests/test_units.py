@@ -52,6 +52,7 @@ def test_anything_gives_a_finite_number_or_one_short_line(value):
 def test_case_and_spaces_change_nothing(spelling, thousandths, case, inner, outer):
     read, unit, scale = spelling
     amount = thousandths / 1000
+    case = str if read is units.rate and "bit" not in unit else case  # There the case tells bits from bytes.
 
     result = read(f"{outer}{amount}{inner}{case(unit)}{outer}")
 

@@ -4,6 +4,7 @@ import contextlib
 import gc
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, TextIO
 
 from wireproof_reports.simulation import InvariantResult, SimulationSummary
@@ -14,6 +15,7 @@ from wireproof_simulator.kernel.network import Links
 from wireproof_simulator.kernel.run import Run
 from wireproof_simulator.kernel.simulation import Simulation
 from wireproof_simulator.limits import Limits
+from wireproof_simulator.scenario.places import Places
 from wireproof_simulator.scenario.setup import Setup
 from wireproof_simulator.worlds import build_worlds, services_of
 
@@ -78,6 +80,7 @@ def simulate(
         wall_seconds=round(time.perf_counter() - started, 3),
         invariants=invariants,
         counters=dict.fromkeys(COUNTERS, 0) | dict(sorted(simulation.counters.items())),
+        notes=list(setup.notes),
         figures=findings.figures,
         faults=run.fault_marks(),
         charts=findings.charts,
@@ -99,7 +102,9 @@ def faults_of(setup: Setup, seed: int) -> list[Fault]:
             kinds=chaos.kinds,
             longest=chaos.longest,
         )
-    return sorted(faults, key=lambda fault: fault.at)
+    places = Places(setup.sites)
+    named = (replace(each, names=tuple(places.text(each.scope, target) for target in each.targets)) for each in faults)
+    return sorted(named, key=lambda fault: fault.at)
 
 
 def _excused(invariant: InvariantResult) -> InvariantResult:

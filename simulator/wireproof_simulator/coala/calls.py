@@ -11,7 +11,7 @@ from wireproof_reference.core import Close, Core, Peer, Send
 from wireproof_simulator.coala.section import SERVICES
 from wireproof_simulator.kernel.hosting import Disk
 from wireproof_simulator.kernel.machines import Machine
-from wireproof_simulator.kernel.network import Connection
+from wireproof_simulator.kernel.network import Connection, Transfer
 from wireproof_simulator.kernel.simulation import Simulation
 from wireproof_simulator.routing import RoutedCore
 
@@ -47,6 +47,7 @@ class Endpoint:
         self._directory = directory
         self._serving: dict[Peer, tuple[Call, Callable[[Answer], object]]] = {}
         self._connections: dict[int, Connection] = {}
+        self._transfers: dict[int, Transfer] = {}
         self._calls: dict[int, tuple[Peer, Callable[[Answer], object]]] = {}
         self._numbers = count()
         self._core = RoutedCore(
@@ -95,7 +96,10 @@ class Endpoint:
         if call.timeout is not None:
             self.machine.after(call.timeout, self._end, number, Failure(call.id, "DEADLINE_EXCEEDED"))
         if call.method.name in _CARRY_A_MODEL:
-            self._network.transfer(self.machine, target.machine, self._directory.model_size, lambda _: near.send(call))
+            size = self._directory.model_size
+            self._transfers[number] = self._network.transfer(
+                self.machine, target.machine, size, lambda _: near.send(call)
+            )
         else:
             near.send(call)
 
@@ -125,3 +129,5 @@ class Endpoint:
     def _hang_up(self, number: int) -> None:
         if connection := self._connections.pop(number, None):
             connection.close()
+        if transfer := self._transfers.pop(number, None):
+            transfer.cut()

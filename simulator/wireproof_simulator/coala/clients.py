@@ -17,6 +17,7 @@ from wireproof_simulator.coala.rounds import Effort
 from wireproof_simulator.coala.section import SERVER, Coala
 from wireproof_simulator.datacenter import Datacenter
 from wireproof_simulator.kernel.chance import chance
+from wireproof_simulator.kernel.machines import Machine
 from wireproof_simulator.tasks import Allocation, Task
 
 DUPLICATE_SECONDS = 1.0
@@ -44,6 +45,8 @@ class Clients:
         self.efforts: dict[str, Effort] = {}
         """Of each client's latest upload, by the name that it came under."""
         self.running: dict[int, Allocation] = {}
+        self.hosts: set[Machine] = set()
+        """Where a client has ever run."""
         self._all_up = all_up
         directory.find_client = self._find
         self._processes: dict[int, _Process] = {}
@@ -68,6 +71,7 @@ class Clients:
 
     def _started(self, number: int, allocation: Allocation) -> None:
         self.running[number] = allocation
+        self.hosts.add(allocation.machine)
         if len(self.running) == self.coala.clients:
             self._all_up()
 

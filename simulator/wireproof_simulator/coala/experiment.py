@@ -55,7 +55,7 @@ class Experiment:
 
     def begin(self) -> None:
         """Unless a run is under way or none is needed."""
-        self.over |= not self._server and self.aggregates >= self._coala.rounds
+        self.over |= not self._server and self.aggregates >= (self._coala.rounds or math.inf)
         if self._server or self.over:
             return
         self.runs += 1
@@ -97,7 +97,8 @@ class Experiment:
         client = request.client_id
         round_.count(client, request.content.data_size, self._clients.efforts[client], simulation.now)
         # Stop lets the round finish, and with this upload it is sure to have an aggregate.
-        if not self._stopping and (self.aggregates + 1 >= self._coala.rounds or simulation.now >= simulation.duration):
+        wanted = self._coala.rounds
+        if not self._stopping and (self.aggregates + 1 >= wanted if wanted else simulation.now >= simulation.duration):
             self._stopping = True
             self._machine.after(0, self._ask, "Stop", pb.StopRequest(), lambda answer: None)
 

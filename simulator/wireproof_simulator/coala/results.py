@@ -37,6 +37,7 @@ def figures_of(rounds: Sequence[RoundRecord], coala: Coala) -> list[Figure]:
     full = [each for each in rounds if each.counted]
     selected, none = sum(each.selected for each in rounds), "" if rounds else "no round ended"
     numa = sum(each.numa_seconds for each in rounds) / max(len(rounds), 1)
+    wanted = f"of {coala.rounds:,} wanted" if coala.rounds else "as many as began within `duration`"
     figures = [
         Figure(
             name="fl_round_time",
@@ -54,7 +55,7 @@ def figures_of(rounds: Sequence[RoundRecord], coala: Coala) -> list[Figure]:
             if full
             else "no round had an upload",
         ),
-        Figure(name="fl_rounds", label="Rounds with an aggregate", value=len(full), note=f"of {coala.rounds:,} wanted"),
+        Figure(name="fl_rounds", label="Rounds with an aggregate", value=len(full), note=wanted),
         Figure(
             name="fl_participation",
             label="Selected clients that counted",

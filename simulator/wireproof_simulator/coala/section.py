@@ -67,10 +67,15 @@ def _share_alone(value: Any) -> Any:
     return value if isinstance(value, dict) else {"share": value}
 
 
+def _endless(value: Any) -> Any:
+    return None if str(value).strip().casefold() == "endless" else value
+
+
 class Coala(Section):
     clients: Annotated[int, Field(ge=1), at_most(MAX_CLIENTS)] = 10
     clients_per_round: int = Field(default=10, ge=1)
-    rounds: Annotated[int, Field(ge=1), at_most(MAX_ROUNDS)] = 10
+    rounds: Annotated[Annotated[int, Field(ge=1), at_most(MAX_ROUNDS)] | None, BeforeValidator(_endless)] = 10
+    """None for as many as begin within `duration`."""
     round_timeout: Annotated[Period, Field(ge=1)] = 60.0
     cores_per_client: Cores = 1
     local_work: Period = 10.0
@@ -94,6 +99,8 @@ def resolve(coala: Coala, context: Context) -> Coala:
         raise context.error(
             ["coala", "round_timeout"], f"`duration` is more than the limit of {MAX_TIMEOUTS:,} of these."
         )
+    if not coala.rounds and context.scenario.duration / coala.local_work > MAX_TIMEOUTS:
+        raise context.error(["coala", "rounds"], f"that makes more than the limit of {MAX_TIMEOUTS:,} rounds.")
     if "settle" not in context.scenario.model_fields_set:
         needed = min(SETTLING_ROUNDS * coala.round_timeout, MAX_SECONDS)
         context.update("settle", max(context.scenario.settle, needed))

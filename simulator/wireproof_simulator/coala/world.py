@@ -1,6 +1,6 @@
 """The reference server, clients and tracker, training a real model."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from wireproof_protos.coala.models import read_model
 from wireproof_reference.coala.learning.network import Network
@@ -20,6 +20,7 @@ from wireproof_simulator.coala.results import charts_of, figures_of, tables_of
 from wireproof_simulator.coala.section import SERVER, SERVICES, TRACKER
 from wireproof_simulator.datacenter import Datacenter
 from wireproof_simulator.details import DetailedWorld
+from wireproof_simulator.kernel.faults import Resource
 from wireproof_simulator.kernel.hosting import Disk
 from wireproof_simulator.kernel.machines import Machine
 from wireproof_simulator.kernel.world import Violation
@@ -46,6 +47,7 @@ class CoalaWorld(DetailedWorld):
         self._tracker_disk: Disk = {}
         server, tracker = self._machines[SERVER], self._machines[TRACKER]
         clients = Clients(datacenter, coala, problem, self._directory, lambda: server.after(0, self._experiment.begin))
+        self._hosts = clients.hosts
         self._experiment = Experiment(server, clients, part(ServerCore, variant), own_aggregation(coala, loaded))
         server.after(GATHERING_SECONDS, self._experiment.begin)
         self._start_tracker()
@@ -57,6 +59,9 @@ class CoalaWorld(DetailedWorld):
 
     def machines_of(self, service: str) -> Sequence[Machine]:
         return [self._machines[service]]
+
+    def uses(self, machine: Machine) -> Collection[Resource]:
+        return ["processor", "network"] if machine in self._hosts or machine in self._machines.values() else []
 
     def gauges(self) -> Mapping[str, float]:
         self._simulation.counters["fl_rounds"] = self._experiment.aggregates
@@ -116,6 +121,9 @@ class CoalaWorld(DetailedWorld):
             return (
                 f"no upload has counted for {format_quantity(now - since, 'seconds')}: {experiment.rounds[-1].problem}"
             )
+        if (wanted := self._coala.rounds) and experiment.aggregates < wanted:
+            remedy = "Raise `duration`, or write `rounds: endless` for as many as fit"
+            return f"only {experiment.aggregates:,} of {wanted:,} rounds are done. {remedy}"
         return "it is still under way"
 
     def _start_tracker(self) -> None:

@@ -61,7 +61,7 @@ class Replica:
             _, (connection, call) = self._waiting.popitem(last=False)
             if connection.open:
                 self._idle_cores -= 1
-                self.allocation.machine.after(self._work / self.allocation.speed, self._answer, connection, call)
+                self.allocation.machine.work(self._work / self.allocation.speed, self._answer, connection, call)
 
     def _answer(self, connection: Connection, call: Call) -> None:
         if call.body is None:

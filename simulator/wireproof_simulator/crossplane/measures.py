@@ -85,10 +85,10 @@ class Measures:
 
     def figures(self, deepest_queue: int, store_cluster: Composite | None) -> list[Figure]:
         times, counters, waiting = self._times_to_ready, self._simulation.counters, len(self._unready_since)
-        note = f"without {waiting:,} that never got ready" if waiting else ""
+        note = f"{waiting:,} never got ready" if waiting else ""
         figures = [
-            _seconds("time_to_ready_median", "Time to ready, median", _rank(times, 0.5), note),
-            _seconds("time_to_ready_max", "Time to ready, longest", _rank(times, 1), note),
+            _seconds("time_to_ready_median", "Time to ready, median", _rank(times, 0.5, waiting), note),
+            _seconds("time_to_ready_max", "Time to ready, longest", _rank(times, 1, waiting), note),
             Figure(name="queue_depth_max", label="Deepest queue", value=deepest_queue),
             _seconds("queue_wait_max", "Longest wait for a worker", self._longest_wait),
             _seconds("control_plane_outage", "Time unable to reconcile", self.outage),
@@ -111,5 +111,7 @@ def _seconds(name: str, label: str, value: float | None, note: str = "") -> Figu
     return Figure(name=name, label=label, value=value, unit="seconds", note=note)
 
 
-def _rank(values: Sequence[float], share: float) -> float | None:
-    return sorted(values)[math.ceil(share * len(values)) - 1] if values else None
+def _rank(values: Sequence[float], share: float, endless: int = 0) -> float | None:
+    """So many more waits have not ended, and rank last."""
+    rank = math.ceil(share * (len(values) + endless))
+    return sorted(values)[rank - 1] if 0 < rank <= len(values) else None

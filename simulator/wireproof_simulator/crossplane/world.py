@@ -1,7 +1,7 @@
 """The Crossplane world: composites, a control plane on a machine of its own, and functions as tasks."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 
 from wireproof_reference.crossplane.caller.cluster import Cluster
@@ -20,6 +20,7 @@ from wireproof_simulator.crossplane.rehearsal import rehearse
 from wireproof_simulator.crossplane.section import SERVICES, Edit
 from wireproof_simulator.datacenter import Datacenter
 from wireproof_simulator.kernel import faults
+from wireproof_simulator.kernel.faults import Resource
 from wireproof_simulator.kernel.machines import Machine
 from wireproof_simulator.kernel.world import Violation, World
 from wireproof_simulator.tasks import Allocation, Task
@@ -40,6 +41,7 @@ class CrossplaneWorld(World):
         self._simulation = simulation = datacenter.simulation
         self._parts = _parts_with(defect)
         self._machine = simulation.add_machine("crossplane")
+        self._hosts = {self._machine}
         self._api = ApiServer(simulation)
         self._inspector, self._measures = Inspector(simulation), Measures(simulation)
         self._api.watchers += [self._inspector.changed, self._measures.changed, self._changed]
@@ -70,6 +72,9 @@ class CrossplaneWorld(World):
         if service == "crossplane":
             return [self._machine]
         return list(dict.fromkeys(allocation.machine for allocation in self._replicas))
+
+    def uses(self, machine: Machine) -> Collection[Resource]:
+        return ["processor", "network"] if machine in self._hosts else []
 
     def after_fault(self, change: faults.Change) -> None:
         self._note_serving()
@@ -160,6 +165,7 @@ class CrossplaneWorld(World):
     def _replica_started(self, function: str, allocation: Allocation) -> None:
         replica = Replica(self._simulation, allocation, self._parts.function(), self._settings)
         self._replicas[allocation] = function, replica
+        self._hosts.add(allocation.machine)
         if self._machine.up:
             self._machine.after(0, self._channels[function].connect, replica)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from wireproof_simulator.kernel.machines import Impairment, Machine
@@ -10,6 +10,17 @@ from wireproof_simulator.kernel.network import Network
 
 Kind = Literal["crash", "partition", "pause", "disk_full", "slow", "clock_skew", "loss"]
 Scope = Literal["machine", "rack", "zone", "service"]
+Resource = Literal["processor", "network", "disk", "clock"]
+
+ACTS_ON: dict[Kind, Resource] = {
+    "crash": "processor",
+    "partition": "processor",
+    "pause": "processor",
+    "disk_full": "disk",
+    "slow": "network",
+    "clock_skew": "clock",
+    "loss": "network",
+}
 
 
 @dataclass(frozen=True)
@@ -26,13 +37,20 @@ class Fault:
     """By which `slow` multiplies latency and divides bandwidth."""
     rate: float = 0.0
     """Of `loss`."""
+    names: tuple[int | str, ...] = field(default=(), compare=False)
+    """The targets as the user knows them."""
+
+    @property
+    def is_idle(self) -> bool:
+        """It has no strength."""
+        return self.kind in ("slow", "clock_skew") and not self.seconds and self.factor == 1
 
     @property
     def end(self) -> float:
         return self.at + self.lasts
 
     def __str__(self) -> str:
-        return f"{self.kind} {self.scope} {', '.join(map(str, self.targets))}"
+        return f"{self.kind} {self.scope} {', '.join(map(str, self.names or self.targets))}"
 
 
 @dataclass(frozen=True)
@@ -63,6 +81,11 @@ class ActiveFaults:
                     impairment = Impairment(fault.at, fault.end, fault.seconds, fault.factor, fault.rate)
                     self._network.impair(machine, impairment)
             _set_flags(machine, active)
+            if fault.kind == "clock_skew":
+                skew = sum(each.seconds for each in active.values() if each.kind == "clock_skew")
+                machine.set_skew(skew, healed=change.healed)
+            elif fault.kind in ("slow", "loss"):
+                self._network.throttle(machine, math.prod(each.factor / (1 - each.rate) for each in active.values()))
         self._network.break_unreachable()
         for machine, up in zip(change.machines, was_up, strict=True):
             if up and not machine.up:
@@ -79,4 +102,3 @@ def _set_flags(machine: Machine, active: dict[int, Fault]) -> None:
     machine.set_state(up="crash" not in kinds, paused="pause" in kinds)
     machine.disk_full = "disk_full" in kinds
     machine.side = sum(1 << number for number, fault in active.items() if fault.kind == "partition")
-    machine.set_skew(sum(fault.seconds for fault in active.values() if fault.kind == "clock_skew"))

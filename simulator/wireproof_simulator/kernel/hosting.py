@@ -93,7 +93,7 @@ class HostedCore:
             elif isinstance(effect, SetTimer):
                 self._set_timer(effect)
             elif isinstance(effect, Compute):
-                self.machine.after(self._compute_seconds(effect.work), self._compute, effect)
+                self.machine.work(self._compute_seconds(effect.work), self._compute, effect)
             elif connection := self._peers.get(effect.peer):
                 connection.close()
                 self.machine.after(0, self._disconnect, effect.peer)

@@ -60,14 +60,15 @@ class Machine:
         self._clock = clock
         self._held: list[tuple[Callback, tuple[Any, ...]]] = []
         self._skew = 0.0
-        self._latest_time = 0.0
+        self._latest_time = self._lead = 0.0
+        self._paused_at = self._time_paused = 0.0
 
     def __repr__(self) -> str:
         return self.site.name
 
     def time(self) -> float:
         """Its own idea of Unix time. Rather than go back, it stands still."""
-        return max(self._latest_time, EPOCH + self._clock.now + self._skew)
+        return max(self._latest_time, EPOCH + self._clock.now + self._skew + self._lead)
 
     def at(self, time: float, callback: Callback, *arguments: Any, order: int = 0) -> None:
         """A timer that is lost in a crash and held up by a pause."""
@@ -75,6 +76,16 @@ class Machine:
 
     def after(self, delay: float, callback: Callback, *arguments: Any, order: int = 0) -> None:
         self._clock.push(self._clock.now + delay, order, self.run, (self.life, callback, arguments))
+
+    def work(self, seconds: float, callback: Callback, *arguments: Any) -> None:
+        """As `after`, for what takes the processor: it gets no further during a pause."""
+        self.after(seconds, self._worked, self._time_paused, callback, arguments, self._clock.now + seconds)
+
+    def _worked(self, paused_before: float, callback: Callback, arguments: tuple[Any, ...], due: float) -> None:
+        if (left := due + (self._time_paused - paused_before) - self._clock.now) > 0:
+            self.work(left, callback, *arguments)
+        else:
+            callback(*arguments)
 
     def run(self, life: int, callback: Callback, arguments: tuple[Any, ...]) -> None:
         if life == self.life:
@@ -88,6 +99,9 @@ class Machine:
         if self.up and not up:
             self.life += 1
             self._held.clear()
+        if self.paused:
+            self._time_paused += self._clock.now - self._paused_at
+        self._paused_at = self._clock.now
         self.up, self.paused, self.running = up, paused, up and not paused
 
     def catch_up(self) -> None:
@@ -96,6 +110,9 @@ class Machine:
         for callback, arguments in held:
             self.run(self.life, callback, arguments)
 
-    def set_skew(self, seconds: float) -> None:
+    def set_skew(self, seconds: float, *, healed: bool) -> None:
+        """A healed clock runs on from where it stands, since waiting for true time would let the fault live on."""
         self._latest_time = self.time()
         self._skew = seconds
+        if healed:
+            self._lead = max(0.0, self._latest_time - (EPOCH + self._clock.now + seconds))

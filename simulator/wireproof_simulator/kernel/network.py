@@ -5,7 +5,6 @@ A message sent later on a link never arrives earlier, so connections keep their 
 """
 
 import math
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +12,7 @@ from typing import Any
 from wireproof_simulator.kernel.chance import chance
 from wireproof_simulator.kernel.clock import Callback, Clock
 from wireproof_simulator.kernel.machines import OUTSIDE, Impairment, Machine
+from wireproof_simulator.kernel.transfers import Lane
 
 LOSS_SLOT = 0.25
 """Loss comes in bursts of this many seconds: about TCP's least time to send again, and exact as a float."""
@@ -41,9 +41,8 @@ class Network:
         self._clock = clock
         self._seed = seed
         self._latencies: dict[int, float] = {}
-        self._sending_until: defaultdict[int, float] = defaultdict(float)
-        self._receiving_until: defaultdict[int, float] = defaultdict(float)
-        self._open: dict[Connection | _Transfer, None] = {}
+        self._lanes: dict[Machine, tuple[Lane, Lane]] = {}
+        self._open: dict[Connection | Transfer, None] = {}
 
     @staticmethod
     def reachable(source: Machine, target: Machine) -> bool:
@@ -72,6 +71,11 @@ class Network:
         machine.impairments.append(impairment)
         until = impairment.end + slowest * impairment.factor + impairment.delay
         machine.impaired_until = max(machine.impaired_until, until)
+
+    def throttle(self, machine: Machine, slowdown: float) -> None:
+        """From now on its link moves bulk data this many times slower than it could."""
+        for lane in self._lanes_of(machine):
+            lane.set_rate(self.links.bandwidth / slowdown)
 
     def lost(self, source: Machine, target: Machine, sent: float) -> bool:
         return self._lost_until(source, target, sent) > sent
@@ -112,30 +116,26 @@ class Network:
         self._open[near] = None
         return near
 
-    def transfer(self, source: Machine, target: Machine, size: float, ended: Callable[[bool], object]) -> None:
+    def transfer(self, source: Machine, target: Machine, size: float, ended: Callable[[bool], object]) -> "Transfer":
         """Move bytes, after those that either machine is already moving in that direction.
 
         `ended` is told whether they arrived. It is always called, later, and on neither machine.
         """
-        now = self._clock.now
+        transfer = Transfer(self, source, target, size, ended)
         if not self.reachable(source, target):
-            self._clock.at(now, ended, False)
-            return
-        seconds = size / self.links.bandwidth
-        if not source.impaired_until < now > target.impaired_until:
-            for each in (*source.impairments, *target.impairments):
-                if each.start <= now < each.end:
-                    seconds *= each.factor / (1 - each.loss)
-        sent = self._sending_until[source.index] = max(now, self._sending_until[source.index]) + seconds
-        received = self._receiving_until[target.index] = max(now, self._receiving_until[target.index]) + seconds
-        transfer = _Transfer(self, source, target, ended)
-        self._open[transfer] = None
-        self._clock.push(self.arrival(source, target, max(sent, received)), 0, transfer.arrive, ())
+            transfer.cut()
+        return transfer
 
     def break_unreachable(self) -> None:
         """End the connections and transfers that a crash or a partition has just cut."""
         for each in [each for each in self._open if not self.reachable(each.local, each.remote)]:
             each.cut()
+
+    def _lanes_of(self, machine: Machine) -> tuple[Lane, Lane]:
+        """Out and in."""
+        if machine not in self._lanes:
+            self._lanes[machine] = Lane(self._clock, self.links.bandwidth), Lane(self._clock, self.links.bandwidth)
+        return self._lanes[machine]
 
     def _lost_until(self, source: Machine, target: Machine, sent: float) -> float:
         slot = math.floor(sent / LOSS_SLOT)
@@ -197,18 +197,35 @@ class Connection:
             self.local.run(self._life, self.on_message, (message,))
 
 
-@dataclass(eq=False, slots=True)
-class _Transfer:
-    network: Network
-    local: Machine
-    remote: Machine
-    ended: Callable[[bool], object]
-
-    def arrive(self) -> None:
-        if self in self.network._open:
-            del self.network._open[self]
-            self.ended(True)
+class Transfer:
+    def __init__(
+        self, network: Network, local: Machine, remote: Machine, size: float, ended: Callable[[bool], object]
+    ) -> None:
+        self.local = local
+        self.remote = remote
+        self._network = network
+        self._ended = ended
+        self._lanes = network._lanes_of(local)[0], network._lanes_of(remote)[1]
+        self._lanes_left = len(self._lanes)
+        network._open[self] = None
+        for lane in self._lanes:
+            lane.add(size, self._passed)
 
     def cut(self) -> None:
-        del self.network._open[self]
-        self.network._clock.after(0, self.ended, False)
+        """Frees both links for what waits behind it. Once it has ended, this does nothing."""
+        if self in self._network._open:
+            del self._network._open[self]
+            for lane in self._lanes:
+                lane.drop(self._passed)
+            self._network._clock.after(0, self._ended, False)
+
+    def _passed(self) -> None:
+        self._lanes_left -= 1
+        if not self._lanes_left:
+            network = self._network
+            network._clock.at(network.arrival(self.local, self.remote, network._clock.now), self._arrive)
+
+    def _arrive(self) -> None:
+        if self in self._network._open:
+            del self._network._open[self]
+            self._ended(True)

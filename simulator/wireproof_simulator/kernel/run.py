@@ -8,7 +8,7 @@ from typing import get_args
 import simpy
 
 from wireproof_reports.simulation import Chart, FaultMark, InvariantResult, Outcome, OutcomeKind, ViolationResult
-from wireproof_simulator.kernel.faults import ActiveFaults, Change, Fault
+from wireproof_simulator.kernel.faults import ACTS_ON, ActiveFaults, Change, Fault
 from wireproof_simulator.kernel.machines import Machine
 from wireproof_simulator.kernel.simulation import Simulation, Violated
 from wireproof_simulator.kernel.world import Invariant, Plot, Violation, World
@@ -18,6 +18,13 @@ SAMPLES = 240
 CONVERGENCE_INTERVAL = 5.0
 MAX_VIOLATIONS = 5
 """Kept for each invariant."""
+
+_UNUSED = {
+    "processor": "nothing that is simulated runs there",
+    "network": "nothing that is simulated there depends on the speed of its links",
+    "disk": "only Prophet's stores take disk space in the model, and none is there",
+    "clock": "only the simulated Prophet goes by its clock, and no node of it is there",
+}
 
 Process = Generator[simpy.Event, None, None]
 
@@ -31,6 +38,8 @@ class Run:
         self._active = ActiveFaults(simulation.network)
         self._invariants = {each.name: each for world in worlds for each in world.invariants}
         self._samples: dict[float, dict[str, float]] = {}
+        self._hit: dict[int, Sequence[Machine]] = {}
+        self._notes: dict[int, str] = {}
         self._unsafe: Violation | None = None
         self._unconverged: list[Violation] = []
 
@@ -62,24 +71,45 @@ class Run:
 
     def fault_marks(self) -> list[FaultMark]:
         return [
-            FaultMark(kind=fault.kind, text=str(fault), start=fault.at, end=fault.end if fault.end < math.inf else None)
-            for fault in self._faults
-            if fault.at <= self._simulation.now
+            FaultMark(
+                kind=fault.kind,
+                text=str(fault),
+                start=fault.at,
+                end=fault.end if fault.end < math.inf else None,
+                note=self._notes[number] if number in self._notes else self._why_no_effect(fault, self._hit[number]),
+            )
+            for number, fault in enumerate(self._faults)
+            if number in self._hit
         ]
+
+    def _why_no_effect(self, fault: Fault, machines: Sequence[Machine]) -> str:
+        simulation, resource = self._simulation, ACTS_ON[fault.kind]
+        if fault.is_idle:
+            return "it has no strength"
+        if not machines:
+            return "the service ran on no machine at that time"
+        if fault.kind == "partition" and len(machines) == len(simulation.machines) + len(simulation.service_machines):
+            return "it leaves all machines on one side"
+        if not any(resource in world.uses(machine) for world in self._worlds for machine in machines):
+            return _UNUSED[resource]
+        return ""
 
     def _inflict(self, number: int, fault: Fault) -> Process:
         yield self._simulation.timeout(fault.at)
-        machines = self._select(fault)
+        machines = self._hit[number] = self._select(fault)
+        if fault.is_idle:
+            return
         self._change(number, Change(fault, machines, healed=False))
         if fault.lasts < math.inf:
             yield self._simulation.timeout(fault.lasts)
             self._change(number, Change(fault, machines, healed=True))
+            self._notes[number] = self._why_no_effect(fault, machines)
 
     def _select(self, fault: Fault) -> list[Machine]:
         simulation = self._simulation
         if fault.scope == "service":
             owned = ((world, name) for world in self._worlds for name in world.services if name in fault.targets)
-            return [machine for world, name in owned for machine in world.machines_of(name)]
+            return list(dict.fromkeys(machine for world, name in owned for machine in world.machines_of(name)))
         if fault.scope == "machine":
             return [machine for machine in simulation.machines if machine.index in fault.targets]
         everywhere = (*simulation.machines, *simulation.service_machines)
@@ -109,12 +139,16 @@ class Run:
         last_changes = [fault.end if fault.end < math.inf else fault.at for fault in self._faults]
         yield simulation.timeout(max([simulation.duration, *last_changes]))
         yield simulation.timeout(0)  # Lets a fault that begins or heals at this very instant go first.
-        deadline = simulation.now + self._settle
-        while any(any(True for _ in world.unconverged()) for world in self._worlds):
-            if simulation.now >= deadline:
+        deadline = simulation.deadline = simulation.now + self._settle
+        while True:
+            if not any(True for world in self._worlds for _ in world.unconverged()):
+                if all(world.quiet_at() <= simulation.now for world in self._worlds):
+                    return
+            elif simulation.now >= deadline:
                 self._unconverged = [violation for world in self._worlds for violation in world.unconverged()]
                 return
-            yield simulation.timeout(min(CONVERGENCE_INTERVAL, deadline - simulation.now))
+            left = deadline - simulation.now
+            yield simulation.timeout(left if 0 < left < CONVERGENCE_INTERVAL else CONVERGENCE_INTERVAL)
 
     def _judge(self, invariant: Invariant) -> InvariantResult:
         found = [each for each in (self._unsafe, *self._unconverged) if each and each.invariant == invariant.name]

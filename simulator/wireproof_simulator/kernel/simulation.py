@@ -1,5 +1,6 @@
 """The ground that worlds share: time, machines, the network, counters and the trace."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NoReturn, TextIO
@@ -32,6 +33,8 @@ class Simulation(Clock):
         super().__init__()
         self.duration = duration
         """When load stops."""
+        self.deadline = math.inf
+        """When the time to settle is over. It is known once load and faults have ended."""
         self.seed = seed
         self.exact = exact
         self.machines = [Machine(self, index, site) for index, site in enumerate(sites)]

@@ -1,12 +1,12 @@
 """What a protocol supplies to be simulated."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from wireproof_reports.simulation import Figure, Outcome, Unit
-from wireproof_simulator.kernel.faults import Change
+from wireproof_simulator.kernel.faults import Change, Resource
 from wireproof_simulator.kernel.machines import Machine
 
 
@@ -48,6 +48,14 @@ class World(ABC):
     def machines_of(self, service: str) -> Sequence[Machine]:
         """Those that a fault on one of its services hits if it begins now."""
         raise KeyError(service)
+
+    def uses(self, machine: Machine) -> Collection[Resource]:
+        """What it has needed of that machine so far. The report marks a fault on anything else as without effect."""
+        return get_args(Resource)
+
+    def quiet_at(self) -> float:
+        """The run goes on until then, also if all has converged, since the world may yet start something."""
+        return 0.0
 
     def before_fault(self, change: Change) -> None:  # noqa: B027
         """The machines are still as they were: the moment to account for what was left out."""

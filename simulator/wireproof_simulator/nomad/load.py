@@ -29,7 +29,7 @@ class Load:
         def started(allocation: Allocation) -> None:
             if group.work:
                 work = group.work * (0.5 + chance(self._simulation.seed, _WORK, task.number))
-                allocation.machine.after(work / allocation.speed, done, allocation)
+                allocation.machine.work(work / allocation.speed, done, allocation)
 
         def done(allocation: Allocation) -> None:
             if allocation.running:

@@ -1,6 +1,6 @@
 """Agents on every machine, a scheduler, and the tasks of all worlds."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ from wireproof_reports.quantities import format_quantity
 from wireproof_reports.simulation import Figure, Outcome, Table
 from wireproof_simulator.datacenter import Datacenter
 from wireproof_simulator.details import DetailedWorld
-from wireproof_simulator.kernel.faults import Change
+from wireproof_simulator.kernel.faults import Change, Resource
 from wireproof_simulator.kernel.machines import Machine
 from wireproof_simulator.kernel.world import Plot, Violation
 from wireproof_simulator.nomad.agent import Agent
@@ -64,6 +64,9 @@ class NomadWorld(DetailedWorld):
 
     def machines_of(self, service: str) -> Sequence[Machine]:
         return [self._server]
+
+    def uses(self, machine: Machine) -> Collection[Resource]:
+        return ["processor"] if machine is self._server or machine.index < len(self._nodes) else []
 
     def after_fault(self, change: Change) -> None:
         everywhere = self._server in change.machines

@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from wireproof_simulator.kernel.simulation import Simulation
+from wireproof_simulator.prophet import keys
 from wireproof_simulator.prophet.shard import LEARNER
 from wireproof_simulator.raft.quorum import Vote, vote_result
 
@@ -56,7 +57,35 @@ class Availability:
         self.without_quorum = Ailment(cluster.simulation)
         self.leaderless = Ailment(cluster.simulation)
         """No leader that reaches a quorum."""
+        self.longest_without_writes = 0.0
+        """For which one shard was offered writes and committed none."""
         self._cluster = cluster
+        self._offered_to_nobody = 0
+        self._unled_keys_time = 0.0
+        """The share of the key space that had no leader, times the seconds under load, in spells that are over."""
+        self._unled_keys: dict[int, float] = {}
+
+    def offered(self, shard_id: int, size: int, starved_for: float) -> None:
+        self._cluster.simulation.counters["bytes_offered"] += size
+        self._offered_to_nobody += size * (shard_id in self.leaderless.since)
+        self.longest_without_writes = max(self.longest_without_writes, starved_for)
+
+    def of_writes(self) -> float | None:
+        """Where some shards stand for all, they only tell what leaders refuse. The time without one is known of all."""
+        section, simulation = self._cluster.section, self._cluster.simulation
+        written, offered = simulation.counters["bytes_written"], simulation.counters["bytes_offered"]
+        if not offered:
+            return None
+        if section.writes.hot_keys or section.written_keys == section.shards:
+            return written / offered
+        unled = self._unled_keys_time + sum(map(self._unled_so_far, self._unled_keys))
+        taken = min(1.0, written / max(1, offered - self._offered_to_nobody))
+        return taken * max(0.0, 1 - unled / min(simulation.now, simulation.duration))
+
+    def _unled_so_far(self, shard_id: int) -> float:
+        simulation = self._cluster.simulation
+        seconds = min(simulation.now, simulation.duration) - self.leaderless.since[shard_id]
+        return self._unled_keys[shard_id] * max(0.0, seconds)
 
     def assess(self, group: "Group") -> None:
         shard, running, stores = group.latest, group.is_running, self._cluster.stores
@@ -74,4 +103,9 @@ class Availability:
         leader = group.leader()
         self.short.note(shard.id, running and max(copies.values(), default=0) < self.wanted_voters)
         self.without_quorum.note(shard.id, running and not able)
-        self.leaderless.note(shard.id, running and not (leader and leader.machine.side in able))
+        if unled := running and not (leader and leader.machine.side in able):
+            self._unled_keys[shard.id] = keys.share(shard.span)
+        elif shard.id in self._unled_keys:
+            self._unled_keys_time += self._unled_so_far(shard.id)
+            del self._unled_keys[shard.id]
+        self.leaderless.note(shard.id, unled)

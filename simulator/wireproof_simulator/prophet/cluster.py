@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from wireproof_simulator.kernel.chance import chance
-from wireproof_simulator.kernel.faults import Change
+from wireproof_simulator.kernel.faults import ACTS_ON, Change
 from wireproof_simulator.kernel.machines import Machine
 from wireproof_simulator.kernel.simulation import Simulation
 from wireproof_simulator.prophet import keys
@@ -46,7 +46,7 @@ class Cluster:
         self.prophet = prophet
         self.rules = rules_in_force(section)
         self.max_down_time = section.max_down_time
-        self.place_rate = section.writes.rate / section.writes.hot_keys
+        self.place_rate = section.writes.rate / section.written_keys
         self.replica_class = parts.replica
         self.commands = parts.commands()
         self.splits = parts.splits(self, section.shard_capacity)
@@ -59,6 +59,10 @@ class Cluster:
         self.dormant: dict[int, Beat] = {}
         self.groups: dict[int, Group] = {}
         self.running_shards = section.shards
+        self.moved_at = 0.0
+        """When a replica or a leader last moved at Prophet's command."""
+        self.stirred_at = 0.0
+        """When something last happened that Prophet or a store may answer with a move or a split."""
         self._populate(setup)
 
     def add_store(self, machine: Machine) -> Store:
@@ -70,6 +74,7 @@ class Cluster:
     def enrol(self, store: Store, id_: int) -> None:
         self.auditor.claim(id_, f"store {id_}", f"the store on {store.machine}")
         store.id, self.stores[id_] = id_, store
+        self.stirred_at = self.simulation.now
         self.simulation.record("store-joined", f"store {id_}", store.machine.site.name)
 
     def knows(self, shard_id: int) -> bool:
@@ -84,7 +89,7 @@ class Cluster:
 
     def groups_hit_by(self, change: Change) -> list[Group]:
         """Those that a fault can make any difference to while they sleep."""
-        if change.fault.kind in ("disk_full", "clock_skew"):
+        if ACTS_ON[change.fault.kind] in ("disk", "clock"):
             return []
         stores = [self.by_machine[machine] for machine in change.machines if machine in self.by_machine]
         return [self.group(id_) for id_ in sorted({id_ for store in stores for id_ in store.held | store.expected})]
@@ -116,8 +121,8 @@ class Cluster:
         in_key_order, wanted = list(self.dormant), self.availability.wanted_voters
         busy = [id_ for id_, beat in self.dormant.items() if beat.size >= section.shard_capacity]
         busy += [id_ for id_, beat in self.dormant.items() if len(beat.shard.members) < wanted]
-        for place in range(section.writes.hot_keys if section.writes.rate else 0):
-            position = (place + chance(simulation.seed, place, 3)) / section.writes.hot_keys
+        for place in range(section.written_keys if section.writes.rate else 0):
+            position = (place + chance(simulation.seed, place, 3)) / section.written_keys
             group = self.group(in_key_order[int(position * section.shards)])
             group.places.append(keys.at_share(position))
             busy.append(group.id)

@@ -84,10 +84,12 @@ class Commands:
 
     def _propose(self, leader: Replica, shard: Shard, text: str) -> None:
         leader.group.record("command", text)
+        leader.cluster.moved_at = leader.simulation.now
         leader.propose(Entry(leader.term, shard=shard))
 
     def _transfer(self, leader: Replica, heir: int) -> None:
         progress = leader.progress.get(heir)
         if progress and heir in leader.incoming and progress.match >= leader.last_index - MAX_TRANSFER_LAG:
             leader.group.record("command", f"transfer leadership to {heir}")
+            leader.cluster.moved_at = leader.simulation.now
             leader.transfer_to(progress)

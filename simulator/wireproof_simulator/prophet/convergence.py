@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 
 from wireproof_simulator.kernel.world import Invariant, Violation
 from wireproof_simulator.prophet.keys import show
-from wireproof_simulator.prophet.rules import admits
-from wireproof_simulator.prophet.section import Rule
+from wireproof_simulator.prophet.placing import Placing
 from wireproof_simulator.prophet.service import Record
 from wireproof_simulator.prophet.shard import DEMOTING, INCOMING, LEARNER, VOTER, Member, Shard, subject
 
@@ -28,11 +27,12 @@ VIEW_AGREES = Invariant(
 RETIRED_GONE = Invariant(
     "retired-shards-gone", "No running store keeps a shard that has been split or merged away.", "convergence"
 )
+AT_REST = Invariant("stores-at-rest", "No replica and no leader moves once the time to settle is over.", "convergence")
 
-CONVERGENCE = (REPLICATED, RULES_MET, NO_JOINT, VIEW_AGREES, RETIRED_GONE)
+CONVERGENCE = (REPLICATED, RULES_MET, NO_JOINT, VIEW_AGREES, RETIRED_GONE, AT_REST)
 
-CLEARLY_FREE = 0.3
-"""A store with this share of its disk free could take a replica, by any sensible policy."""
+QUIET = 60.0
+"""A move that is due begins within this time, once the store limit allows it. So does a split."""
 
 Finding = tuple[Invariant, str]
 
@@ -44,14 +44,23 @@ class Convergence:
         self._cluster = cluster
         self._stores = cluster.stores
         self._wanted = sum(rule.count for rule in cluster.rules)
-        self._admitted: list[set[int]] = []
-        self._open_places: list[set[str]] = []
+        self._placings: list[Placing] = []
+
+    def quiet_at(self) -> float:
+        """When it is clear that Prophet has finished balancing, if nothing more happens."""
+        cluster, section = self._cluster, self._cluster.section
+        if not section.balance:
+            return 0.0
+        last = min(max(cluster.moved_at, cluster.stirred_at), cluster.simulation.deadline)
+        return last + QUIET + min(60 / section.store_limit, cluster.max_down_time)
 
     def violations(self) -> Iterator[Violation]:
         cluster, view = self._cluster, self._cluster.prophet.view()
         if view is None:
             yield Violation(VIEW_AGREES.name, "prophet", "no node of Prophet leads")
-        self._survey_stores()
+        if cluster.moved_at > cluster.simulation.deadline:
+            yield Violation(AT_REST.name, "prophet", "it is still moving replicas or leaders")
+        self._placings = [Placing(rule, cluster.stores) for rule in cluster.rules]
         earlier = dict(self.suspects)
         unknown = (id_ for id_ in view or () if not cluster.knows(id_))
         others = (id_ for id_ in chain(cluster.groups, cluster.dormant, unknown) if id_ not in earlier)
@@ -61,16 +70,6 @@ class Convergence:
                 yield from (Violation(invariant.name, subject(id_), message) for invariant, message in findings)
             elif id_ in earlier:
                 del self.suspects[id_]
-
-    def _survey_stores(self) -> None:
-        """Which stores each rule admits, and in which zones (or its widest label) one could take a replica."""
-        self._admitted, self._open_places = [], []
-        for rule in self._cluster.rules:
-            stores = [store for store in self._stores.values() if admits(rule, store.labels)]
-            roomy = [each for each in stores if each.uplink.rounds and each.available >= CLEARLY_FREE * each.capacity]
-            self._admitted.append({store.id for store in stores})
-            labels = rule.location_labels[:1]
-            self._open_places.append({each.labels[key] for each in roomy if each.machine.running for key in labels})
 
     def _judge(self, id_: int, view: Mapping[int, Record] | None) -> list[Finding]:
         findings: list[Finding] = []
@@ -120,29 +119,13 @@ class Convergence:
         rules = self._cluster.rules
         if position == len(rules):
             return not left
-        rule, admitted = rules[position], self._admitted[position]
-        able = [member for member in left if member.store in admitted and _plays(member, rule.role, leader)]
+        rule, placing = rules[position], self._placings[position]
+        able = [member for member in left if member.store in placing.admitted and _plays(member, rule.role, leader)]
         return any(
-            self._are_apart(chosen, rule, self._open_places[position], members)
+            placing.are_apart(chosen, members)
             and self._fits(position + 1, [member for member in left if member not in chosen], leader, members)
             for chosen in combinations(able, rule.count)
         )
-
-    def _are_apart(
-        self, chosen: Sequence[Member], rule: Rule, open_places: set[str], members: Sequence[Member]
-    ) -> bool:
-        """None share what the rule isolates, or their widest label while a place with room holds no replica."""
-        keys = rule.location_labels
-        if not keys:
-            return True
-        labels = [self._stores[member.store].labels for member in chosen]
-        if len({each[keys[0]] for each in labels}) == len(chosen):
-            return True
-        if rule.isolation_level in keys:
-            isolated = keys[: keys.index(rule.isolation_level) + 1]
-            if len({tuple(each[key] for key in isolated) for each in labels}) < len(chosen):
-                return False
-        return open_places <= {self._stores[member.store].labels[keys[0]] for member in members}
 
 
 def _plays(member: Member, role: str, leader: int) -> bool:

@@ -68,6 +68,19 @@ class NeverReportsDown(Replica):
         return ()
 
 
+@defect("takes-leadership-back", "stores-at-rest")
+class TakesLeadershipBack(Replica):
+    """A store hands each shard back to its first member, whatever Prophet has done to even out the leaders."""
+
+    def has_work(self) -> bool:
+        return super().has_work() or bool(self.leads and self.shard and self.shard.members[0].id != self.me.id)
+
+    def tick(self, written: int) -> None:
+        super().tick(written)
+        if self.shard and self.may_change and (first := self.progress.get(self.shard.members[0].id)):
+            self.transfer_to(first)
+
+
 @defect("split-leaves-gap", "key-space-covered")
 class SplitLeavesGap(Splits):
     """A store takes end keys as inclusive, and starts each later piece of a split just after the split key."""

@@ -3,6 +3,7 @@
 from statistics import fmean
 
 from wireproof_reports.simulation import Figure, Unit
+from wireproof_reports.summary import counted
 from wireproof_simulator.kernel.world import Plot
 from wireproof_simulator.prophet.cluster import Cluster
 
@@ -75,9 +76,9 @@ def figures(cluster: Cluster) -> list[Figure]:
     add("shards_without_quorum", "Shards that lost quorum", len(stuck.ever))
     add("longest_without_quorum", "Longest without quorum", stuck.longest(), "seconds")
     add("longest_without_leader", "Longest without a leader", cluster.availability.leaderless.longest(), "seconds")
-    offered = counters["bytes_offered"]
-    taken = counters["bytes_written"] / offered if offered else None
-    add("write_availability", "Write availability", taken, "share", "" if offered else "there were no writes")
+    taken, hot_keys = cluster.availability.of_writes(), cluster.section.writes.hot_keys
+    note = f"of writes to {counted(hot_keys, 'hot key')} only" if hot_keys else "of writes to all keys"
+    add("write_availability", "Write availability", taken, "share", "there were no writes" if taken is None else note)
     add("bytes_moved", "Bytes moved", counters["bytes_moved"], "bytes", f"in {counters['snapshots']:,} snapshots")
     ratio = last["most_data"] / last["mean_data"] if last["mean_data"] else None
     add("data_balance", "Data balance", ratio, "ratio", "most over mean, of bytes on a store")

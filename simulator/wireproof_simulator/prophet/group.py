@@ -38,6 +38,8 @@ class Group:
         self.places: list[bytes] = []
         """The hot keys in its range."""
         self.written_at = 0.0
+        self.starved_since: float | None = None
+        """When it was offered the first writes since it last committed any."""
         self.awake = False
         self._simulation = cluster.simulation
         self._phase = TICK * chance(self._simulation.seed, shard.id)
@@ -98,12 +100,15 @@ class Group:
         self.cluster.auditor.applying(replica, entry)
         if replica.commit > self.index:
             self.index = replica.commit
-            self._simulation.counters["bytes_written"] += entry.written
+            if entry.written:
+                self._simulation.counters["bytes_written"] += entry.written
+                self.starved_since = None
             if entry.shard:
                 self._changed(entry, entry.shard)
 
     def _changed(self, entry: Entry, new: Shard) -> None:
         old, self.latest, counters = self.latest, new, self._simulation.counters
+        self.cluster.stirred_at = self._simulation.now
         if entry.children:
             self.record("split", *(child.id for child in entry.children))
             counters["splits"] += 1
@@ -171,9 +176,12 @@ class Group:
     def _take_writes(self) -> int:
         """What clients have sent since the last tick. If no leader takes it, it has failed."""
         until = min(self._simulation.now, self._simulation.duration)
-        written = round((until - self.written_at) * self.cluster.place_rate * len(self.places))
-        self.written_at = until
-        self._simulation.counters["bytes_offered"] += written
+        rate = self.cluster.place_rate * len(self.places)
+        written, self.written_at = round(until * rate) - round(self.written_at * rate), until
+        if written:
+            self.starved_since = until if self.starved_since is None else self.starved_since
+            self.cluster.availability.offered(self.id, written, until - self.starved_since)
+            self.cluster.stirred_at = until
         return written
 
     def _fall_asleep(self, leader: Replica | None) -> bool:

@@ -4,7 +4,7 @@ The nodes share what is durable. One leads for as long as it reaches a majority 
 stopped, another that does takes over.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -22,7 +22,7 @@ from wireproof_reference.prophet import ids, shards
 from wireproof_reference.prophet.cluster import Cluster
 from wireproof_reference.prophet.context import Refused
 from wireproof_reference.prophet.core import Elected, Following, ProphetCore
-from wireproof_simulator.kernel.faults import Change
+from wireproof_simulator.kernel.faults import Change, Resource
 from wireproof_simulator.kernel.hosting import Disk, HostedCore
 from wireproof_simulator.kernel.machines import OUTSIDE, Machine
 from wireproof_simulator.kernel.network import Connection
@@ -120,6 +120,9 @@ class HostedProphet(Prophet):
 
     def machines(self) -> Sequence[Machine]:
         return [self._last_leader.machine]
+
+    def uses(self, machine: Machine) -> Collection[Resource]:
+        return ["processor", "network", "clock"] if any(node.machine is machine for node in self._nodes) else []
 
     def before_fault(self, change: Change) -> None:
         if any(node.machine in change.machines for node in self._nodes):

@@ -18,6 +18,12 @@ def at_share(share: float) -> bytes:
     return int(_SPACE * share).to_bytes(_WIDTH, "big")
 
 
+def share(span: Span) -> float:
+    """Of the key space."""
+    start, end = (int.from_bytes(key[:_WIDTH].ljust(_WIDTH, b"\0"), "big") for key in span)
+    return ((end if span[1] else _SPACE) - start) / _SPACE
+
+
 def divide(start: bytes, end: bytes, pieces: int) -> list[bytes]:
     """Keys that cut a range into equal pieces. They grow longer as ranges narrow, so a range can be cut for ever."""
     shortest = max(len(start), len(end), _WIDTH)

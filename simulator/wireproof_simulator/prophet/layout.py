@@ -2,6 +2,7 @@
 
 import random
 from bisect import bisect
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain, count
 from typing import NamedTuple
@@ -56,6 +57,15 @@ def lay_out(setup: Setup, section: Prophet, rules: Sequence[Rule], seed: int) ->
         yield Seats(section.shard_size, [leader, *[m for m in taken if m != leader and m not in learners]], learners)
 
 
+def data_within_used(sites: Sequence[Site], rules: Sequence[Rule]) -> float:
+    """The most that the shards can hold, one copy of each, if no store is to get more than it has in use."""
+    weights, copies = _weights(sites, 0), Counter[int]()
+    for rule in rules:
+        if machines := [index for index, site in enumerate(sites) if admits(rule, labels_of(site))]:
+            copies.update(_chances(rule, machines, sites, weights)[1])
+    return min((weights[machine] / share for machine, share in copies.items() if share > 0), default=0)
+
+
 def _weights(sites: Sequence[Site], data: int) -> list[int]:
     if used := [site.used for site in sites if site.used is not None]:
         mean = sum(used) // len(used)
@@ -71,9 +81,7 @@ def _draw(
     and a shard takes those under points that are 1 apart. So it never meets a machine or a zone of length 1 twice.
     """
     replicas = min(rule.count, len(machines))
-    tree = _group(machines, [labels_of(site) for site in sites], rule.location_labels)
-    chances: dict[int, float] = {}
-    _share_out(tree, replicas, weights, chances)
+    tree, chances = _chances(rule, machines, sites, weights)
     for first in range(0, shards, len(machines)):
         line = _shuffled(tree, dice)
         ends = list(accumulate([chances[machine] for machine in line]))
@@ -81,6 +89,16 @@ def _draw(
         for position in dice.sample(range(batch), batch):
             point = (position + offset) / batch
             yield [line[bisect(ends, point + replica)] for replica in range(replicas)]
+
+
+def _chances(
+    rule: Rule, machines: list[int], sites: Sequence[Site], weights: list[int]
+) -> tuple[Tree, dict[int, float]]:
+    """That each machine holds one of the rule's replicas of a shard."""
+    tree = _group(machines, [labels_of(site) for site in sites], rule.location_labels)
+    chances: dict[int, float] = {}
+    _share_out(tree, min(rule.count, len(machines)), weights, chances)
+    return tree, chances
 
 
 def _group(machines: list[int], labels: Sequence[dict[str, str]], keys: Sequence[str]) -> Tree:

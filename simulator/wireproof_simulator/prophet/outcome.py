@@ -6,17 +6,28 @@ from collections.abc import Iterable
 from wireproof_reports.quantities import format_quantity
 from wireproof_reports.simulation import Outcome
 from wireproof_simulator.prophet.cluster import Cluster
+from wireproof_simulator.prophet.convergence import QUIET
+from wireproof_simulator.prophet.placing import has_room
+from wireproof_simulator.prophet.raft import ELECTION_TIMEOUT, TICK
 
-LOW_SPACE = 0.2
 REASONS_SHOWN = 3
+ONE_ELECTION = 2 * ELECTION_TIMEOUT + 2 * TICK
+"""The longest that a shard is out of service when it loses its leader, and the first election succeeds."""
 
 
 def converged_outcome(cluster: Cluster) -> Outcome:
-    stuck = cluster.availability.without_quorum
-    if not stuck.ever:
-        return Outcome(kind="repaired")
-    longest = format_quantity(stuck.longest(), "seconds")
-    return Outcome(kind="unavailable", detail=f"{_shards(len(stuck.ever))} had no quorum, for {longest} at most")
+    availability = cluster.availability
+    stuck, unled = availability.without_quorum, availability.leaderless
+    if stuck.ever:
+        detail = f"{_shards(len(stuck.ever))} had no quorum, for {_time(stuck.longest())} at most"
+    elif unled.longest() > ONE_ELECTION:
+        detail = f"a shard had no leader for {_time(unled.longest())}, which is longer than an election takes"
+    elif availability.longest_without_writes > ONE_ELECTION:
+        detail = f"a shard took no writes for {_time(availability.longest_without_writes)}"
+    else:
+        waited = f"shards waited up to {_time(unled.longest())} for an election" if unled.longest() >= 1 else ""
+        return Outcome(kind="repaired", detail=waited)
+    return Outcome(kind="unavailable", detail=detail)
 
 
 def blocked_outcome(cluster: Cluster, shard_ids: Iterable[int]) -> Outcome:
@@ -25,7 +36,10 @@ def blocked_outcome(cluster: Cluster, shard_ids: Iterable[int]) -> Outcome:
     reasons = Counter(_reason(cluster, id_) for id_ in shard_ids)
     parts = [f"{_shards(count)}: {reason}" for reason, count in reasons.most_common(REASONS_SHOWN)]
     running = [store for store in cluster.stores.values() if store.machine.running]
-    if full := sum(store.available < LOW_SPACE * store.capacity for store in running):
+    if running and cluster.moved_at > cluster.simulation.now - QUIET:
+        counts = [len(store.held) for store in running]
+        parts.append(f"Prophet is still at work, with {min(counts):,} to {max(counts):,} replicas on a store")
+    if full := sum(not has_room(store) for store in running):
         parts.append(f"{full:,} of {len(running):,} running stores are low on disk space")
     return Outcome(kind="not-repaired", detail="; ".join(parts))
 
@@ -44,6 +58,10 @@ def _reason(cluster: Cluster, id_: int) -> str:
         if any(not machine.running or machine.side != leader.machine.side for machine in machines):
             return "no replica has been reported as down, which takes max_down_time"
     return "Prophet has no change under way"
+
+
+def _time(seconds: float) -> str:
+    return format_quantity(seconds, "seconds")
 
 
 def _shards(count: int) -> str:

@@ -20,6 +20,8 @@ from wireproof_simulator.scenario.section import (
 from wireproof_simulator.scenario.units import Rate, Seconds, Size
 
 SERVICES = ("prophet",)
+MOST_WRITTEN_SHARDS = 200
+"""Writes to all keys go through raft in so many shards at most, which then stand for the others."""
 
 Role = Literal["voter", "leader", "follower", "learner"]
 Operator = Literal["in", "not-in", "exists", "not-exists"]
@@ -29,7 +31,8 @@ Labels = Annotated[list[Annotated[Label, one_of(Label)]], BeforeValidator(listed
 
 class Writes(Section):
     rate: Rate = 0.0
-    hot_keys: Annotated[int, Field(ge=1), at_most(100_000)] = 1
+    hot_keys: Annotated[int, Field(ge=1), at_most(100_000)] | None = None
+    """Without it, all keys are written alike."""
 
 
 class Constraint(Section):
@@ -78,17 +81,47 @@ class Prophet(Section):
     zones: Annotated[Targets, Field(max_length=9)] = []
     """One node in each. Once loaded, the numbers of the zones."""
 
+    @property
+    def written_keys(self) -> int:
+        return self.writes.hot_keys or min(self.shards, MOST_WRITTEN_SHARDS)
+
 
 def resolve(prophet: Prophet, context: Context) -> Prophet:
     stores = _count_stores(prophet, context)
-    _check_data(prophet, stores, context)
     resolved: dict[str, Any] = {
         "stores": stores,
-        "shards": len(context.placements) if context.placements else prophet.shards,
         "zones": [context.number(["prophet", "zones", i], "zone", zone) for i, zone in enumerate(prophet.zones)],
         "rules": [_rule(prophet, position, stores, context) for position in range(len(prophet.rules))],
     }
-    return prophet.model_copy(update=resolved)
+    shards = _count_shards(prophet.model_copy(update=resolved), "shards" in prophet.model_fields_set, context)
+    prophet = prophet.model_copy(update=resolved | {"shards": shards})
+    _check_data(prophet, stores, context)
+    return prophet
+
+
+def _count_shards(prophet: Prophet, given: bool, context: Context) -> int:
+    """What an inventory gives as used is shard data, unless the scenario says how many shards there are."""
+    from wireproof_simulator.prophet.layout import data_within_used
+    from wireproof_simulator.prophet.rules import rules_in_force
+
+    sites, rules = context.sites[: prophet.stores], rules_in_force(prophet)
+    shards, copies = len(context.placements or ()) or prophet.shards, sum(rule.count for rule in rules)
+    if not (used := sum(site.used or 0 for site in sites)):
+        return shards
+    if not (given or context.placements):
+        shards = max(1, round(data_within_used(sites, rules) / prophet.shard_size))
+        if shards > MAX_SHARDS:
+            problem = f"what the inventory gives as used makes {shards:,} shards, and the limit is {MAX_SHARDS:,}."
+            raise context.error(["prophet"], f"{problem} Give `shards`, or a larger shard_size and shard_capacity.")
+        if 100 * shards * prophet.shard_size * copies < used:
+            problem = "replicas cannot lie as the inventory's `used` does, so it does not say how much is shard data."
+            raise context.error(["prophet"], f"{problem} Give `shards`.")
+    held = sum(each.size * len(each.machines) for each in context.placements or ())
+    held = held or shards * prophet.shard_size * copies
+    data, total = (format_quantity(each, "bytes") for each in (held, used))
+    rest = " The rest counts as other files, which no repair moves." if held < 0.99 * used else ""
+    context.notes.append(f"The replicas of {shards:,} shards take {data}, and the stores have {total} in use.{rest}")
+    return shards
 
 
 def _count_stores(prophet: Prophet, context: Context) -> int:

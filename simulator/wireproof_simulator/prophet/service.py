@@ -1,13 +1,13 @@
 """All that the stores and the invariants know of Prophet. The reference stands behind it, or an outside server."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from wireproof_protos.pb import prophet_meta as meta
 from wireproof_protos.pb import prophet_rpcpb as rpcpb
 from wireproof_protos.prophet.adapters import PROTOBUF, Adapter
-from wireproof_simulator.kernel.faults import Change
+from wireproof_simulator.kernel.faults import Change, Resource
 from wireproof_simulator.kernel.machines import Machine
 from wireproof_simulator.prophet.rounds import Rounds
 from wireproof_simulator.prophet.shard import Beat, Shard
@@ -75,6 +75,9 @@ class Prophet(ABC):
     def machines(self) -> Sequence[Machine]:
         """Those that a fault on the service hits."""
         return ()
+
+    def uses(self, machine: Machine) -> Collection[Resource]:
+        return ["processor", "network"] if machine in self.machines() else []
 
     def before_fault(self, change: Change) -> None:  # noqa: B027
         """As for a world."""

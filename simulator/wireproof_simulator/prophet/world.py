@@ -1,17 +1,18 @@
 """The Prophet world: stores with their raft groups, and a Prophet that looks after them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import islice
 
 from wireproof_protos.prophet.settings import Settings
 from wireproof_reports.simulation import Figure, Outcome
 from wireproof_simulator.datacenter import Datacenter, Stores
-from wireproof_simulator.kernel.faults import Change
+from wireproof_simulator.details import DetailedWorld
+from wireproof_simulator.kernel.faults import Change, Resource
 from wireproof_simulator.kernel.machines import Machine
-from wireproof_simulator.kernel.world import Violation, World
+from wireproof_simulator.kernel.world import Violation
 from wireproof_simulator.prophet import figures
 from wireproof_simulator.prophet.cluster import Cluster, Parts
-from wireproof_simulator.prophet.convergence import CONVERGENCE, Convergence
+from wireproof_simulator.prophet.convergence import AT_REST, CONVERGENCE, Convergence
 from wireproof_simulator.prophet.defects import DEFECTS
 from wireproof_simulator.prophet.hosted import HostedProphet
 from wireproof_simulator.prophet.outcome import blocked_outcome, converged_outcome
@@ -21,7 +22,7 @@ from wireproof_simulator.prophet.section import SERVICES
 _SETTINGS = ("replicas", "location_labels", "joint_consensus", "max_down_time", "merge", "merge_time", "balance")
 
 
-class ProphetWorld(World):
+class ProphetWorld(DetailedWorld):
     invariants = (*SAFETY, *CONVERGENCE)
     plots = figures.PLOTS
     services = SERVICES
@@ -51,6 +52,13 @@ class ProphetWorld(World):
     def machines_of(self, service: str) -> Sequence[Machine]:
         return self.cluster.prophet.machines()
 
+    def uses(self, machine: Machine) -> Collection[Resource]:
+        return (
+            ["processor", "network", "disk"]
+            if machine in self.cluster.by_machine
+            else self.cluster.prophet.uses(machine)
+        )
+
     def before_fault(self, change: Change) -> None:
         cluster = self.cluster
         cluster.prophet.before_fault(change)
@@ -61,6 +69,7 @@ class ProphetWorld(World):
             group.wake()
 
     def after_fault(self, change: Change) -> None:
+        self.cluster.stirred_at = self._simulation.now
         self.cluster.prophet.after_fault(change)
         for group in self.cluster.groups_hit_by(change):
             group.assess()
@@ -70,6 +79,12 @@ class ProphetWorld(World):
 
     def unconverged(self) -> Iterable[Violation]:
         return self._convergence.violations()
+
+    def quiet_at(self) -> float:
+        return self._convergence.quiet_at()
+
+    def unjudged(self) -> Mapping[str, str]:
+        return {AT_REST.name: "the run ended before it could tell"} if self._simulation.now < self.quiet_at() else {}
 
     def figures(self) -> Sequence[Figure]:
         return figures.figures(self.cluster)

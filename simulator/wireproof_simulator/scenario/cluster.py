@@ -32,7 +32,10 @@ def _sites(context: Context) -> list[Site]:
         return _snapshot_sites(context, prophet, prophet.snapshot)
     if machines.inventory:
         _refuse(context, "machines", ("count", "zones", "racks_per_zone"), "the inventory")
-        return read_inventory(context.file(["machines", "inventory"], machines.inventory), machines, context.hardware)
+        path = context.file(["machines", "inventory"], machines.inventory)
+        sites, columns = read_inventory(path, machines, context.hardware)
+        context.notes.append(f"{machines.inventory}: {columns}")
+        return sites
     if machines.count is None:
         raise context.error(["machines"], "give `count` or `inventory` here, or a `snapshot` under prophet.")
     if machines.count < machines.zones:

@@ -28,6 +28,7 @@ class Context:
         self.hardware = Hardware()
         self.files: dict[tuple[str | int, ...], str] = {}
         self.loaded: dict[str, Any] = {}
+        self.notes: list[str] = []
 
     @cached_property
     def places(self) -> Places:

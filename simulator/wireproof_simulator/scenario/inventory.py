@@ -6,20 +6,21 @@ import io
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
-from wireproof_protos.errors import InputError, suggestion
+from wireproof_protos.errors import InputError
 from wireproof_simulator.kernel.machines import Site
 from wireproof_simulator.scenario import units
+from wireproof_simulator.scenario.columns import COLUMNS, REQUIRED, Column, check_header, columns_of, describe
 from wireproof_simulator.scenario.files import read_limited
 from wireproof_simulator.scenario.hardware import Hardware
 from wireproof_simulator.scenario.model import Machines
 from wireproof_simulator.scenario.section import MAX_MACHINES
 from wireproof_simulator.scenario.sites import number_sites
 
-COLUMNS = ("name", "zone", "rack", "disk", "used", "hardware")
-REQUIRED = COLUMNS[:3]
 MAX_BYTES = 8 * 2**20
 _TITLE_ROWS = 20
 
@@ -27,14 +28,15 @@ Value = TypeVar("Value")
 Rows = Iterator[tuple[int, list[str]]]
 
 
-def read_inventory(path: Path, defaults: Machines, hardware: Hardware) -> list[Site]:
-    header, rows = _find_header(path, _decode(path))
+def read_inventory(path: Path, defaults: Machines, hardware: Hardware) -> tuple[list[Site], str]:
+    """The machines, and a sentence about the columns that they were read from."""
+    header, rows, separator = _find_header(path, unicodedata.normalize("NFC", _decode(path)))
     sites: dict[str, Site] = {}
     spellings: dict[tuple[str, ...], str] = {}
     for line, cells in rows:
         if any(cells[len(header) :]):
             raise InputError(f"{path}:{line}: more cells than the header has. Quote a value that holds a separator.")
-        row = _Row(f"{path}:{line}", header, cells)
+        row = _Row(f"{path}:{line}", header, cells, separator)
         site = row.site(defaults, lambda name: hardware.look_up(name, path.parent))
         if site.name in sites:
             raise row.error("name", f"{site.name} is listed twice")
@@ -44,7 +46,7 @@ def read_inventory(path: Path, defaults: Machines, hardware: Hardware) -> list[S
             raise InputError(f"{path}: more than the limit of {MAX_MACHINES:,} machines.")
     if not sites:
         raise InputError(f"{path}: lists no machine. Add a row for each below the header.")
-    return number_sites(sites.values())
+    return number_sites(sites.values()), describe(header)
 
 
 def _check_spelling(row: "_Row", site: Site, seen: dict[tuple[str, ...], str]) -> None:
@@ -70,52 +72,55 @@ def _decode(path: Path) -> str:
 
 
 def _rows(path: Path, text: str, separator: str) -> Rows:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    """Each with the line on which it begins. A quote that is never closed swallows the empty row that is added."""
+    reader = csv.reader(
+        io.StringIO(f"{text}\n{separator * 1000}", newline=""), delimiter=separator, skipinitialspace=True
+    )
+    line = 1
     try:
         for row in reader:
+            later_lines = ((position, later) for position, cell in enumerate(row) for later in cell.splitlines()[1:])
+            if any(later.count(separator) >= max(2, position) for position, later in later_lines):
+                raise InputError(f"{path}:{line}: a quote is not closed, so the rows below it would be lost.")
             cells = [cell.strip() for cell in row]
-            if any(cells) and not cells[0].startswith(("#", "```")):
-                yield reader.line_num, cells
+            if any(cells) and not cells[0].startswith("```"):
+                yield line, cells
+            line = reader.line_num + 1
     except csv.Error as error:
-        raise InputError(f"{path}:{reader.line_num}: not CSV: {error}.") from None
+        raise InputError(f"{path}:{line}: not CSV: {error}.") from None
 
 
-def _find_header(path: Path, text: str) -> tuple[list[tuple[str, str]], Rows]:
-    """Each column's name, with the unit that a heading like `Disk (GiB)` gives; and the rows below."""
-    for separator in ",;\t|":
+def _find_header(path: Path, text: str) -> tuple[list[Column], list[tuple[int, list[str]]], str]:
+    """The columns, the rows of machines below them, and the separator."""
+    for separator in sorted(",;\t|", key=text.count, reverse=True):
         rows = _rows(path, text, separator)
-        for _, (line, cells) in zip(range(_TITLE_ROWS), rows, strict=False):
-            header = [_heading(cell) for cell in cells]
-            names = [name for name, _ in header]
-            if len(set(names) & set(COLUMNS)) >= 2:
-                _check_header(f"{path}:{line}", names)
-                return header, rows
+        for line, cells in islice(rows, _TITLE_ROWS):
+            header = columns_of(cells)
+            if len({column.meaning for column in header} & set(COLUMNS)) >= 2:
+                machines = [row for row in rows if _is_machine(f"{path}:{row[0]}", row[1], header)]
+                check_header(f"{path}:{line}", header, machines[0][1] if machines else [])
+                return header, machines, separator
     raise InputError(f"{path}:1: found no header. The first row should be {','.join(COLUMNS)}.")
 
 
-def _heading(cell: str) -> tuple[str, str]:
-    match = re.fullmatch(r"(disk|used)[\s_(\[]+([kmgtp]?i?b|%)[)\]]?", cell.casefold())
-    return (match[1], match[2]) if match else (cell.casefold(), "")
-
-
-def _check_header(place: str, names: list[str]) -> None:
-    """Other columns are ignored, unless one looks like a misspelling of a column that is missing."""
-    missing = [column for column in COLUMNS if column not in names]
-    for name in names:
-        if name in COLUMNS and names.count(name) > 1:
-            raise InputError(f"{place}: the column {name} is given twice.")
-        if name not in COLUMNS and (hint := suggestion(name, missing)):
-            raise InputError(f"{place}: unknown column {name[:40]!r}.{hint}")
-    if lacking := [column for column in missing if column in REQUIRED]:
-        raise InputError(f"{place}: the header lacks {' and '.join(lacking)}. It needs {', '.join(REQUIRED)}.")
+def _is_machine(place: str, cells: list[str], header: list[Column]) -> bool:
+    """It is not if it repeats the header, or is a comment. `#1` is a name."""
+    filled = {column.meaning: (cell, column) for column, cell in zip(header, cells, strict=False) if cell}
+    required = [filled[name] for name in REQUIRED if name in filled]
+    if not cells[0].startswith("#") or re.fullmatch(r"#\s?\d+", cells[0]):
+        return not required or any(cell.casefold() != column.words for cell, column in required)
+    if len(required) == len(REQUIRED):
+        raise InputError(f"{place}: {cells[0][:40]!r} could begin a comment or a machine. Delete the row, or its #.")
+    return False
 
 
 class _Row:
-    def __init__(self, place: str, header: list[tuple[str, str]], cells: list[str]) -> None:
+    def __init__(self, place: str, header: list[Column], cells: list[str], separator: str) -> None:
         self._place = place
+        self._separator = separator
         self._cells = {
-            name: cell + unit if cell[-1].isdigit() else cell
-            for (name, unit), cell in zip(header, cells, strict=False)
+            column.meaning: cell + column.unit if cell[-1].isdigit() else cell
+            for column, cell in zip(header, cells, strict=False)
             if cell
         }
 
@@ -126,12 +131,12 @@ class _Row:
         for column in REQUIRED:
             if column not in self._cells:
                 raise self.error(column, "this cell is empty")
-        disk = self._read("disk", lambda text: units.size(_with_point(text)), defaults.disk)
-        used = self._read("used", lambda text: _used(_with_point(text), disk), None)
+        disk = self._read("disk", lambda text: units.size(self._with_point(text)), defaults.disk)
+        used = self._read("used", partial(self._part, disk), None)
+        if (free := self._read("free", partial(self._part, disk), None)) is not None:
+            used = disk - free
         if not disk:
             raise self.error("disk", "it must be larger than 0")
-        if used is not None and used > disk:
-            raise self.error("used", f"{self._cells['used']} is more than the disk holds")
         hardware = self._read("hardware", look_up, defaults.hardware)
         name, zone, rack = (self._cells[column] for column in REQUIRED)
         return Site(name, zone_name=zone, rack_name=rack, disk=disk, used=used, hardware=hardware)
@@ -142,13 +147,18 @@ class _Row:
         except ValueError as error:
             raise self.error(column, str(error)) from None
 
+    def _part(self, disk: int, text: str) -> int:
+        number = self._with_point(text)
+        size = round(disk * units.share(number)) if number.endswith("%") else units.size(number)
+        if size > disk > 0:
+            raise ValueError(f"{text} is more than the disk holds")
+        return size
 
-def _with_point(text: str) -> str:
-    """A decimal comma becomes a point."""
-    if re.match(r"[1-9]\d{0,2},\d{3}(?!\d)", text):
-        raise ValueError(f"the comma in {text[:40]!r} could mark thousands or decimals. Leave it out, or use a point")
-    return text.replace(",", ".")
-
-
-def _used(text: str, disk: int) -> int:
-    return round(disk * units.share(text)) if text.endswith("%") else units.size(text)
+    def _with_point(self, text: str) -> str:
+        """A decimal comma becomes a point. Where commas do not separate the cells, a point may mark thousands."""
+        match = re.match(r"[1-9]\d{0,2}([,.])\d{3}(?!\d)", text)
+        if match and not text.endswith("%") and (match[1] == "," or self._separator != ","):
+            mark = "comma" if match[1] == "," else "point"
+            remedy = "Leave it out, or write more or fewer than three decimals"
+            raise ValueError(f"the {mark} in {text[:40]!r} could mark thousands or decimals. {remedy}")
+        return text.replace(",", ".")

@@ -58,6 +58,7 @@ def setup_of(document: Document) -> Setup:
         context.files,
         context.loaded,
         limit_places,
+        context.notes,
     )
 
 

@@ -37,3 +37,17 @@ class Places:
             return int(target)
         hint = suggestion(target, numbers) if isinstance(target, str) else ""
         raise LookupError(f"there is no {scope} {target}. They are numbered from 0 to {count - 1}.{hint}")
+
+    def text(self, scope: str, target: int | str) -> int | str:
+        """A number where names were made up, else the shortest name that means this place and no other."""
+        if isinstance(target, str):
+            return target
+        name = self.names[scope][target]
+        choices: list[int | str] = [target] if name == f"{scope}-{target}" else []
+        for choice in (*choices, name, *(f"{zone}/{name}" for zone in self.names["zone"].values())):
+            try:
+                if self.number(scope, choice) == target:
+                    return choice
+            except LookupError:
+                continue
+        return target

@@ -1,9 +1,20 @@
 """What the sections of a scenario file are made of."""
 
+import json
+import re
 from collections.abc import Sequence
 from typing import Annotated, Any, get_args
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
 
 from wireproof_protos.errors import suggestion
 
@@ -50,3 +61,24 @@ Targets = Annotated[list[Annotated[int | str, BeforeValidator(_number_or_name)]]
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _quotes_change_nothing(cls, value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        """Templates and spreadsheets put numbers in quotes. Pydantic's lax mode would also take `true` for 1."""
+        try:
+            return validate(value)
+        except ValidationError as error:
+            if error.errors()[0]["type"] not in ("int_type", "float_type", "bool_type"):
+                raise
+            return validate(_unquoted(value))
+
+
+def _unquoted(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_unquoted(each) for each in value]
+    if isinstance(value, str) and re.fullmatch(
+        r"true|false|-?(0|[1-9]\d{0,20})(\.\d+)?", text := value.strip(), re.ASCII
+    ):
+        return json.loads(text)
+    return value

@@ -35,6 +35,8 @@ class Setup:
     """What sections read from their files, by the value that names each. A run reads no file."""
     limit_places: Mapping[str, str] = field(default_factory=dict)
     """Where each limit is written, to begin an error with."""
+    notes: Sequence[str] = ()
+    """How its files were read, for the report."""
 
     def seed_and_defect(self, seed: int | None, defect: str | None) -> tuple[int, str | None]:
         """Those that the user gave, else the file's."""

@@ -1,10 +1,11 @@
 """The times, sizes, rates and shares of a scenario."""
 
+import re
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from wireproof_protos.quantities import quantity
+from wireproof_protos.quantities import MAX_LENGTH, quantity
 from wireproof_protos.quantities import seconds as seconds
 
 _PREFIXES = {"": 1} | {
@@ -32,6 +33,15 @@ def size(value: Any) -> int:
 
 
 def rate(value: Any) -> float:
+    """A small b is a bit and a capital B a byte, unless the rest shows that the writer paid no heed to case."""
+    if match := re.fullmatch(r"([^a-z]*(?:e[-+]?\d+\s*)?)([kmgtp]?i?)(b)\s*(/\s*s|ps)\s*", str(value), re.IGNORECASE):
+        amount, prefix, letter, per_second = match.groups()
+        unit = prefix + letter + "".join(per_second.split())
+        if re.fullmatch(r"[kmgtp]?b/[sS]|[KMGTP]?I?BPS|[KMGTP]ib/[sS]", unit) and len(amount) < MAX_LENGTH:
+            prefix = prefix.capitalize()
+            raise ValueError(f"{unit!r} could mean bits or bytes. Write {prefix}bit/s or {prefix}B/s")
+        is_bits = letter == "b" and not re.fullmatch(r"[kmgtp]ib/s", unit)
+        value = value if is_bits == (per_second.lower() == "ps") else f"{amount}{prefix}{'bit' if is_bits else 'B'}/s"
     return quantity(value, _BYTES_PER_SECOND, "a rate. Write 4MiB/s, 100MB/s or 10Gbit/s")
 
 

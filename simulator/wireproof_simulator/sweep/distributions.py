@@ -4,24 +4,34 @@ import math
 import statistics
 from collections.abc import Sequence
 
-from wireproof_reports.sweep import Distribution, RunResult
+from wireproof_reports.sweep import Distribution, FigureHeading, RunResult
 
 
-def distribution(name: str, runs: Sequence[RunResult]) -> Distribution | None:
-    """None if no run measured it. Percentiles are values that a run really had, by nearest rank."""
-    measured = sorted((value, run.seed) for run in runs if (value := run.figure(name)) is not None)
+def distribution(figure: FigureHeading, runs: Sequence[RunResult]) -> Distribution | None:
+    """None if no run has a value. Percentiles are values that a run really had, by nearest rank.
+
+    A run without a value counts too: last for a time, which never came, and else first.
+    """
+    missing = math.inf if figure.unit == "seconds" else -math.inf
+    found = ((run.figures[figure.name], run.seed) for run in runs if run.has(figure.name))
+    ranked = sorted((missing if value is None else value, seed) for value, seed in found)
+    measured = [value for value, _ in ranked if value != missing]
     if not measured:
         return None
-    values = [value for value, _ in measured]
-    p5, median, p95 = (values[math.ceil(share * len(values)) - 1] for share in (0.05, 0.5, 0.95))
+
+    def at(share: float) -> float | None:
+        value, _ = ranked[max(0, math.ceil(share * len(ranked)) - 1)]
+        return None if value == missing else value
+
     return Distribution(
-        count=len(values),
-        min=values[0],
-        p5=p5,
-        median=median,
-        p95=p95,
-        max=values[-1],
-        mean=statistics.fmean(values),
-        min_seed=measured[0][1],
-        max_seed=measured[-1][1],
+        count=len(measured),
+        without_value=len(ranked) - len(measured),
+        min=at(0),
+        p5=at(0.05),
+        median=at(0.5),
+        p95=at(0.95),
+        max=at(1),
+        mean=statistics.fmean(measured) if len(measured) == len(ranked) else None,
+        min_seed=ranked[0][1],
+        max_seed=ranked[-1][1],
     )

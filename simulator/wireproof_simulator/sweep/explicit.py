@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from wireproof_simulator.kernel.faults import Fault, Scope
+from wireproof_simulator.kernel.faults import Fault
 from wireproof_simulator.scenario.places import Places
 
 
@@ -15,23 +15,8 @@ def time_text(seconds: float) -> str:
     return f"{int(seconds) if seconds == int(seconds) else seconds}s"
 
 
-def target_text(places: Places, scope: Scope, target: int | str) -> int | str:
-    """A number where names were made up, else the shortest name that means this place and no other."""
-    if isinstance(target, str):
-        return target
-    name = places.names[scope][target]
-    choices: list[int | str] = [target] if name == f"{scope}-{target}" else []
-    for choice in (*choices, name, *(f"{zone}/{name}" for zone in places.names["zone"].values())):
-        try:
-            if places.number(scope, choice) == target:
-                return choice
-        except LookupError:
-            continue
-    return target
-
-
 def fault_entry(fault: Fault, places: Places) -> dict[str, Any]:
-    targets = [target_text(places, fault.scope, target) for target in fault.targets]
+    targets = [places.text(fault.scope, target) for target in fault.targets]
     entry: dict[str, Any] = {
         "at": time_text(fault.at),
         fault.kind: {fault.scope: targets if len(targets) > 1 else targets[0]},

@@ -1,5 +1,6 @@
 """One run, as a worker gets it and as it reports back."""
 
+import hashlib
 import time
 import traceback
 from dataclasses import dataclass, field
@@ -7,6 +8,10 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
+import wireproof_protos
+import wireproof_reference
+import wireproof_reports
+import wireproof_simulator
 from wireproof_protos.errors import InputError
 from wireproof_reports.simulation import Figure, SimulationSummary
 from wireproof_reports.simulation_text import describe, unmet_expectation
@@ -14,10 +19,18 @@ from wireproof_reports.sweep import Cause, RunResult
 from wireproof_simulator.scenario.setup import Setup
 from wireproof_simulator.simulate import simulate
 
+_CODE = (".py", ".yaml", ".binpb")
+
 
 @cache
-def _release() -> str:
-    return version("wireproof")
+def release() -> str:
+    """The version, and a digest of the code that a run uses, since the version stays the same between releases."""
+    digest = hashlib.sha256()
+    for package in (wireproof_protos, wireproof_reference, wireproof_reports, wireproof_simulator):
+        folder = Path(package.__path__[0])
+        for file in sorted(each for each in folder.rglob("*") if each.suffix in _CODE):
+            digest.update(f"{file.relative_to(folder)}\0".encode() + file.read_bytes())
+    return f"{version('wireproof')}+{digest.hexdigest()[:12]}"
 
 
 @dataclass(frozen=True)
@@ -28,7 +41,7 @@ class Job:
     seed: int
     defect: str | None = None
     exact: bool = False
-    release: str = field(default_factory=_release)
+    release: str = field(default_factory=release)
 
 
 @dataclass(frozen=True)
@@ -43,8 +56,8 @@ def run_job(job: Job) -> Finished:
     """Never raises: a fault of the simulator is a result too."""
     started = time.perf_counter()
     try:
-        if job.release != _release():
-            raise InputError(f"a worker has wireproof {_release()} and not {job.release}. Install the same everywhere.")
+        if job.release != release():
+            raise InputError(f"a worker has wireproof {release()} and not {job.release}. Install the same everywhere.")
         summary = simulate(job.setup, seed=job.seed, exact=job.exact, defect=job.defect)
     except InputError as error:
         return Finished(RunResult(seed=job.seed, verdict="error"), refusal=str(error))

@@ -171,5 +171,5 @@ class Sweep:
             command=shlex.join(words),
             verdicts=dict(sorted(Counter(run.verdict for run in runs).items())),
             outcomes=dict(Counter(run.outcome for run in runs if run.outcome).most_common()),
-            distributions={name: found for name in self._figures if (found := distribution(name, runs))},
+            distributions={name: found for name, each in self._figures.items() if (found := distribution(each, runs))},
         )
