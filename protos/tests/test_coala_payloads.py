@@ -148,6 +148,33 @@ def test_a_template_refuses_values_of_another_shape():
         read_model(write_model(linear(np.ones((2, 2), "f4")))).with_tensors({"weight": [1, 2]})
 
 
+class TakesKeywords:
+    def __getnewargs_ex__(self):
+        return (), {"size": 1}
+
+
+@pytest.mark.parametrize("protocol", [3, 4, 5])
+def test_any_attribute_is_passed_over(protocol):
+    module, inner = Net(), []
+    inner += [(inner,), (inner, 1, 2, 3)]
+    module.extras = [inner[1], frozenset({1}), np.arange(3), bytearray(2), 2**3000, TakesKeywords()]
+    module.path = "a\udcff"
+
+    assert read_model(pickle.dumps(module, protocol)).root.attributes == {"path": "a\\udcff"}
+
+
+def test_a_buffer_or_parameter_with_attributes_is_read_and_written():
+    tensor = tensor_node(np.arange(3.0))
+    arguments = (tensor.maker, Global("torch", "Tensor"), tensor.arguments, {"_is_buffer": True})
+    buffer = Built(Global("torch._tensor", "_rebuild_from_type_v2"), arguments)
+    parameter = Built(Global("torch._utils", "_rebuild_parameter_with_state"), (tensor, False, {}, {"tag": 1}))
+
+    for node, frozen in ((buffer, set()), (parameter, {"x"})):
+        model = read_model(holding(node))
+        assert (model.tensors["x"].tolist(), model.frozen) == ([0, 1, 2], frozen)
+        assert read_model(model.with_tensors({"x": [5, 6, 7]})).tensors["x"].tolist() == [5, 6, 7]
+
+
 class RunsWhenLoaded:
     def __init__(self, function, *arguments):
         self.call = (function, arguments)
@@ -236,7 +263,7 @@ def cycle():
         (lambda: b"\x80\x04" + write_pickle("n" * 256)[2:-1] + b"\x94h\0\x93.", "limit of 255 characters"),
         (lambda: b"\x80\x03cmy\n" + b"n" * 256 + b"\n.", "limit of 255 characters"),
         (lambda: b"PK\x03\x04", "zip archive"),
-        (lambda: pickle.dumps("\ud800"), "bad argument"),
+        (lambda: b"\x80\x04\x8c\x01\xff.", "bad argument"),
         (lambda: b"", "empty"),
     ],
 )

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from wireproof_protos.coala.dialects import MAX_MESSAGE_BYTES
 from wireproof_protos.coala.pickles import Built, Global, Members, Unreadable, brief, read_pickle
-from wireproof_protos.coala.tensors import REBUILD_PARAMETER, Array, Placement, place_tensor
+from wireproof_protos.coala.tensors import Array, Placement, place_tensor, unwrapped
 from wireproof_protos.errors import InputError
 
 ORDERED_DICT = Global("collections", "OrderedDict")
@@ -104,7 +104,10 @@ class _Walk:
     def module(self, node: Any, prefix: str, depth: int) -> Module:
         if depth > MAX_DEPTH:
             raise Unreadable(f"modules are nested deeper than the limit of {MAX_DEPTH}")
-        if not (isinstance(node, Built) and isinstance(state := node.state, dict) and "_parameters" in state):
+        state = node.state if isinstance(node, Built) else None
+        if isinstance(state, tuple) and len(state) == 2:
+            state = state[0]  # The other half holds __slots__.
+        if not (isinstance(state, dict) and "_parameters" in state):
             where = f"{prefix[:-1]!a:.100}: " if prefix else ""
             raise Unreadable(f"{where}expected a whole torch.nn.Module, found {brief(node)}")
         self._visit(len(state))
@@ -150,14 +153,15 @@ class _Walk:
             raise Unreadable(f"two tensors are named {name!a:.100}")
         if len(self.placements) >= MAX_TENSORS:
             raise Unreadable(f"the model has more than the limit of {MAX_TENSORS:,} tensors")
+        tensor, frozen = unwrapped(node)
         try:
-            placement = self.placements[name] = place_tensor(node)
+            placement = self.placements[name] = place_tensor(tensor)
         except Unreadable as error:
             raise Unreadable(f"tensor {name!a:.100}: {error}") from None
         self._elements_left -= placement.size
         if self._elements_left < 0:
             raise Unreadable(f"the tensors claim far more elements than {len(self._pickle):,} bytes can hold")
-        if node.maker == REBUILD_PARAMETER and len(node.arguments) > 1 and node.arguments[1] is False:
+        if frozen:
             self.frozen.add(name)
         self.tensors[name] = placement.read(self._pickle)
         return self.tensors[name]

@@ -135,7 +135,8 @@ class PickleStream:
                 return "GLOBAL", Global(self._line(), self._line())
             argument = opcode.arg.reader(cast(IO[bytes], self)) if opcode.arg else None
             if isinstance(argument, str):
-                argument.encode()  # Pickle allows lone surrogates, which no message or report could hold.
+                # A file name can hold lone surrogates, which no message or report could.
+                argument = argument.encode(errors="backslashreplace").decode()
             return opcode.name, argument
         except Unreadable:
             raise
@@ -149,18 +150,19 @@ class PickleStream:
 
 _MAX_LINE = 1000
 _OPCODES = {opcode.code: opcode for opcode in pickletools.opcodes}
-_LENGTH_BYTES = {"SHORT_BINBYTES": 1, "BINBYTES": 4, "BINBYTES8": 8}
+_LENGTH_BYTES = {"SHORT_BINBYTES": 1, "BINBYTES": 4, "BINBYTES8": 8, "BYTEARRAY8": 8}
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
 _EMPTIES = {"EMPTY_DICT": dict, "EMPTY_LIST": list, "EMPTY_SET": Members}
 _TUPLE_SIZES = {"TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3}
 _LITERALS = {
-    *("BININT", "BININT1", "BININT2", "LONG1", "BINFLOAT", "GLOBAL", "BYTES"),
+    *("BININT", "BININT1", "BININT2", "LONG1", "LONG4", "BINFLOAT", "GLOBAL", "BYTES"),
     *("SHORT_BINUNICODE", "BINUNICODE", "BINUNICODE8"),
 }
 _ALLOWED = {
     *(*_LENGTH_BYTES, *_CONSTANTS, *_EMPTIES, *_TUPLE_SIZES, *_LITERALS),
     *("PROTO", "FRAME", "STOP", "MARK", "MEMOIZE", "BINPUT", "LONG_BINPUT", "BINGET", "LONG_BINGET", "TUPLE"),
     *("APPEND", "APPENDS", "ADDITEMS", "SETITEM", "SETITEMS", "STACK_GLOBAL", "REDUCE", "NEWOBJ", "BUILD", "BINPERSID"),
+    *("FROZENSET", "NEWOBJ_EX", "POP", "POP_MARK"),
 }
 
 
@@ -196,6 +198,11 @@ class _Machine:
             case "TUPLE" | "TUPLE1" | "TUPLE2" | "TUPLE3":
                 values = self._pop(_TUPLE_SIZES.get(name))
                 self.stack.append(tuple(values))
+            case "FROZENSET":
+                members = Members(self._pop(None))
+                self.stack.append(members)
+            case "POP" | "POP_MARK":
+                self._pop(1 if name == "POP" else None)
             case "APPEND" | "APPENDS" | "ADDITEMS":
                 values = self._pop(1 if name == "APPEND" else None)
                 top = self.stack[-1]
@@ -209,11 +216,11 @@ class _Machine:
             case "STACK_GLOBAL":
                 module, member = self._pop(2)
                 self.stack.append(Global(_of(str, module), _of(str, member)))
-            case "REDUCE" | "NEWOBJ":
-                maker, arguments = self._pop(2)
+            case "REDUCE" | "NEWOBJ" | "NEWOBJ_EX":
+                maker, arguments, *_keywords = self._pop(3 if name == "NEWOBJ_EX" else 2)
                 # A callable that is itself the result of a call, such as a bound method, has no name.
                 named = Global("", "<computed>") if isinstance(maker, Built) else _of(Global, maker)
-                self.stack.append(Built(named, _of(tuple, arguments), new=name == "NEWOBJ"))
+                self.stack.append(Built(named, _of(tuple, arguments), new=name != "REDUCE"))
             case "BUILD":
                 state = self.stack.pop()
                 _of(Built, self.stack[-1]).state = state

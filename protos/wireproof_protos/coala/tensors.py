@@ -12,7 +12,10 @@ from wireproof_protos.coala.pickles import Built, Global, Persistent, PickleStre
 Array = NDArray[Any]
 
 REBUILD_PARAMETER = Global("torch._utils", "_rebuild_parameter")
+REBUILD_PARAMETER_WITH_STATE = Global("torch._utils", "_rebuild_parameter_with_state")
 REBUILD_TENSOR = Global("torch._utils", "_rebuild_tensor_v2")
+REBUILD_FROM_TYPE = Global("torch._tensor", "_rebuild_from_type_v2")
+"""For a subclass, and for a tensor with attributes, such as an nn.Buffer."""
 LOAD_STORAGE = Global("torch.storage", "_load_from_bytes")
 STORAGE_MAGIC = 0x1950A86A20F9469CFC6C
 STORAGE_VERSION = 1001
@@ -64,10 +67,21 @@ class Placement:
         return np.ndarray(self.shape, STORAGE_TYPES[self.storage_type], pickle, self.offset, self.strides)
 
 
+def unwrapped(node: Any) -> tuple[Any, bool]:
+    """The plain tensor within a parameter or a subclass, and whether it is a parameter that needs no gradient."""
+    frozen = False
+    match node:
+        case Built(maker, (tensor, needs_gradient, *_)) if maker in (REBUILD_PARAMETER, REBUILD_PARAMETER_WITH_STATE):
+            node, frozen = tensor, needs_gradient is False
+    match node:
+        case Built(maker, (Global() as rebuild, _, tuple(arguments), state)) if maker == REBUILD_FROM_TYPE:
+            node = Built(rebuild, arguments)
+            if isinstance(state, dict) and state.get("_is_param") is True and len(arguments) > 4:
+                frozen = arguments[4] is False
+    return node, frozen
+
+
 def place_tensor(node: Any) -> Placement:
-    """Takes a tensor or a parameter."""
-    if isinstance(node, Built) and node.maker == REBUILD_PARAMETER and node.arguments:
-        node = node.arguments[0]
     if not (isinstance(node, Built) and node.maker == REBUILD_TENSOR and len(node.arguments) >= 4):
         raise Unreadable(f"expected a tensor made by {REBUILD_TENSOR}, found {brief(node)}")
     storage, offset, shape, strides = node.arguments[:4]
@@ -98,6 +112,8 @@ def _storage(node: Any) -> tuple[str, Span]:
     match node:
         case Built(maker, (Span() as blob,)) if maker == LOAD_STORAGE:
             stream = PickleStream(Span(blob.data[:_MAX_HEADER_BYTES], blob.offset), _MAX_HEADER_OPCODES)
+        case Built(maker, (Built(Global("_codecs", "encode")),)) if maker == LOAD_STORAGE:
+            raise Unreadable("it is in pickle protocol 2, which holds elements as text; 3 or later is needed")
         case _:
             raise Unreadable(f"expected a storage made from bytes by {LOAD_STORAGE}, found {brief(node)}")
     match [stream.next_pickle() for _ in range(5)]:
@@ -112,7 +128,7 @@ def _storage(node: Any) -> tuple[str, Span]:
         case _:
             raise Unreadable("its storage does not begin with the five header pickles of torch's little-endian format")
     if storage_type not in STORAGE_TYPES or storage_type == kind:
-        raise Unreadable(f"torch.{kind[:80]} is not a known storage type")
+        raise Unreadable(f"torch.{kind[:80]} is not a storage of real numbers, integers or bools")
     if int.from_bytes(stream.read(8), "little") != count:
         raise Unreadable("its storage gives two different element counts")
     whole = PickleStream(blob)
