@@ -52,7 +52,7 @@ disable_anonymous_signature = true
 client {{
   network_interface     = "lo"
   network_speed         = 1000
-  cpu_disable_dmidecode = true
+  cpu_disable_dmidecode = {no_dmidecode}
   options {{
     "fingerprint.denylist" = "env_aws,env_gce,env_azure,env_digitalocean,consul,vault"
     "driver.denylist"      = "docker,exec,raw_exec,java,qemu"
@@ -162,8 +162,12 @@ def agent_with(
     machine: Topology | None = None,
     client: str = "",
     files: Mapping[str, bytes] | None = None,
+    smbios_speed: int = 0,
 ) -> Iterator[Agent]:
-    """In a config, {home} is the agent's folder. `client` adds to its settings, and `files` to its folder."""
+    """In a config, {home} is the agent's folder. `client` adds to its settings, and `files` to its folder.
+
+    With `smbios_speed`, a stand-in for dmidecode reports so many MHz, as the real one does to root.
+    """
     _heading, *routes = Path("/proc/self/net/route").read_text().splitlines()
     assert not routes, "the agent runs only under interop/loopback-only"
     with tempfile.TemporaryDirectory(prefix="nomad-") as folder:
@@ -175,7 +179,10 @@ def agent_with(
         for name, content in (files or {}).items():
             (home / name).write_bytes(content)
         block = "" if config is None else f"config {as_hcl(config)}".replace("{home}", str(home))
-        (home / "agent.hcl").write_text(_SETTINGS.format(home=home, ports=ports, client=client, config=block))
+        (home / "dmidecode").write_text(f"#!/bin/sh\nprintf '\\tCurrent Speed: {smbios_speed} MHz\\n'\n")
+        (home / "dmidecode").chmod(0o755)
+        values = {"client": client, "config": block, "no_dmidecode": as_hcl(not smbios_speed)}
+        (home / "agent.hcl").write_text(_SETTINGS.format(home=home, ports=ports, **values))
         needed: set[str | Path] = {sys.base_prefix, sys.prefix, ROOT, NOMAD.folder, PODMAN_PLUGIN.folder}
         mounts = [(path, path) for path in sorted(Path(each).resolve() for each in needed)]
         if machine:
@@ -189,7 +196,7 @@ def agent_with(
                 argv,
                 cwd=home,
                 # It runs df to measure its disk.
-                env={"HOME": str(home), "TMPDIR": str(home), "PATH": os.defpath},
+                env={"HOME": str(home), "TMPDIR": str(home), "PATH": f"{home}:{os.defpath}"},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

@@ -2,9 +2,12 @@
 
 from pathlib import Path
 
-from wireproof_protos.nomad.topology import Grade, Topology, format_ids
+from wireproof_protos.nomad.topology import Core, Grade, Topology, format_ids
 
 MOUNTED = ("sys/devices/system", "proc/cpuinfo")
+TWO_NODE_VM = Topology(
+    (0, 1), ((10, 20), (20, 10)), tuple(Core(id_, id_ % 2, id_ % 2, guess_speed=2500) for id_ in range(4))
+)
 
 
 def write_machine(topology: Topology, root: Path) -> Path:

@@ -7,7 +7,8 @@ import pytest
 
 from interop.checking import ROOT
 from interop.nomad.agent import RECORDING, REFERENCE, agent_with
-from interop.nomad.mock_machine import write_machine
+from interop.nomad.mock_machine import TWO_NODE_VM, write_machine
+from protos.tests.test_nomad_hcl import INVALID_TYPES, TYPES, UNQUOTED
 from wireproof_conformance.nomad.made_up import plainest
 from wireproof_protos.nomad import specs
 from wireproof_protos.nomad.config import encode_config
@@ -53,6 +54,14 @@ def test_our_topology_equals_the_one_that_the_agent_sends(name, tmp_path):
     assert sent == nomad_config(ours)
     assert Topology.from_message(sent.driver.Topology) == ours == PRESETS[name]
     assert int(published["cpu.totalcompute"]) == ours.total_compute
+
+
+def test_an_agent_with_dmidecode_keeps_the_nodes_of_a_virtual_machine_as_we_do(tmp_path):
+    with agent_with([*REFERENCE, *RECORDING], machine=TWO_NODE_VM, smbios_speed=2500) as agent:
+        assert agent.fate() is Fate.OK
+        sent = agent.set_configs()[-1].nomad_config
+
+    assert sent == nomad_config(read_machine(write_machine(TWO_NODE_VM, tmp_path)))
 
 
 @pytest.mark.parametrize(
@@ -115,3 +124,17 @@ def test_we_encode_expressions_and_values_as_the_agent_does():
     ours = encode_config(read_schema(spec), config)
     assert msgpack.unpackb(ours) == msgpack.unpackb(sent)
     assert ours == sent
+
+
+def fate_of(**items):
+    with agent_with([*FROM_FILE, "schema"], files={"schema": object_(**items).SerializeToString()}) as agent:
+        return agent.fate()
+
+
+def test_the_agent_takes_the_types_that_we_take():
+    assert fate_of(**{f"v{number}": attr(source) for number, source in enumerate(TYPES)}) is Fate.OK
+
+
+@pytest.mark.parametrize("item", [*map(attr, INVALID_TYPES), *map(literal, UNQUOTED)], ids=[*INVALID_TYPES, *UNQUOTED])
+def test_the_agent_aborts_on_the_expressions_that_we_call_invalid(item):
+    assert fate_of(v=item) is Fate.ABORT

@@ -10,7 +10,7 @@ from wireproof_protos.nomad import specs
 from wireproof_protos.nomad.audit import Rule, audit
 from wireproof_protos.nomad.config import pack, wire_form
 from wireproof_protos.nomad.hcl.evaluate import evaluate_literal
-from wireproof_protos.nomad.hcl.types import parse_type
+from wireproof_protos.nomad.hcl.type_expressions import parse_type
 from wireproof_protos.nomad.hcl.values import Invalid, Undecided
 from wireproof_protos.nomad.schema import read_schema
 from wireproof_protos.nomad.specs import attr, default, literal, object_
@@ -39,9 +39,13 @@ def test_literals(source, value):
     assert wire_form(evaluate_literal(source)) == value
 
 
+UNQUOTED = ["127.0.0.1", "v1.2", "1.2.3", "done.", "“a”"]
+
+
 @pytest.mark.parametrize(
     "source",
     [
+        *UNQUOTED,
         *("", "hello", "5m", "+1", ".5", "0x10", "'a'", r'"a\qb"', '"a\nb"', '"${nope}"', "[1 2]", "{a=1 b=2}"),
         *("{a =\n1}", "{(null)=1}", '"a"+"b"', "[1,2][2]", "{a=1}.b", 'format("%d",1)', "True", "/var/run"),
     ],
@@ -72,23 +76,33 @@ def test_what_is_not_evaluated_is_undecided_and_never_invalid(source):
         evaluate_literal(source)
 
 
-@pytest.mark.parametrize(
-    ("source", "read"),
-    [
-        ("null", "any"),
-        (" (string) ", "string"),
-        ("set(list(map(bool)))", "set(list(map(bool)))"),
-        ("tuple([string,number,])", "tuple([string, number])"),
-        ('object({a=string,"b":bool})', "object({a = string, b = bool})"),
-    ],
-)
+TYPES = {
+    "null": "any",
+    " (string) ": "string",
+    "set(list(map(bool)))": "set(list(map(bool)))",
+    "tuple([string,number,])": "tuple([string, number])",
+    'object({a=string,"b":bool})': "object({a = string, b = bool})",
+    '"${string}"': "string",
+    "[string, number][1]": "number",
+    "{a = bool}.a": "bool",
+    "1 < 2 ? string : number": "string",
+    "tuple(([]))": "tuple([])",
+    'object({("a") = any, "b${1}" = bool})': "object({a = any, b1 = bool})",
+}
+INVALID_TYPES = [
+    *("", "int", '"string"', "list", "list()", "tuple(string)", "object({a=optional(string)})", "[]string"),
+    *("list[string]", "cty.String", "string[0]", "list(string).x", "string || null", "-1", "!bool", "number + 1"),
+    *("list(null)", "list(map[string])", "tuple([null])", "tuple({a = string})", "object([string])", 'object("a")'),
+    *("object({(string) = bool})", '"list(${string})"', "[string]", "[string][1]", "string...", "string.", "“string”"),
+]
+
+
+@pytest.mark.parametrize(("source", "read"), TYPES.items())
 def test_types(source, read):
     assert str(parse_type(source)) == read
 
 
-@pytest.mark.parametrize(
-    "source", ["", "int", '"string"', "list", "list()", "tuple(string)", "object({a=optional(string)})", "[]string"]
-)
+@pytest.mark.parametrize("source", INVALID_TYPES)
 def test_invalid_types(source):
     with pytest.raises(Invalid):
         parse_type(source)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from interop.nomad.mock_machine import write_machine
+from interop.nomad.mock_machine import TWO_NODE_VM, write_machine
 from wireproof_protos.errors import InputError
 from wireproof_protos.nomad.presets import PRESETS
 from wireproof_protos.nomad.sysfs import read_machine
@@ -106,6 +106,10 @@ def test_the_quirks_of_real_machines(tmp_path):
     zero, one, _, three, *rest = WORKED.cores
     expected = (replace(zero, base_speed=2450), replace(one, grade=Grade.EFFICIENCY), replace(three, socket=0), *rest)
     assert read_machine(tmp_path).cores == expected
+
+
+def test_a_virtual_machine_without_cpufreq_keeps_its_nodes(tmp_path):
+    assert read_machine(write_machine(TWO_NODE_VM, tmp_path)) == TWO_NODE_VM
 
 
 def test_a_folder_that_is_no_sysfs(tmp_path):

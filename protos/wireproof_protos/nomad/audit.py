@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from wireproof_protos.nomad.hcl.evaluate import evaluate_literal
-from wireproof_protos.nomad.hcl.types import ANY, Type, fits, parse_type
+from wireproof_protos.nomad.hcl.type_expressions import parse_type
+from wireproof_protos.nomad.hcl.types import ANY, Type, fits
 from wireproof_protos.nomad.hcl.values import Invalid, Undecided
 from wireproof_protos.nomad.schema import NESTING, READING, REPEATED, TYPED, Node
 

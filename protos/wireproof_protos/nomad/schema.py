@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from wireproof_protos.nomad.hcl.evaluate import evaluate_literal
-from wireproof_protos.nomad.hcl.types import Type, parse_type, type_of
+from wireproof_protos.nomad.hcl.type_expressions import parse_type
+from wireproof_protos.nomad.hcl.types import Type, type_of
 from wireproof_protos.nomad.hcl.values import Invalid
 from wireproof_protos.pb.nomad_hclspec import Spec
 

@@ -1,6 +1,7 @@
 """Reads a Linux machine's topology from the files that a Nomad agent reads."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from wireproof_protos.errors import InputError
@@ -24,9 +25,15 @@ def read_machine(root: Path = Path("/")) -> Topology:
     distances = tuple(tuple(_numbers(system / f"node/node{node}/distance")) for node in nodes)
     homes = {id_: node for node in nodes for id_ in _ids(system / f"node/node{node}/cpulist")}
     cores = tuple(_core(system / f"cpu/cpu{id_}", id_, homes[id_]) for id_ in online if id_ in homes)
-    if any(core.speed for core in cores) and all(len(row) == len(nodes) for row in distances):
-        return Topology(tuple(nodes), distances, cores)
-    return Topology.fallback(len(online), _reported_speed(root, system / f"cpu/cpu{online[0]}"))
+    speed = _reported_speed(root, system / f"cpu/cpu{online[0]}")
+    if cores and all(len(row) == len(nodes) for row in distances):
+        machine = Topology(tuple(nodes), distances, cores)
+        if machine.total_compute:
+            return machine
+        if len(nodes) > 1 or len(machine.sockets) > 1:
+            # A virtual machine has no cpufreq. An agent that runs as root asks dmidecode then, and keeps the layout.
+            return replace(machine, cores=tuple(replace(core, guess_speed=speed) for core in cores))
+    return Topology.fallback(len(online), speed)
 
 
 def _core(folder: Path, id_: int, node: int) -> Core:

@@ -31,14 +31,14 @@ _FUNCTIONS = frozenset(
 
 def evaluate_literal(source: str) -> Value:
     """Raises Invalid or Undecided."""
-    return _whole(parse_expression(source))
+    return evaluate(parse_expression(source))
 
 
 def evaluate_template(text: str) -> Value:
-    return _whole(parse_template(text))
+    return evaluate(parse_template(text))
 
 
-def _whole(expression: Expression) -> Value:
+def evaluate(expression: Expression) -> Value:
     try:
         return _evaluate(expression)
     except RecursionError:
@@ -64,7 +64,7 @@ def _evaluate(expression: Expression) -> Value:
         case "call":
             return _call(str(name), values)
         case "index":
-            return _index(*values)
+            return member_of(*values)
     return _operate(str(name), values)
 
 
@@ -108,7 +108,7 @@ def _operate(symbol: str, values: list[Value]) -> Value:
     return result
 
 
-def _index(collection: Value, key: Value) -> Value:
+def member_of(collection: Value, key: Value) -> Value:
     if isinstance(collection, dict) and to_string(key) in collection:
         return collection[to_string(key)]
     if isinstance(collection, list) and to_number(key) in range(len(collection)):

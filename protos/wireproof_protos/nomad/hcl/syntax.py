@@ -116,14 +116,20 @@ class _Parser:
             return Expression("operator", operator, (self._term(),))
         term = self._atom()
         while opener := self._take("...", "[", "."):
+            if opener == "...":
+                self._need(")")
             if opener == "..." or self._take("*"):
                 raise Undecided("splats and expanded arguments are not evaluated")
             if opener == "[":
                 key = self._enclosed("]")
             elif name := self._match(_NAME):
                 key = Expression("constant", name)
+            elif not self._match(_NUMBER):
+                raise self._unexpected("a name")
+            elif term.form in ("constant", "name"):
+                raise Invalid("only a list has numbered elements; a string is written with its quotes")
             else:
-                raise Undecided("a dot that no name follows is not evaluated")
+                raise Undecided("an index after a dot is not evaluated")
             term = Expression("index", parts=(term, key))
         return term
 
@@ -211,6 +217,7 @@ class _Parser:
 
     def _unexpected(self, wanted: str) -> Exception:
         rest = self._source[self._at : self._at + 20]
-        if not rest[:1].isascii():
+        # HCL allows more letters in a name than are matched here.
+        if not rest[:1].isascii() and f"a{rest[0]}".isidentifier():
             return Undecided(f"{rest[0]!r} outside a string is not evaluated")
         return Invalid(f"{wanted} should come {f'before {rest!r}' if rest else 'where the text ends'}")

@@ -1,13 +1,11 @@
-"""Type expressions, and the conversion of values to the types that they name."""
+"""Types, and the conversion of values to them."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from wireproof_protos.nomad.hcl.syntax import Expression, parse_expression
 from wireproof_protos.nomad.hcl.values import (
     Invalid,
-    Undecided,
     Value,
     describe,
     identity,
@@ -18,8 +16,7 @@ from wireproof_protos.nomad.hcl.values import (
 )
 
 PRIMITIVES = ("string", "number", "bool")
-_COLLECTIONS = ("list", "set", "map")
-_KNOWN = "string, number, bool, any, list(T), set(T), map(T), tuple([T]) and object({key = T})"
+COLLECTIONS = ("list", "set", "map")
 
 
 @dataclass(frozen=True)
@@ -51,36 +48,6 @@ class Type:
 ANY = Type("any")
 
 
-def parse_type(source: str) -> Type:
-    """Raises Invalid or Undecided."""
-    expression = parse_expression(source)
-    return ANY if expression == Expression("constant") else _type(expression)
-
-
-def _type(expression: Expression) -> Type:
-    form, name, parts = expression.form, expression.value, expression.parts
-    if form == "operator" and name == "(":
-        return _type(parts[0])
-    if form == "name" and name in (*PRIMITIVES, "any"):
-        return Type(str(name))
-    if form == "call" and name in (*_COLLECTIONS, "tuple", "object") and len(parts) == 1:
-        argument = parts[0]
-        if name in _COLLECTIONS:
-            return Type.of(str(name), [_type(argument)])
-        if name == argument.form == "tuple":
-            return Type.of("tuple", map(_type, argument.parts))
-        keys, members = argument.parts[::2], argument.parts[1::2]
-        if name == argument.form and all(key.form == "constant" for key in keys):
-            return Type("object", {to_string(k.value): _type(m) for k, m in zip(keys, members, strict=True)})
-        if argument.form != "name":
-            raise Undecided(f"this argument of {name} is not evaluated")
-    if form in ("operator", "index", "template") or expression == Expression("constant"):
-        raise Undecided("a computed type is not evaluated")
-    if form == "constant" and isinstance(name, str):
-        raise Invalid("a type is written without quotes")
-    raise Invalid(f"the types are {_KNOWN}")
-
-
 def type_of(value: Value) -> Type:
     if isinstance(value, list):
         return Type.of("tuple", map(type_of, value))
@@ -96,9 +63,9 @@ def fits(found: Type, wanted: Type) -> bool:
     shapes = {"list": "array", "set": "array", "tuple": "array", "object": "map"}
     if shapes.get(found.kind, found.kind) != shapes.get(wanted.kind, wanted.kind):
         return False
-    if wanted.kind in _COLLECTIONS:
+    if wanted.kind in COLLECTIONS:
         return all(fits(member, wanted.element) for member in found.members.values())
-    if found.kind in _COLLECTIONS:
+    if found.kind in COLLECTIONS:
         return all(fits(found.element, member) for member in wanted.members.values())
     return all(key in wanted.members and fits(member, wanted.members[key]) for key, member in found.members.items())
 
