@@ -38,12 +38,14 @@ class Federation(World):
     def run(self, model=None):
         return self.start_call(SERVER, "Run", pb.RunRequest(model=model or constant_model(0), clients=self.roster))
 
-    def upload(self, name, model, size=1, round_id=0, **content):
+    def upload(self, name, model, size=1, round_id=0, task_id="", **content):
         content = pb.UploadContent(data=model, data_size=size, **content)
-        return self.call(SERVER, "Upload", pb.UploadRequest(round_id=round_id, client_id=name, content=content)).status
+        request = pb.UploadRequest(task_id=task_id, round_id=round_id, client_id=name, content=content)
+        return self.call(SERVER, "Upload", request).status
 
-    def tracked(self):
-        return [each.round_id for each in self.call(TRACKER, "GetRoundMetrics", pb.GetRoundMetricsRequest()).metrics]
+    def tracked(self, task_id=""):
+        metrics = self.call(TRACKER, "GetRoundMetrics", pb.GetRoundMetricsRequest(task_id=task_id)).metrics
+        return [each.round_id for each in metrics]
 
     @property
     def value(self):
@@ -111,7 +113,7 @@ def test_a_round_without_uploads_fails_the_run_and_the_next_one_works(down, code
 
     world.down = set()
     second = world.run()
-    world.upload("a", constant_model(3))
+    world.upload("a", constant_model(3), task_id="run-2")
 
     assert (world.answers[second].status.code, world.value) == (pb.SC_OK, 3)
 
@@ -252,3 +254,19 @@ def test_a_federation_of_cores_learns_from_skewed_data_and_always_alike():
     assert first.models[-1].pickle == second.models[-1].pickle
     assert first.durable == second.durable
     assert read_model(first.models[-1].pickle).layout == read_model(constant_model(0)).layout
+
+
+def test_a_later_run_takes_no_upload_of_an_earlier_one_and_both_reach_the_tracker():
+    world = Federation(clients=1, rounds=1)
+    world.down.add(TRACKER)
+    world.run()
+    world.upload("a", constant_model(1))
+    world.run()
+
+    late = world.upload("b", constant_model(9))
+    world.upload("a", constant_model(2), task_id="run-2")
+    world.down.clear()
+    world.wait(10)
+
+    assert (late.code, world.value) == (pb.SC_NOT_FOUND, 2)
+    assert world.tracked() == world.tracked("run-2") == [0]

@@ -54,6 +54,7 @@ class ServerCore(PhaseCore):
         self._aggregate = aggregate
         self._on_round = on_round
         self._log = log
+        self._runs = 0
 
     def dispatch(self, caller: Caller, request: Any) -> None:
         if caller.method.name == "Upload":
@@ -66,12 +67,16 @@ class ServerCore(PhaseCore):
     def start(self, caller: Caller, request: pb.RunRequest) -> None:
         if self.run:
             raise Refusal("a run is under way. Stop it, or wait for its end", pb.SC_ALREADY_EXISTS)
-        run = self.run = Run(caller, self.roster(request), self.decode(request.model), Round(BEFORE_TRAINING, self.now))
-        if self.reporter:
-            self.reporter.reset()
-        task = pb.TaskMetric(task_id=self.settings.task_id, configuration=self.settings.model_dump_json())
+        roster, model = self.roster(request), self.decode(request.model)
+        run = self.run = Run(self._next_task_id(), caller, roster, model, Round(BEFORE_TRAINING, self.now))
+        task = pb.TaskMetric(task_id=run.task_id, configuration=self.settings.model_dump_json())
         self.report(run, "TrackTaskMetric", pb.TrackTaskMetricRequest(task_metric=task))
         self._once_reported(partial(self.test if self.settings.server.test_all else self.advance, run))
+
+    def _next_task_id(self) -> str:
+        """With one id for all, a tracker would drop a later run's rounds, and an earlier run's uploads would count."""
+        self._runs += 1
+        return self.settings.task_id if self._runs == 1 else f"{self.settings.task_id or 'run'}-{self._runs}"
 
     def roster(self, request: pb.RunRequest) -> list[Member]:
         if not request.clients:
@@ -183,7 +188,7 @@ class ServerCore(PhaseCore):
 
     def end_round(self, run: Run) -> None:
         self._on_round(run.round, run.model)
-        metric = round_metric(self.settings.task_id, run.round, self.now)
+        metric = round_metric(run.task_id, run.round, self.now)
         self.report(run, "TrackRoundMetric", pb.TrackRoundMetricRequest(round_metric=metric))
         if clients := run.round.client_metrics.values():
             self.report(run, "TrackClientMetric", pb.TrackClientMetricRequest(client_metrics=clients))

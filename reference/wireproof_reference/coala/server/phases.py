@@ -58,7 +58,7 @@ class PhaseCore(UnaryCore):
         settings, local = self.settings, self.settings.client
         request = pb.OperateRequest(type=phase.operation, model=run.model.pickle, data_index=client.index)
         config = request.config
-        config.task_id, config.round_id, config.seed = settings.task_id, run.round.id, settings.seed
+        config.task_id, config.round_id, config.seed = run.task_id, run.round.id, settings.seed
         config.batch_size = local.batch_size
         config.track = settings.server.track and local.track
         if phase.training:
@@ -105,8 +105,8 @@ class PhaseCore(UnaryCore):
         return run, phase
 
     def require_current(self, run: Run, request: Any) -> None:
-        if (request.task_id, request.round_id) != (self.settings.task_id, run.round.id):
-            current = f"round {run.round.id} of task {self.settings.task_id!a}"
+        if (request.task_id, request.round_id) != (run.task_id, run.round.id):
+            current = f"round {run.round.id} of task {run.task_id!a}"
             raise Refusal(
                 f"this is {current}, not round {request.round_id} of {request.task_id!a:.80}", pb.SC_NOT_FOUND
             )

@@ -52,13 +52,6 @@ class Reporter:
         self._stalled = False
         self._waiting: Callable[[], None] | None = None
 
-    def reset(self) -> None:
-        """Forget what was not delivered: a new run uses the same task and round ids."""
-        self._core.cancel(_RETRY)
-        self._core.disconnect([self.tracker])
-        self._backlog.clear()
-        self._current, self._stalled = None, False
-
     def send(self, method: Method, request: Message) -> None:
         self._backlog.append((method, request))
         if self._current is None:

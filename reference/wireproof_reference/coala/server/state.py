@@ -64,6 +64,7 @@ class Round:
 
 @dataclass(eq=False)
 class Run:
+    task_id: str
     caller: Caller
     roster: list[Member]
     model: Model

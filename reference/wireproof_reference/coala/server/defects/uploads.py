@@ -91,7 +91,7 @@ class CountsStaleUploads(ServerCore):
 
 @defect("queues-idle-uploads", "FL-UPL-008")
 class QueuesIdleUploads(ServerCore):
-    """Uploads go into a queue that only a run empties, so those made while idle count in the next."""
+    """Uploads go into a queue that only a run empties, and that run takes them for its own."""
 
     _queued: tuple[tuple[Caller, Any], ...] = ()
 
@@ -106,6 +106,7 @@ class QueuesIdleUploads(ServerCore):
         super().train(run, round_id)
         queued, self._queued = self._queued, ()
         for caller, request in queued:
+            request.task_id = run.task_id
             self.serve(caller, request)
 
 
