@@ -3,7 +3,9 @@
 import contextlib
 import queue
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
+import grpc
 import numpy as np
 
 from wireproof_conformance.coala.listener import ACCEPTED, Listener
@@ -28,6 +30,24 @@ def run_suite(role, folder, **options):
 def listening(service, handler):
     with contextlib.closing(Listener("the fake", service, lambda: [COALA], handler, Transcript())) as listener:
         yield str(listener.listen(Address(LOOPBACK), ""))
+
+
+@contextlib.contextmanager
+def serving(service, answer):
+    """`answer` gets the method, the request's bytes and gRPC's context. Gives the address and the server."""
+
+    def handler(method):
+        return grpc.unary_unary_rpc_method_handler(lambda payload, context: answer(method, payload, context))
+
+    server, methods = grpc.server(ThreadPoolExecutor(16)), COALA.service(service)
+    handlers = {method.name: handler(method) for method in methods}
+    server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(methods[0].path.split("/")[1], handlers)])
+    port = server.add_insecure_port(f"{LOOPBACK}:0")
+    server.start()
+    try:
+        yield f"{LOOPBACK}:{port}", server
+    finally:
+        server.stop(None)
 
 
 def ids(report, *statuses):

@@ -24,7 +24,7 @@ from wireproof_protos.coala.models import read_model
 from wireproof_protos.coala.writer import RELU, linear, sequential, write_model
 from wireproof_protos.errors import InputError
 from wireproof_protos.pb import coala as pb
-from wireproof_reports.model import Status, Verdict
+from wireproof_reports.model import Status
 
 SHORT = "server: {rounds: 2, clients_per_round: 2}\n"
 
@@ -150,17 +150,6 @@ def test_an_applications_own_settings_are_passed_over_and_named(run, listen, set
     assert any(note.endswith(": loss, server.cut_layer.") for note in report.notes)
 
 
-def test_a_running_server_is_not_made_to_train_unless_it_is_disposable(run, listen):
-    requests = []
-    address = listen("ServerService", lambda request: requests.append(request) or pb.Status(code=2, message="no"))
-
-    report = run("server", address=address)
-
-    assert ids(report, Status.PASSED, Status.FAILED) == ["FL-WIRE-004"]
-    assert [type(request) for request in requests] == [pb.RunRequest]
-    assert report.verdict is Verdict.PARTIAL
-
-
 def test_a_server_that_is_busy_is_neither_failed_nor_stopped(run, listen):
     requests = []
     busy = pb.Status(code=pb.SC_ALREADY_EXISTS, message="busy")
@@ -170,6 +159,7 @@ def test_a_server_that_is_busy_is_neither_failed_nor_stopped(run, listen):
 
     assert ids(report, Status.FAILED) == []
     assert "busy with another run" in report["FL-RUN-001"].message
+    assert not report.gate.passed
     assert {type(request) for request in requests} == {pb.RunRequest}
 
 
@@ -198,7 +188,7 @@ def test_an_inferred_setting_that_could_be_a_fault_is_no_pass(run, serve, settin
 
     assert "rounds 2, clients_per_round 6" in report.facts["inferred settings"]
     assert ids(report, Status.PASSED) == ["FL-AGG-002", "FL-SEL-001", "FL-SEL-003"]
-    assert (report["FL-AGG-001"].status, report["FL-AGG-001"].option) == (Status.INCONCLUSIVE, "--settings")
+    assert (report["FL-AGG-001"].status, report["FL-AGG-001"].option) == (Status.NOT_RUN, "--settings")
 
 
 def test_a_rule_of_its_own_fails_only_if_it_is_not_declared(run, serve, settings):
@@ -241,6 +231,15 @@ def test_a_server_that_breaks_a_should_fails_no_must(run, listen, settings, habi
 
     assert ids(report, Status.FAILED) == [broken]
     assert len(ids(report, Status.PASSED)) == 11
+
+
+@pytest.mark.waits
+def test_the_last_checks_leave_a_correct_server_working(run, serve, settings):
+    address = serve("server", "--settings", settings(SHORT))
+
+    report = run("server", address=address, disposable=True, only=["FL-WIRE-004", "FL-RUN-009", "FL-RUN-012"])
+
+    assert (ids(report, Status.PASSED), report.gate.passed) == (["FL-RUN-009", "FL-WIRE-004"], True)
 
 
 @pytest.mark.waits

@@ -1,5 +1,6 @@
 """The suite on what is no plugin, on plugins with a will of their own, and by address."""
 
+import json
 import os
 import shlex
 import sys
@@ -9,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 
 from wireproof_conformance.engine import reference_command
+from wireproof_conformance.engine.grpc_client import NO_SUCH_METHOD
 from wireproof_conformance.engine.process import Process
 from wireproof_conformance.engine.runner import check
 from wireproof_conformance.engine.sockets import free_address, wait_for
@@ -136,25 +138,26 @@ def test_an_enormous_schema_is_left_undecided(run, tmp_path, spec, undecided, wo
     report = run(f"{plugin('schema-from-file')} --schema {tmp_path}/schema", "NOM-SCH-*", "NOM-CFG-00[169]")
 
     assert failed(report) == []
-    assert report[undecided].status is Status.INCONCLUSIVE
+    assert report[undecided].status is (Status.NOT_RUN if "CFG" in undecided else Status.INCONCLUSIVE)
     assert words in report[undecided].message
     assert [result.message for result in report.results if "wireproof" in result.message] == []
 
 
 @pytest.mark.parametrize(
-    ("name", "undecided"),
+    ("name", "undecided", "status"),
     [
-        ("needs-a-token", "NOM-CFG-001"),
-        ("exits-without-a-token", "NOM-CFG-001"),
-        ("checks-its-token-late", "NOM-CFG-004"),
+        ("needs-a-token", "NOM-CFG-001", Status.NOT_RUN),
+        ("exits-without-a-token", "NOM-CFG-001", Status.INCONCLUSIVE),
+        ("checks-its-token-late", "NOM-CFG-004", Status.NOT_RUN),
     ],
 )
-def test_refusing_a_config_that_we_made_up_is_no_failure(run, name, undecided):
-    report = run(plugin(name), "NOM-CFG-00[1-4]", "NOM-TOPO-001")
+def test_refusing_a_config_that_we_made_up_is_no_failure(run, name, undecided, status):
+    report = run(plugin(name), "NOM-CFG-00[1-4]", "NOM-TOPO-001", "NOM-INFO-001")
 
     assert failed(report) == []
     assert report.verdict is Verdict.PARTIAL
-    assert (report[undecided].status, report[undecided].option) == (Status.INCONCLUSIVE, "--config")
+    assert (report[undecided].status, report[undecided].option) == (status, "--config")
+    assert report.gate.passed is (status is Status.NOT_RUN)
 
 
 def test_the_values_of_the_user_are_kept_in_every_config(run):
@@ -197,6 +200,15 @@ def test_a_literal_that_is_not_evaluated_is_undecided_and_blocks_nothing(run):
     assert (report["NOM-SCH-010"].status, report["NOM-CFG-001"].status) == (Status.INCONCLUSIVE, Status.PASSED)
 
 
+def test_a_type_that_indexes_instead_of_calling_fails_the_gate(run, tmp_path):
+    (tmp_path / "schema").write_bytes(object_(v=attr("list[string]")).SerializeToString())
+
+    report = run(f"{plugin('schema-from-file')} --schema {tmp_path}/schema", "NOM-SCH-004")
+
+    assert (failed(report), report.gate.passed) == (["NOM-SCH-004"], False)
+    assert report["NOM-SCH-004"].failure.consequence.startswith("Abort")
+
+
 def test_no_fingerprint_within_a_short_timeout_is_undecided(run):
     report = run(plugin("silent"), "NOM-DEV-*", timeout=3)
 
@@ -218,12 +230,15 @@ def test_by_address_nothing_is_configured_unasked(run, tmp_path):
     try:
         address = server.first_line(60).decode().split()[-1]
         safe = run(address=address)
-        assert "SetConfig" not in (tmp_path / "requests").read_text()
+        asked = {json.loads(line).get("method") for line in (tmp_path / "requests").read_text().splitlines()}
+        assert asked - {NO_SUCH_METHOD} == {"PluginInfo", "ConfigSchema", "Check"}
         disposable = run(address=address, disposable=True, hazards=True)
         assert server.exit_status is None
     finally:
         server.stop()
 
+    assert safe.gate.passed
+    assert disposable.gate.passed
     assert not safe.having(Status.FAILED, Status.INCONCLUSIVE)
     assert not disposable.having(Status.FAILED, Status.INCONCLUSIVE)
     assert (safe["NOM-SCH-010"].status, safe["NOM-TOPO-002"].option) == (Status.PASSED, "--disposable")

@@ -1,9 +1,12 @@
 """The Prophet suite against servers that are in use, half written, of another version, or no Prophet at all."""
 
+import asyncio
+import contextlib
 import re
 import shlex
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -12,12 +15,21 @@ from conformance.tests.prophet_servers import CLOSE, PATIENCE, bootstrap, listen
 from wireproof_conformance.engine import Impact, reference_command
 from wireproof_conformance.engine.runner import check
 from wireproof_conformance.engine.sockets import free_address
+from wireproof_conformance.prophet.link import in_go_layout
 from wireproof_conformance.prophet.suite import REFERENCE_SETTINGS, SUITE
+from wireproof_conformance.prophet.values import changed
+from wireproof_protos.address import LOOPBACK, Address
 from wireproof_protos.errors import InputError
 from wireproof_protos.pb import prophet_meta as meta
 from wireproof_protos.pb import prophet_rpcpb as rpc
-from wireproof_protos.prophet.calls import TYPES, name_of
+from wireproof_protos.prophet.adapters import PROTOBUF
+from wireproof_protos.prophet.calls import TYPES, name_of, request
 from wireproof_protos.prophet.client import Client
+from wireproof_protos.prophet.framing import frame
+from wireproof_protos.prophet.settings import Settings
+from wireproof_reference.prophet.defects import DEFECTS
+from wireproof_reference.prophet.server import StateInMemory
+from wireproof_reference.prophet.transport import FrameTransport
 from wireproof_reports.model import Status, Verdict
 from wireproof_reports.summary import blocked_counts
 
@@ -25,8 +37,9 @@ CATALOGUE = Path(__file__).parents[3] / "shared/spec/prophet.md"
 
 HARMLESS = {
     *("AllocID", "GetContainer", "GetDestroying", "CheckResourceState", "GetAppliedRules", "GetScheduleGroupRule"),
-    *("CreateWatcher", "Register", "ExecuteJob", "AskBatchSplit", "type 10", "type 41", "type 1000"),
+    *("CreateWatcher", "Register", "ExecuteJob", "AskBatchSplit"),
 }
+NO_REAL_PEER_SENDS = {"PRO-FRM-004", "PRO-FRM-005", "PRO-FRM-006", "PRO-CON-008"}
 
 DIES_ON_A_SPLIT = """
 import os
@@ -69,22 +82,78 @@ def test_levels_and_impacts_are_those_of_the_catalogue():
     rows = re.findall(r"^\| (PRO-\S+) \| (\w+) \| (\w) \|", CATALOGUE.read_text(), re.MULTILINE)
 
     assert {each.id: (each.level, each.impact) for each in SUITE.catalogue} == {
-        id_: (level, Impact.SAFE if impact in "ri" else Impact.STATEFUL) for id_, level, impact in rows
+        id_: (level, Impact.SAFE if impact in "ri" and id_ not in NO_REAL_PEER_SENDS else Impact.STATEFUL)
+        for id_, level, impact in rows
     }
 
 
-def test_without_disposable_the_cluster_is_left_as_it_was(run):
-    with reference() as address, Client(address, timeout=PATIENCE) as client, proxy(address) as (front, sent):
+@pytest.fixture(scope="module")
+def plain_run(tmp_path_factory):
+    """Its report, its requests, and the cluster's state before and after."""
+    requests = []
+    with (
+        reference() as address,
+        Client(address, timeout=PATIENCE) as client,
+        proxy(address, lambda asked: requests.append(asked) or asked) as (front, _),
+    ):
         state = bootstrap(client)
         before = state()
+        report = check(SUITE, SUITE.options(address=str(front), out=tmp_path_factory.mktemp("plain")))
+        return report, requests, before, state()
 
-        report = run(front)
 
-        assert state() == before
-    assert sent == HARMLESS
+def test_a_plain_run_sends_what_a_real_client_could_and_leaves_the_cluster_as_it_was(plain_run):
+    report, requests, before, after = plain_run
+
+    assert after == before
+    assert set(map(name_of, requests)) == HARMLESS
+    assert all(asked == in_go_layout(asked) and asked.ByteSize() < 65_536 for asked in requests)
     assert ids(report, Status.PASSED) == {each.id for each in SUITE.catalogue if each.impact is Impact.SAFE}
     assert {result.option for result in report.having(Status.NOT_RUN)} == {"--disposable", "--exec"}
-    assert (report.verdict, len(report.results)) == (Verdict.PARTIAL, 144)
+    assert (report.verdict, report.gate.passed, len(report.results)) == (Verdict.PARTIAL, True, 144)
+
+
+def test_each_defect_serves_as_before_after_the_requests_of_a_plain_run(plain_run):
+    distinct = {changed(asked, id=1).SerializeToString() for asked in plain_run[1]}
+    normal = in_go_layout(changed(request("GetScheduleGroupRule"), id=1)).SerializeToString()
+
+    async def answer(address, body):
+        reader, writer = await asyncio.open_connection(address.host, address.port)
+        with contextlib.closing(writer):
+            writer.write(frame(body))
+            silent = name_of(rpc.Request.FromString(body)) == "Register"
+            return b"" if silent else await asyncio.wait_for(reader.read(65_536), PATIENCE)
+
+    async def before_and_after(defect):
+        server = defect.variant(address=Address(LOOPBACK), settings=Settings(), adapter=PROTOBUF)
+        core = server.make_core(server.settings, server.adapter)
+        transport = FrameTransport(core, StateInMemory(), server.connection_class)
+        transport.host.start()
+        address = await transport.listen(server.address)
+        answers = [await answer(address, body) for body in (normal, *sorted(distinct), normal)]
+        transport.shut_down()
+        return answers[0], answers[-1]
+
+    for defect in DEFECTS:
+        before, after = asyncio.run(before_and_after(defect))
+        assert after == before != b"", defect.name
+
+
+@pytest.mark.parametrize("fate", ["closes", "refuses"])
+def test_a_server_that_breaks_down_during_a_should_fails_the_gate(run, shared_server, fate):
+    broken = threading.Event()
+
+    def breaking(asked):
+        if name_of(asked) == "Register":
+            broken.set()
+        if not broken.is_set():
+            return asked
+        return CLOSE if fate == "closes" else rpc.Response(id=asked.id, type=asked.type + 1, error=b"disk full")
+
+    with proxy(shared_server, breaking) as (front, _):
+        report = run(front, only=["PRO-ID-001", "PRO-CON-006"])
+
+    assert [(problem.id, problem.kind) for problem in report.gate.problems] == [("PRO-CON-006", "target-gone")]
 
 
 def test_a_used_server_is_not_failed_and_its_shard_is_not_put_at_risk(run):
@@ -97,7 +166,7 @@ def test_a_used_server_is_not_failed_and_its_shard_is_not_put_at_risk(run):
     assert "PutPlacementRule" not in sent
     assert ids(report, Status.PASSED) == {"PRO-HB-013", "PRO-RUL-001"}
     assert report["PRO-RUL-006"].option == "--hazards"
-    assert report["PRO-SCH-001"].status is Status.INCONCLUSIVE
+    assert (report["PRO-SCH-001"].status, report.gate.passed) == (Status.NOT_RUN, True)
     assert f"would displace shard {shard.id}" in report["PRO-SCH-001"].message
 
 
@@ -108,7 +177,7 @@ def test_another_replica_count_asks_for_settings_instead_of_failing(run, tmp_pat
         unaware = run(address, disposable=True, only=only)
         aware = run(address, disposable=True, only=only, settings=settings)
 
-    assert {(unaware[id_].status, unaware[id_].option) for id_ in only} == {(Status.INCONCLUSIVE, "--settings")}
+    assert {(unaware[id_].status, unaware[id_].option) for id_ in only} == {(Status.NOT_RUN, "--settings")}
     assert ids(aware, Status.PASSED) == set(only)
 
 
@@ -179,7 +248,7 @@ class TestHalfAProphet:
             report = run(front, unimplemented=absent)
 
         assert not sent & {"ExecuteJob", "AskBatchSplit", "GetDestroying", "Register"}
-        assert report.having(Status.FAILED) == []
+        assert (report.having(Status.FAILED), report.gate.passed) == ([], True)
         assert "AskBatchSplit is missing (named in --unimplemented): it blocks 1 check." in report.notes
 
     def test_a_server_that_never_acknowledges_heartbeats_breaks_no_must(self, run, shared_server):

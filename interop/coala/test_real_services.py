@@ -91,7 +91,7 @@ def test_settings_of_a_server_are_inferred(tmp_path):
 
     assert "rounds 2, clients_per_round 3" in report.facts["inferred settings"]
     assert report["FL-AGG-002"].status is Status.PASSED
-    assert (report["FL-AGG-001"].status, report["FL-AGG-001"].option) == (Status.INCONCLUSIVE, "--settings")
+    assert (report["FL-AGG-001"].status, report["FL-AGG-001"].option) == (Status.NOT_RUN, "--settings")
 
 
 @needs_checkout

@@ -1,6 +1,7 @@
 """Calls to the target. An outcome has two layers: the gRPC status, and the `status` inside the reply."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -18,6 +19,10 @@ LEAST_PATIENCE = 5.0
 """For a sign of life, however short --timeout is."""
 SHOWN_CHARACTERS = 1000
 
+_DELIBERATE_CODES = (pb.SC_OK, pb.SC_INVALID_REQUEST, pb.SC_NOT_FOUND, pb.SC_ALREADY_EXISTS)
+_DELIBERATE_ERRORS = ("INVALID_ARGUMENT", "NOT_FOUND", "ALREADY_EXISTS", "FAILED_PRECONDITION", "OUT_OF_RANGE")
+_MISFIT = re.compile(r"(?i)shape|mismatch|dimension|features|channels|out of bounds|\b(inputs?|labels?|classes)\b")
+
 
 @dataclass(frozen=True)
 class Reply:
@@ -34,6 +39,16 @@ class Reply:
     def refused(self) -> bool:
         """In either layer. Silence is no refusal."""
         return not self.ok and self.response.code not in SILENCE
+
+    @property
+    def deliberate(self) -> bool:
+        """A success, or a refusal that blames the request. A service that has broken down gives neither."""
+        return self.response.code in _DELIBERATE_ERRORS or any(map(self.has, _DELIBERATE_CODES))
+
+    @property
+    def speaks_of_a_misfit(self) -> bool:
+        """A refusal in the words that torch and its like have for a model that does not fit the data."""
+        return self.refused and bool(_MISFIT.search(str(self)))
 
     def has(self, code: int) -> bool:
         return self.message is not None and self.message.status.code == code
@@ -112,21 +127,33 @@ class Caller:
         if knock.code in SILENCE:
             raise TargetLost(self._run.target.died(within=0.5) or str(knock))
 
+    def serves_any(self, requests: Mapping[str, Message]) -> bool:
+        """Whether one of these, by method, gets a deliberate answer. They stay out of the transcript."""
+        seconds, dialect = max(self._run.timeout, LEAST_PATIENCE), self.dialect
+        calls = {
+            name: self.connection.begin(dialect.method(name).path, dialect.to_wire(sent).SerializeToString(), seconds)
+            for name, sent in requests.items()
+        }
+        return any(self._decoded(name, call.response()).deliberate for name, call in calls.items())
+
     def _outgoing(self, name: str, request: Message, title: str) -> bytes:
         wire = self.dialect.to_wire(request)
         payload: bytes = wire.SerializeToString()
         self._run.transcript.sent(title or name, transcribed(payload, type(wire), self.dialect))
         return payload
 
-    def _incoming(self, name: str, response: Response) -> Reply:
-        message, kind = None, self.dialect.method(name).response
+    def _decoded(self, name: str, response: Response) -> Reply:
+        message = None
         if response.ok:
             try:
-                message = self.dialect.from_wire(kind.FromString(response.payload))
+                message = self.dialect.from_wire(self.dialect.method(name).response.FromString(response.payload))
             except DecodeError:
                 response = Response("INTERNAL", f"the reply does not decode as a {name}Response", b"", response.seconds)
-        reply = Reply(name, response, message)
-        has_more = message is not None and any(field.name != "status" for field, _ in message.ListFields())
-        body = transcribed(response.payload, kind, self.dialect) if has_more else None
+        return Reply(name, response, message)
+
+    def _incoming(self, name: str, response: Response) -> Reply:
+        reply = self._decoded(name, response)
+        has_more = reply.message is not None and any(field.name != "status" for field, _ in reply.message.ListFields())
+        body = transcribed(response.payload, self.dialect.method(name).response, self.dialect) if has_more else None
         self._run.transcript.received(f"{name} answered {reply}", body)
         return reply

@@ -1,28 +1,27 @@
-"""What the three suites share: finding the dialect, and laying a failure at the right requirement's door."""
+"""What the three suites share: a target that stops working, and laying a failure at the right requirement's door."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import ClassVar
 
-from wireproof_conformance.coala.calls import LEAST_PATIENCE, SILENCE, Caller, Reply
+from wireproof_conformance.coala.calls import Caller, Reply
+from wireproof_conformance.coala.detection import detect
 from wireproof_conformance.coala.listener import Handler, Listener
 from wireproof_conformance.coala.options import CoalaOptions
 from wireproof_conformance.engine import Failed, NotRun, Run, Session, TargetLost
-from wireproof_conformance.engine.grpc_client import GREETING_BYTES, Connection, what_answers
+from wireproof_conformance.engine.grpc_client import Connection
 from wireproof_conformance.engine.outcomes import Outcome
 from wireproof_conformance.engine.targets import CommandTarget
 from wireproof_protos.address import Address
 from wireproof_protos.coala.dialects import DIALECTS, Dialect
 from wireproof_protos.errors import InputError
 
-SIGNATURE_METHODS = {"server": "Upload", "client": "Operate", "tracker": "TrackRoundMetric"}
-NOT_PROTOBUF = b"\xff"
-"""It tells a method that exists from one that does not, and reaches no handler."""
-
 
 class CoalaSession(Session):
     role: ClassVar[str]
+    ability: ClassVar[str] = "works"
+    """What `still_works` tries, in words."""
     most_reply_bytes: ClassVar[int] = 64 * 1024
     """A larger reply ends its call with RESOURCE_EXHAUSTED."""
     caller: Caller
@@ -33,6 +32,10 @@ class CoalaSession(Session):
         self.resources = ExitStack()
         self.restartable = isinstance(run.target, CommandTarget)
         self.dialects = [DIALECTS[run.options.dialect]] if run.options.dialect else list(DIALECTS.values())
+        self.doubted_since = ""
+        """The check that may have left the target in a state that would fail the next."""
+        self.lost: NotRun | None = None
+        """Set once a target that is not ours to restart has stopped working."""
 
     @property
     def dialect(self) -> Dialect:
@@ -53,12 +56,33 @@ class CoalaSession(Session):
     def recover(self) -> None:
         """Undo what an earlier check did to the target. Raises NotRun if that cannot be done."""
 
+    @abstractmethod
+    def still_works(self) -> bool:
+        """Whether it does more than answer."""
+
+    def doubt(self) -> None:
+        self.doubted_since = self.doubted_since or self.run.requirement_id
+
+    def look_back(self) -> None:
+        """No check follows the last, so the engine is asked to revive a running target that is in doubt."""
+        if self.doubted_since and not self.restartable and not self.lost:
+            self.run.lost_during = self.run.lost_during or self.doubted_since
+
+    def revive(self) -> None:
+        if not self.lost:
+            super().revive()
+            culprit, self.doubted_since = self.doubted_since, ""
+            if not culprit or self.restartable or self.still_works():
+                return
+            self._give_up(culprit)
+        raise InputError(f"{self.lost} Restart it before it is used again.")
+
     def greet(self) -> None:
         if hasattr(self, "caller"):
             self.caller.connection.close()
         connection = Connection(self.run.target.address)
         try:
-            dialect = self._detect(connection)
+            dialect = detect(self.run, connection, self.role, self.dialects)
         finally:
             connection.close()
         self.dialects = [dialect]
@@ -90,11 +114,10 @@ class CoalaSession(Session):
             self.run.lost_during = self.run.requirement_id
             raise
 
-    def lost_since(self, culprit: str, ability: str) -> NotRun:
-        """The reason for every later check, when a target that is not ours to restart has stopped working."""
-        reason = f"The {self.role} no longer {ability} since {culprit}, and is not wireproof's to restart."
-        self.run.note(f"{reason} Restart it before it is used again.")
-        return NotRun(reason, option="--exec", blocked_by=culprit)
+    def lost_since(self, culprit: str) -> NotRun:
+        """For a target that answers but no longer works. The engine then fails to revive it, and so fails the gate."""
+        self.run.lost_during = culprit
+        return self._give_up(culprit)
 
     def blame(self, requirement_id: str, failure: Failed) -> Outcome:
         """What to raise for a failure of that requirement, which need not be the running one."""
@@ -111,27 +134,10 @@ class CoalaSession(Session):
         """For a step that no requirement asks of the target: what fails in the block is no failure."""
         return _on_failure(lambda failure: otherwise)
 
-    def _detect(self, connection: Connection) -> Dialect:
-        address = self.run.target.address
-
-        def serves(dialect: Dialect, role: str) -> bool:
-            path = dialect.method(SIGNATURE_METHODS[role]).path
-            seconds = min(max(self.run.timeout, LEAST_PATIENCE), 15.0)
-            response = connection.call(path, NOT_PROTOBUF, seconds, most_memory=GREETING_BYTES)
-            if response.code in SILENCE:
-                death = self.run.target.died(within=0.5)
-                raise InputError(f"{address} is no plaintext gRPC service: {death or 'it ' + what_answers(address)}.")
-            return response.code != "UNIMPLEMENTED"
-
-        for dialect in self.dialects:
-            if serves(dialect, self.role):
-                return dialect
-        for role in (self.role, *SIGNATURE_METHODS):
-            for dialect in DIALECTS.values():
-                if serves(dialect, role):
-                    remedy = "Leave out --dialect." if role == self.role else f"Check it with coala-{role}."
-                    raise InputError(f"{address} is a {role} in the {dialect.name} dialect. {remedy}")
-        raise InputError(f"{address} speaks gRPC but has no {self.role} service of COALA or EasyFL. Check the address.")
+    def _give_up(self, culprit: str) -> NotRun:
+        reason = f"The {self.role} no longer {self.ability} since {culprit}, and is not wireproof's to restart."
+        self.lost = NotRun(reason, blocked_by=culprit)
+        return self.lost
 
 
 def blocked(requirement_id: str) -> NotRun:

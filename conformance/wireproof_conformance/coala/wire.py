@@ -1,7 +1,8 @@
 """The checks that all three services face."""
 
 from wireproof_conformance.coala.calls import SILENCE
-from wireproof_conformance.coala.session import SIGNATURE_METHODS, CoalaSession
+from wireproof_conformance.coala.detection import SIGNATURE_METHODS
+from wireproof_conformance.coala.session import CoalaSession
 from wireproof_conformance.engine import MAY, MUST, SHOULD, Failed, Impact, Inconclusive, Unsupported, requirement
 from wireproof_protos.coala.dialects import MAX_MESSAGE_BYTES
 
@@ -35,6 +36,7 @@ def test_survives_an_undecodable_payload(session: CoalaSession) -> None:
     "FL-WIRE-004",
     SHOULD,
     "A refusal is given in status with a message, not as a gRPC error.",
+    impact=Impact.STATEFUL,
     last=True,
     consequence="Real callers catch no gRPC error, so it ends the thread that made the call.",
 )

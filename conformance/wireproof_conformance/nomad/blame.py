@@ -1,11 +1,12 @@
 """Puts each fault on the one requirement that it breaks, and says what the real agent would do about it."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
-from wireproof_conformance.engine import Failed, NotRun, Run, requirement
+from wireproof_conformance.engine import Failed, Inconclusive, NotRun, Run, requirement
 from wireproof_conformance.engine.requirements import Check
+from wireproof_conformance.nomad.plugin import Answer
 from wireproof_protos.pb.nomad_base import SetConfigRequest
 from wireproof_reports.model import Level
 
@@ -36,6 +37,12 @@ def blame(run: Run, requirement_id: str, failure: Failed) -> NoReturn:
 
 def blocked_by(requirement_id: str) -> NotRun:
     return NotRun(f"It builds on {requirement_id}, which failed.", blocked_by=requirement_id)
+
+
+def wants_config(reason: str, answers: Iterable[Answer]) -> NotRun | Inconclusive:
+    """A plugin may refuse a config that was made up. One that dies of it has itself kept the check from a verdict."""
+    outcome = Inconclusive if any(answer.died for answer in answers) else NotRun
+    return outcome(reason, option="--config")
 
 
 def check(id_: str, level: Level, text: str, consequence: str = "", **marks: Any) -> Callable[[Check], Any]:

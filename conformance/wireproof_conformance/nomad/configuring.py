@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from wireproof_conformance.engine import Failed, Inconclusive, once, show
-from wireproof_conformance.nomad.blame import blame, on_refusal
+from wireproof_conformance.engine import Failed, Inconclusive, NotRun, once, show
+from wireproof_conformance.nomad.blame import blame, on_refusal, wants_config
 from wireproof_conformance.nomad.description import Description
 from wireproof_conformance.nomad.encodings import other_encodings
 from wireproof_conformance.nomad.instances import Instances
@@ -77,7 +77,7 @@ class Configuring:
     def accepted(self) -> Config:
         """A config that a new process takes as its first call."""
         self._instances.require_disposable()
-        refusals = []
+        refusals, answers = [], []
         for config in self._candidates():
             self._run.transcript.start_exchange()
             answer = self._first_call(config, config.request)
@@ -87,9 +87,8 @@ class Configuring:
                 return config
             self._explain(config, answer)
             refusals.append(f"{show(config.body):.300} got {answer.text:.300}")
-        raise Inconclusive(
-            f"The plugin took no config that was made up from its schema: {'; '.join(refusals)}.", option="--config"
-        )
+            answers.append(answer)
+        raise wants_config(f"The plugin took no config made up from its schema: {'; '.join(refusals)}.", answers)
 
     def _candidates(self) -> Iterator[Config]:
         schema = self._description.sound_schema
@@ -100,8 +99,8 @@ class Configuring:
             least = plainest(schema)
             yield self.build(least, invented=bool(least))
         except (ConfigError, Undecided) as why:
-            remedy = "--config" if self.given is None else ""
-            raise Inconclusive(f"No config could be worked out: {str(why).removesuffix('.')}.", option=remedy) from None
+            reason = f"No config could be worked out: {str(why).removesuffix('.')}."
+            raise (NotRun(reason, option="--config") if self.given is None else Inconclusive(reason)) from None
         try:
             fullest = self.build(plainest(schema, full=True), invented=True)
         except (ConfigError, Undecided):
@@ -138,9 +137,7 @@ class Configuring:
         if self.given is None and has_schema:
             return
         if not self._instances.launchable:
-            raise Inconclusive(
-                f"SetConfig got {answer.text}, but the plugin may be configured already.", option="--exec"
-            )
+            raise NotRun(f"SetConfig got {answer.text}, but the plugin may be configured already.", option="--exec")
         failure = refused(answer, config.request, subject)
         failure.exchange = exchange
         blame(self._run, "NOM-CFG-001" if has_schema else "NOM-CFG-005", failure)
@@ -178,11 +175,11 @@ class Configuring:
 
     def _explain_service_refusal(self, request: Request, answer: Answer) -> NoReturn:
         if not self._instances.launchable:
-            raise Inconclusive(f"SetConfig got {answer.text}, but it was not the first.", option="--exec")
+            raise NotRun(f"SetConfig got {answer.text}, but it was not the first.", option="--exec")
         if self.given is None and self.accepted.invented:
-            raise Inconclusive(
+            raise wants_config(
                 f"With nomad_config, a made-up config got {answer.text}. The plugin may only then act on its values.",
-                option="--config",
+                [answer],
             )
         subject = "SetConfig with nomad_config.driver"
         blame(self._run, "NOM-CFG-004", refused(answer, request, subject, "it takes the same config without"))
@@ -193,7 +190,9 @@ class Configuring:
         if plugin.calls != [(SET_CONFIG, request)] or not plugin.accepted:
             plugin = self._instances.fresh()
             if not (answer := plugin.set_config(request)).ok:
-                raise Inconclusive(f"A SetConfig that the plugin took before got {answer.text} this time.")
+                reason = f"A SetConfig that the plugin took before got {answer.text} this time."
+                # At an address it is the same process, which need not take another config than its latest.
+                raise Inconclusive(reason) if self._instances.launchable else NotRun(reason, option="--exec")
         return plugin
 
     @once
@@ -229,7 +228,7 @@ class Configuring:
             self._run.transcript.start_exchange()
             return self._instances.fresh().set_config(request)
         if confirm and not self._takes_other_requests:
-            raise Inconclusive(f"SetConfig got {answer.text}, but it was not the first.", option="--exec")
+            raise NotRun(f"SetConfig got {answer.text}, but it was not the first.", option="--exec")
         return answer
 
     def _learn(self, plugin: Plugin) -> None:

@@ -14,7 +14,7 @@ from wireproof_protos.documents import Document, read_documents
 from wireproof_protos.errors import InputError
 from wireproof_protos.nomad.config import ConfigError, decode_config
 from wireproof_protos.nomad.hcl.values import Undecided
-from wireproof_protos.nomad.methods import DEVICE_FINGERPRINT, FINGERPRINT_SECONDS, TASK_CONFIG_SCHEMA
+from wireproof_protos.nomad.methods import DEVICE_FINGERPRINT, FINGERPRINT_SECONDS, PLUGIN_INFO, TASK_CONFIG_SCHEMA
 from wireproof_protos.nomad.schema import Node
 from wireproof_protos.nomad.topology_file import load_topology
 from wireproof_protos.pb import nomad_base as pb
@@ -74,6 +74,8 @@ class PluginSession(Session):
         """A plugin of our own is launched again when a check next needs it."""
         if not self.instances.launchable:
             super().revive()
+            if not (answer := self.instances.current.call(PLUGIN_INFO)).ok:
+                raise InputError(f"PluginInfo got {answer.text}.")
 
     def close(self) -> None:
         self.instances.close()

@@ -42,6 +42,8 @@ def greet(link: Link) -> None:
                 return
             if not fallback or (not says_unimplemented(reply.error) and fallback[2]):
                 fallback = (name, go_layout, says_unimplemented(reply.error))
+    if fallback and link.served.intersection(candidates):
+        raise InputError(f"{link.run.target.address} now refuses {', '.join(candidates)}.")
     if fallback:
         link.control, link.go_layout, _ = fallback
         link.answered.add(link.control)

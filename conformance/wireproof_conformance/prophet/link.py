@@ -22,6 +22,13 @@ _UNIMPLEMENTED = re.compile(rb"(?i)not (yet )?(implemented|support)|unimplemente
 Decoded = TypeVar("Decoded")
 
 
+class NeedsAnEmptyServer(NotRun):
+    """What the server held before the run is in the check's way."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(f"{reason} It needs an empty server.", option="--exec")
+
+
 def says_unimplemented(error: bytes) -> bool:
     return bool(_UNIMPLEMENTED.search(error)) and b"job type" not in error.lower()
 
@@ -120,7 +127,8 @@ class Link:
         if missing.failure and missing.met_by == self.run.requirement_id:
             raise missing.failure
         missing.stopped.add(self.run.requirement_id)
-        raise NotRun(f"It needs {name}, which is missing: {missing.sign}.", blocked_by=missing.met_by)
+        option = f"{name} to the server, and drop it from --unimplemented" if missing.failure is None else ""
+        raise NotRun(f"It needs {name}, which is missing: {missing.sign}.", option=option, blocked_by=missing.met_by)
 
     def found_missing(self, name: str, sign: str, failure: Failed, met_by: str = "") -> None:
         if isinstance(failure, TargetLost):

@@ -217,6 +217,8 @@ class Peer(Calls):
             failure = Failed(f"The reply to {name}", expected="the request to be served", received=title(reply))
             self.link.found_missing(name, f"it is answered with the {title(reply)}", failure)
             raise failure
+        elif name == self.link.control and name in self.link.served:
+            raise TargetLost(f"the {title(reply)} for {name}, which it had served")
 
     def require_success(self, name: str, reply: rpc.Response) -> rpc.Response:
         if not reply.error:

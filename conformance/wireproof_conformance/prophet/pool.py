@@ -3,7 +3,8 @@
 import time
 from dataclasses import dataclass
 
-from wireproof_conformance.engine import Failed, Inconclusive, Unsupported
+from wireproof_conformance.engine import Failed, Unsupported
+from wireproof_conformance.prophet.link import NeedsAnEmptyServer
 from wireproof_conformance.prophet.sandbox import Sandbox
 from wireproof_conformance.prophet.session import ProphetSession
 from wireproof_conformance.prophet.watch import Watch
@@ -86,7 +87,7 @@ def _create(session: ProphetSession) -> Pool:
         pool.first_shards = tuple(pool.created(watch))
         if session.used and not pool.first_shards:
             box.peer.remove_job(pool.job())
-            raise Inconclusive("The pool made no shard. A server that has had a pool before may keep its old settings.")
+            raise NeedsAnEmptyServer("The pool made no shard, perhaps as the server keeps the settings of an old one.")
         return pool
 
 
@@ -95,4 +96,4 @@ def _require_no_pool(box: Sandbox) -> None:
     with box.peer.tolerating_refusal() as errors:
         box.peer.execute_job(metapb.Job(type=metapb.CreateResourcePool), b"")
     if not errors or not errors[0].startswith("missing job"):
-        raise Inconclusive("The server may have a shard pool already, and a cluster can have only one.")
+        raise NeedsAnEmptyServer("The server may have a shard pool already, and a cluster can have only one.")

@@ -14,7 +14,7 @@ from wireproof_protos.errors import InputError
 from wireproof_protos.pb import prophet_rpcpb as rpc
 from wireproof_protos.prophet.calls import name_of, request
 from wireproof_protos.prophet.connection import Connection, Disconnected
-from wireproof_protos.prophet.dialects import UNUSED_JOB, adapter_named_by, words_like_a_later_version
+from wireproof_protos.prophet.dialects import UNUSED_JOB, adapter_named_by, hopeless_split, words_like_a_later_version
 from wireproof_protos.prophet.events import EventType
 
 _PROBE_SECONDS = 5.0
@@ -59,7 +59,7 @@ class Probes:
         if self._link.run.disposable:
             answer = self._ask(request("PutContainer"), "PRO-STO-005")
         else:
-            answer = self._ask(request("AskBatchSplit"), "PRO-SPL-004")
+            answer = self._ask(hopeless_split(), "PRO-SPL-004")
         return adapter_named_by(answer)
 
     def _metadata(self) -> list[bytes]:

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from wireproof_conformance.engine import Failed, Inconclusive, NotRun
 from wireproof_conformance.engine.transcript import Transcript
+from wireproof_conformance.prophet.link import NeedsAnEmptyServer
 from wireproof_conformance.prophet.peer import Peer
 from wireproof_conformance.prophet.session import ProphetSession
 from wireproof_conformance.prophet.values import (
@@ -271,13 +272,15 @@ class Sandbox:
         return self.session.shared(_default_rules)
 
     def default_replicas(self) -> int:
-        """How many such a shard is due. Inconclusive if the server's rules and the settings disagree."""
+        """How many such a shard is due. It ends the check if the server's rules and the settings disagree."""
         expected, counts = self.settings.replicas, [rule.count for rule in self.default_rules()]
         if len(counts) > 1:
-            raise Inconclusive("The server has placement rules of its own, so what a shard is due is not known.")
+            reason = "The server has placement rules of its own, so what a shard is due is not known."
+            raise NeedsAnEmptyServer(reason) if self.session.used else Inconclusive(reason)
         if counts and counts != [expected]:
             reason = f"The server's default rule asks for {counts[0]} replicas, and the settings say {expected}."
-            raise Inconclusive(reason, option="--settings")
+            stated = "replicas" in self.settings.model_fields_set
+            raise Inconclusive(reason) if stated else NotRun(reason, option="--settings")
         return expected
 
     def _is_ours(self, shard: meta.Shard) -> bool:

@@ -9,7 +9,7 @@ from wireproof_conformance.engine import Failed, Inconclusive, NotRun, Run, Sess
 from wireproof_conformance.engine.outcomes import Outcome
 from wireproof_conformance.engine.requirements import Requirement
 from wireproof_conformance.prophet.greeting import greet
-from wireproof_conformance.prophet.link import CALL_SECONDS, JudgingAdapter, Link
+from wireproof_conformance.prophet.link import CALL_SECONDS, JudgingAdapter, Link, NeedsAnEmptyServer
 from wireproof_conformance.prophet.options import ProphetOptions
 from wireproof_conformance.prophet.probes import Probes
 from wireproof_protos.errors import InputError
@@ -84,7 +84,7 @@ class ProphetSession(Session):
                 culprit = self.run.requirement_id
                 self._shared[prepare] = NotRun(f"It builds on the same steps as {culprit}.", blocked_by=culprit)
                 raise
-            except (Inconclusive, Unsupported) as outcome:
+            except (Inconclusive, NeedsAnEmptyServer, Unsupported) as outcome:
                 self._shared[prepare] = outcome
         if isinstance(prepared := self._shared[prepare], Outcome):
             if isinstance(prepared, NotRun):

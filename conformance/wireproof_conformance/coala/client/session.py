@@ -14,7 +14,7 @@ from wireproof_conformance.coala.options import SHAPE_OPTION
 from wireproof_conformance.coala.patience import QUIET, Patience
 from wireproof_conformance.coala.session import CoalaSession
 from wireproof_conformance.coala.specimens import NOT_A_PICKLE, Specimen, layout_failure, shapes
-from wireproof_conformance.engine import Failed, NotRun, Run, TargetLost, once
+from wireproof_conformance.engine import Failed, Inconclusive, NotRun, Run, TargetLost, once
 from wireproof_conformance.engine.outcomes import Outcome
 from wireproof_protos.address import Address
 from wireproof_protos.coala.models import Model, read_model
@@ -27,6 +27,7 @@ ORDINARY = Job()
 
 class ClientSession(CoalaSession):
     role = "client"
+    ability = "does an ordinary operation"
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
@@ -41,8 +42,7 @@ class ClientSession(CoalaSession):
         self._settings = run.scratch / "settings.yaml"
         self._ever_uploaded = False
         self._last_upload = -math.inf
-        self._doubted_since = ""
-        self._lost: NotRun | None = None
+        self._latest_reply: Reply | None = None
 
     def open(self) -> None:
         asked = Address.parse(self.options.server_addr or "")
@@ -59,27 +59,27 @@ class ClientSession(CoalaSession):
         super().revive()
         self.patience.forget()
         if self.restartable:
-            self.used, self._doubted_since = False, ""
-
-    def doubt(self) -> None:
-        """The running check may leave the client in a state that would fail the next."""
-        self._doubted_since = self._doubted_since or self.run.requirement_id
+            self.used = False
 
     def recover(self) -> None:
-        if self._lost:
-            raise self._lost
-        if (culprit := self._doubted_since) in ("", self.run.requirement_id):
+        if self.lost:
+            raise self.lost
+        if (culprit := self.doubted_since) in ("", self.run.requirement_id):
             return
-        self._doubted_since = ""
+        self.doubted_since = ""
         if self.restartable:
             self.restart()
-        elif self._ever_uploaded:
+        elif not self.still_works():
+            raise self.lost_since(culprit)
+        self.run.transcript.start_exchange()
+
+    def still_works(self) -> bool:
+        if self._ever_uploaded:
             try:
                 self.perform(Job(epochs=0))
             except Outcome:
-                self._lost = self.lost_since(culprit, "does an ordinary operation")
-                raise self._lost from None
-        self.run.transcript.start_exchange()
+                return False
+        return True
 
     @contextlib.contextmanager
     def fresh_process(self, *, tracking: bool | None = None) -> Iterator[None]:
@@ -117,7 +117,10 @@ class ClientSession(CoalaSession):
         )
         self.used = True
         title = f"Operate {'TEST' if job.test else 'TRAIN'} for round {config.round_id}"
-        return request, self.caller.call("Operate", request, title)
+        reply = self._latest_reply = self.caller.call("Operate", request, title)
+        if not self.restartable and (job.payload is not None or not reply.ok):
+            self.doubt()
+        return request, reply
 
     def perform(self, job: Job = ORDINARY) -> Done:
         """Fails the running check unless an upload comes of it."""
@@ -218,9 +221,17 @@ class ClientSession(CoalaSession):
 
     @once
     def _fit(self) -> None:
-        if not self.options.describes_data:
-            with self.trying(otherwise=self._unfit):
-                self.perform(Job(epochs=1))
+        if self.options.describes_data:
+            return
+        try:
+            self.perform(Job(epochs=1))
+        except TargetLost:
+            raise
+        except Failed as failure:
+            # A real client accepts a model that does not fit, and stays silent.
+            if (reply := self._latest_reply) and (reply.ok or reply.speaks_of_a_misfit):
+                raise self._unfit from None
+            raise Inconclusive(f"The client did not train: {failure.received}.", option=SHAPE_OPTION) from None
 
     @property
     def _unfit(self) -> NotRun:
@@ -235,7 +246,8 @@ class ClientSession(CoalaSession):
                 self.restart()
             return Failed(lost.subject, expected=lost.expected, received=lost.received)
         except Failed as failure:
-            if not self.options.describes_data and failure.subject.endswith("to Operate"):
+            reply = self._latest_reply
+            if reply and reply.speaks_of_a_misfit and not self.options.describes_data:
                 raise self._unfit from None
             return failure
         if done.upload.content.type != kind:

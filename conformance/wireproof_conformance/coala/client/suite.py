@@ -36,5 +36,6 @@ SUITE = Suite(
     session=ClientSession,
     options=ClientOptions,
     timeout=60.0,
+    fixtures=("wireproof_conformance.coala.fixtures",),
     reference=_reference,
 )

@@ -29,15 +29,15 @@ def _excuse(survey: Survey, options: ServerOptions) -> Outcome | None:
     if reply is None or reply.ok:
         return None
     if not training.phases and training.is_refused_as_busy and options.address:
-        return NotRun("The server is busy with another run, or wedged by one. Restart it.", option="--exec")
+        return Inconclusive("The server is busy with another run, or wedged by one. Restart it.")
     may_track = survey.knowledge.get(keys.SERVER_TRACK) is not False and not options.tracker_addr
     if not training.phases and may_track and "unavailable" in str(reply).lower():
         return Inconclusive(f"Run failed as if the server cannot reach its tracker: {reply}", option="--tracker-addr")
     may_run_it = survey.knowledge.get(keys.TEST_MODE) != keys.IN_CLIENT and not training.tests
     if may_run_it and not options.describes_data and (training.phases or survey.knowledge.get(keys.TEST_ALL)):
-        return Inconclusive(
-            f"Run failed, perhaps as the model does not fit the server's data: {reply}", option=SHAPE_OPTION
-        )
+        # Any other failure may be the server's own, which must not pass for a missing option.
+        outcome = NotRun if reply.speaks_of_a_misfit else Inconclusive
+        return outcome(f"Run failed, perhaps as the model does not fit the server's data: {reply}", option=SHAPE_OPTION)
     return None
 
 

@@ -111,7 +111,8 @@ def aggregates(session: CoalaSession, training: Training) -> list[Aggregate]:
 def first_aggregate(session: CoalaSession, training: Training) -> Aggregate:
     if found := aggregates(session, training):
         return found[0]
-    raise NotRun("No operation carries an aggregate: with test_in_server, the server needs at least 2 rounds.")
+    reason = "No operation carries an aggregate: with test_in_server, the server needs at least 2 rounds."
+    raise NotRun(reason, option="--settings")
 
 
 def left_early(phase: Phase, following: Phase | None) -> Failed:

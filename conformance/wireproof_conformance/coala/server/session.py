@@ -42,6 +42,7 @@ _DEFAULTS = settings_file.in_effect({})
 
 class ServerSession(CoalaSession):
     role = "server"
+    ability = "completes an ordinary run"
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
@@ -58,10 +59,7 @@ class ServerSession(CoalaSession):
         self._reports_in_full = False
         # Upstream remembers a client's address by its id for as long as it runs.
         self._ids = map(f"wp{secrets.token_hex(2)}-{{}}".format, itertools.count())
-        self._doubted_since = ""
-        """The check that may have left the server in a state that would fail the next."""
         self._wedged = self._repeatable = False
-        self._lost: NotRun | None = None
 
     def open(self) -> None:
         if self.options.tracker_addr:
@@ -86,7 +84,7 @@ class ServerSession(CoalaSession):
         super().revive()
         self.patience.forget()
         if self.restartable:
-            self._doubted_since, self._wedged, self._latest = "", False, None
+            self._wedged, self._latest = False, None
 
     @property
     def knowledge(self) -> Knowledge:
@@ -114,11 +112,11 @@ class ServerSession(CoalaSession):
             if key in self.knowledge.stated or wanted != _DEFAULTS[key]:
                 raise Unsupported(f"The server runs with {setting}.")
             reason = f"The server acts as with {setting}, which is right only if it was set so."
-            raise Inconclusive(reason, option="--settings")
+            raise NotRun(reason, option="--settings")
 
     def require_several_clients(self) -> None:
         if self.per_round < 2:
-            raise NotRun("It needs a server with at least 2 clients in a round.")
+            raise NotRun("It needs a server with at least 2 clients in a round.", option="--settings")
 
     @property
     def survey(self) -> Survey:
@@ -133,7 +131,8 @@ class ServerSession(CoalaSession):
         self.survey.completed()
         limit = self.knowledge.get(keys.ROUND_TIMEOUT)
         if limit and limit < LONGEST_HOLD and self.profiles.wanted == self.profiles.base:
-            raise NotRun(f"It may hold uploads back, so it needs a round_timeout of at least {LONGEST_HOLD} s.")
+            reason = f"It may hold uploads back, so it needs a round_timeout of at least {LONGEST_HOLD} s."
+            raise NotRun(reason, option="--settings")
         self.recover()
         with self._stage(self.per_round if size is None else size) as stage:
             yield stage
@@ -175,22 +174,18 @@ class ServerSession(CoalaSession):
                 self.survey.expect_same_aggregate(training)
             self._repeatable = True
 
-    def doubt(self) -> None:
-        self._doubted_since = self._doubted_since or self.run.requirement_id
-
     def recover(self) -> None:
-        if self._lost:
-            raise self._lost
+        if self.lost:
+            raise self.lost
         if self.profiles.wanted != self.profiles.running:
             self._switch_settings()
-        elif culprit := self._doubted_since:
-            sound = not (self._wedged and self.restartable) and self._is_sound()
-            self._doubted_since, self._wedged = "", False
+        elif culprit := self.doubted_since:
+            sound = not (self._wedged and self.restartable) and self.still_works()
+            self.doubted_since, self._wedged = "", False
             if not sound and self.restartable:
                 self.restart()
             elif not sound:
-                self._lost = self.lost_since(culprit, "completes an ordinary run")
-                raise self._lost
+                raise self.lost_since(culprit)
 
     def do_ordinary_work(self) -> list[Reply]:
         training = self.survey.completed()
@@ -202,6 +197,7 @@ class ServerSession(CoalaSession):
     def send_undecodable(self) -> Reply:
         self.recover()
         with self._stage(1) as stage:
+            self.doubt()
             return self.run_undecodable(stage)
 
     def run_undecodable(self, stage: Stage) -> Reply:
@@ -252,7 +248,7 @@ class ServerSession(CoalaSession):
         self._surveys[self.profiles.wanted] = survey
         if isinstance(survey.obstacle, Failed):
             self.run.charge(survey.culprit, survey.obstacle)
-            self._doubted_since = self._doubted_since and survey.culprit
+            self.doubted_since = self.doubted_since and survey.culprit
             if survey.culprit == "FL-TEST-002":
                 self.patience.hopeless.add("test")
         survey.infer()
@@ -284,11 +280,13 @@ class ServerSession(CoalaSession):
             self.restart()
             raise Inconclusive(f"The server does not start with the settings that this needs: {error}") from None
 
-    def _is_sound(self) -> bool:
+    def still_works(self) -> bool:
         """Whether an ordinary run still goes as it did."""
         survey = self._surveys.get(self.profiles.running)
         if survey is None or survey.obstacle:
-            return survey is None and not self._wedged
+            # A run that failed for want of an option says nothing against a server.
+            excused = survey is None or (not self.restartable and not isinstance(survey.obstacle, Failed))
+            return excused and not self._wedged
         try:
             with self._stage(self.per_round) as stage:
                 # A run whose caller has gone may still be ending.

@@ -48,5 +48,6 @@ SUITE = Suite(
     session=ServerSession,
     options=ServerOptions,
     timeout=60.0,
+    fixtures=("wireproof_conformance.coala.fixtures",),
     reference=_reference,
 )

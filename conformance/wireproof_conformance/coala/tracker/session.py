@@ -11,7 +11,8 @@ from google.protobuf.message import Message
 from wireproof_conformance.coala.calls import Reply
 from wireproof_conformance.coala.metrics import Inventor
 from wireproof_conformance.coala.session import CoalaSession
-from wireproof_conformance.engine import Run
+from wireproof_conformance.engine import Run, TargetLost
+from wireproof_protos.errors import InputError
 from wireproof_protos.pb import coala as pb
 
 CONFIGURATION = json.dumps({"server": {"rounds": 3}, "model": "linear"})
@@ -36,6 +37,18 @@ class TrackerSession(CoalaSession):
         self._prefix = f"wireproof-{secrets.token_hex(4)}"
         self._tasks = itertools.count()
 
+    def revive(self) -> None:
+        super().revive()
+        if not self.still_works():
+            raise InputError("The tracker fails every call.")
+
+    def call(self, name: str, request: Message, title: str = "") -> Reply:
+        """Raises TargetLost if not only this call fails or hangs, but the plainest ones too."""
+        reply = self.caller.call(name, request, title)
+        if not reply.deliberate and reply.response.code != "UNIMPLEMENTED" and not self.still_works():
+            raise TargetLost(f"{reply} for {name}, and then no other call worked either")
+        return reply
+
     def inventor(self) -> Inventor:
         return Inventor(self.run.random(), self.dialect)
 
@@ -49,12 +62,11 @@ class TrackerSession(CoalaSession):
         return task_id
 
     def register(self, task_id: str, configuration: str = CONFIGURATION) -> Reply:
-        metric = pb.TaskMetric(task_id=task_id, configuration=configuration)
-        return self.caller.call("TrackTaskMetric", pb.TrackTaskMetricRequest(task_metric=metric))
+        return self.call("TrackTaskMetric", _registration(task_id, configuration))
 
     def write_round(self, metric: pb.RoundMetric) -> Reply:
         title = f"TrackRoundMetric for round {metric.round_id} of {metric.task_id}"
-        return self.caller.call("TrackRoundMetric", pb.TrackRoundMetricRequest(round_metric=metric), title)
+        return self.call("TrackRoundMetric", pb.TrackRoundMetricRequest(round_metric=metric), title)
 
     def store_rounds(self, *metrics: pb.RoundMetric) -> None:
         with self.judging("FL-WIRE-001"):
@@ -88,9 +100,6 @@ class TrackerSession(CoalaSession):
         return [self.write_round(self.inventor().round_metric(self.new_task(), 0))]
 
     def send_undecodable(self) -> Reply:
-        if not self.run.disposable:
-            # A tracker that does not parse a configuration would keep the task, but this read stores nothing.
-            return self.read_times(self.unknown_task(), rounds=1, interval=0)
         return self.register(self.unknown_task(), NOT_JSON)
 
     def expect_to_serve_after_undecodable(self) -> None:
@@ -99,8 +108,24 @@ class TrackerSession(CoalaSession):
         self.register(self.unknown_task()).expect(to="the next TrackTaskMetric")
         self.write_round(self.inventor().round_metric(task_id, 0)).expect(to="the next TrackRoundMetric")
 
+    def still_works(self) -> bool:
+        task_id = self.unknown_task()
+        plainest: dict[str, Message] = {
+            "GetRoundTrainTestTime": pb.GetRoundTrainTestTimeRequest(task_id=task_id, rounds=1, interval=1),
+            "GetRoundMetrics": pb.GetRoundMetricsRequest(task_id=task_id),
+            "GetClientMetrics": pb.GetClientMetricsRequest(task_id=task_id),
+        }
+        if self.caller.serves_any(plainest):
+            return True
+        # A tracker that only stores is of use to a server, and has its reads judged one by one.
+        return self.run.disposable and self.caller.serves_any({"TrackTaskMetric": _registration(task_id)})
+
     def _call(self, name: str, request: Message) -> Reply:
-        reply = self.caller.call(name, request)
+        reply = self.call(name, request)
         if reply.response.code == "UNIMPLEMENTED":
             raise self.blame(_FIRST_CHECK[name], reply.failure("SC_OK"))
         return reply
+
+
+def _registration(task_id: str, configuration: str = CONFIGURATION) -> pb.TrackTaskMetricRequest:
+    return pb.TrackTaskMetricRequest(task_metric=pb.TaskMetric(task_id=task_id, configuration=configuration))

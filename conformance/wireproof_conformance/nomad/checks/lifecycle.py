@@ -5,7 +5,7 @@ import os
 import signal
 from pathlib import Path
 
-from wireproof_conformance.engine import MAY, MUST, SHOULD, Failed, Impact, Inconclusive, Unsupported, expect
+from wireproof_conformance.engine import MAY, MUST, SHOULD, Failed, Impact, Inconclusive, NotRun, Unsupported, expect
 from wireproof_conformance.engine.process import Process
 from wireproof_conformance.nomad.blame import ABORT, HANG, check, tolerated
 from wireproof_conformance.nomad.plugin import Answer, Plugin
@@ -65,12 +65,19 @@ def test_calls_complete(session: PluginSession) -> None:
     _ = session.description.info, session.description.schema_response
     try:
         _ = session.configuring.service_request
-    except Inconclusive:
-        if not session.configuring.answered:
+    except (Inconclusive, NotRun) as outcome:
+        if not session.configuring.answered or (isinstance(outcome, NotRun) and outcome.blocked_by):
             raise
 
 
-@check("NOM-LIFE-010", MUST, "It answers BasePlugin calls while the host has the stdio and broker streams open.", HANG)
+# A plugin in use has these streams open to its agent. A second pair takes its output, and may hold a worker for good.
+@check(
+    "NOM-LIFE-010",
+    MUST,
+    "It answers BasePlugin calls while the host has the stdio and broker streams open.",
+    HANG,
+    impact=Impact.STATEFUL,
+)
 def test_answers_beside_the_streams(session: PluginSession) -> None:
     _ = session.description.info
     plugin = session.instances.current
@@ -84,7 +91,13 @@ def test_answers_beside_the_streams(session: PluginSession) -> None:
         plugin.close_streams()
 
 
-@check("NOM-LIFE-011", MAY, "The stdio and broker streams answer UNIMPLEMENTED.", needs=("NOM-LIFE-010",))
+@check(
+    "NOM-LIFE-011",
+    MAY,
+    "The stdio and broker streams answer UNIMPLEMENTED.",
+    needs=("NOM-LIFE-010",),
+    impact=Impact.STATEFUL,
+)
 def test_streams_may_be_missing(session: PluginSession) -> None:
     plugin = session.instances.current
     endings = [stream.await_ending(_REACTION_SECONDS) for stream in plugin.open_auxiliary_streams()]

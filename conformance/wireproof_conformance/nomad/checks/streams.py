@@ -1,7 +1,9 @@
 """NOM-DEV and NOM-DRV: the streams that the agent keeps open to a configured plugin."""
 
+from dataclasses import replace
+
 from wireproof_conformance.engine import MUST, Failed, Impact, Inconclusive, Unsupported
-from wireproof_conformance.nomad.blame import DEAD, DEAD_AND_LATE, SPINS, check
+from wireproof_conformance.nomad.blame import DEAD, DEAD_AND_LATE, SPINS, check, wants_config
 from wireproof_conformance.nomad.plugin import Plugin, Stream
 from wireproof_conformance.nomad.session import PluginSession
 from wireproof_protos.nomad.devices import UNITS, attribute_faults, missing_names
@@ -22,7 +24,8 @@ def _expect_first_response(session: PluginSession, stream: Stream) -> None:
             f"No fingerprint came in {seconds:g} s, but the agent waits {FINGERPRINT_SECONDS:g} s.",
             option=f"--timeout {FINGERPRINT_SECONDS:g}",
         )
-    _excuse_made_up_config(session, "no fingerprint came")
+    if session.configuring.accepted.invented:
+        raise Inconclusive("With a made-up config, no fingerprint came.", option="--config")
     expected = f"a first response within {seconds:g} s"
     raise Failed("Fingerprint", expected=expected, received="nothing", consequence=DEAD_AND_LATE)
 
@@ -32,15 +35,12 @@ def _expect_open(session: PluginSession, plugin: Plugin, stream: Stream, name: s
     for _ in range(4):
         plugin.connection.knock(session.run.timeout)
         if ending := stream.await_ending(WATCH_SECONDS / 4):
-            if ending.code not in ("OK", "UNIMPLEMENTED"):
-                _excuse_made_up_config(session, f"{name} ended with {ending.text}")
+            if ending.code not in ("OK", "UNIMPLEMENTED") and session.configuring.accepted.invented:
+                died = plugin.connection.knock(session.run.timeout).code == "UNAVAILABLE"
+                reason = f"With a made-up config, {name} ended with {ending.text}."
+                raise wants_config(reason, [replace(ending, died=died)])
             raise Failed(f"The {name} stream", expected="it to stay open", received=ending.text)
     session.run.remark = f"It was watched for {WATCH_SECONDS:g} s."
-
-
-def _excuse_made_up_config(session: PluginSession, event: str) -> None:
-    if session.configuring.accepted.invented:
-        raise Inconclusive(f"With a made-up config, {event}.", option="--config")
 
 
 @check(

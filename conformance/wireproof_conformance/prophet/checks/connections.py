@@ -2,7 +2,7 @@
 
 import itertools
 
-from wireproof_conformance.engine import MUST, SHOULD, Failed, TargetLost, expect, requirement
+from wireproof_conformance.engine import MUST, SHOULD, Failed, Impact, TargetLost, expect, requirement
 from wireproof_conformance.prophet.describe import title
 from wireproof_conformance.prophet.samples import samples
 from wireproof_conformance.prophet.sandbox import Sandbox
@@ -129,7 +129,9 @@ def test_response_sizes(box: Sandbox) -> None:
         peer.post(registration(box.unknown_id()))
     peer.post(*itertools.islice(samples(box), 3))
     peer.catch_up(box.link.control)
-    if box.has("ExecuteJob"):
+    if not box.run.disposable:
+        box.run.remark = "A request of several MiB, which no store sends, is tried only with --disposable."
+    elif box.has("ExecuteJob"):
         large = box.connect("large request")
         large.attempt(request("ExecuteJob", job=UNUSED_JOB, data=b"\xff" * (MAX_BODY_BYTES // 2 + 1)), box.run.timeout)
         if isinstance(large.connection.ended, BadLength):
@@ -141,6 +143,7 @@ def test_response_sizes(box: Sandbox) -> None:
     "PRO-CON-008",
     SHOULD,
     "An unknown request type is never answered with success (the real leader closes the connection).",
+    impact=Impact.STATEFUL,
     needs=_FRAMES,
     consequence="A newer client takes a request that was ignored for done.",
 )

@@ -2,7 +2,7 @@
 
 import contextlib
 
-from wireproof_conformance.engine import MUST, SHOULD, Failed, expect, requirement
+from wireproof_conformance.engine import MUST, SHOULD, Failed, Impact, expect, requirement
 from wireproof_conformance.prophet.describe import title
 from wireproof_conformance.prophet.link import in_go_layout, says_unimplemented
 from wireproof_conformance.prophet.sandbox import Sandbox
@@ -107,6 +107,7 @@ def test_dispatch_on_type(box: Sandbox) -> None:
     "PRO-FRM-004",
     SHOULD,
     "A request that omits empty sub-messages or has unknown fields is served normally.",
+    impact=Impact.STATEFUL,
     needs=("PRO-CON-005",),
 )
 def test_sparse_and_unknown_fields(box: Sandbox) -> None:
@@ -119,7 +120,11 @@ def test_sparse_and_unknown_fields(box: Sandbox) -> None:
 
 
 @requirement(
-    "PRO-FRM-005", SHOULD, "A body of exactly 10,485,760 bytes is accepted.", needs=("PRO-FRM-002", "PRO-FRM-003")
+    "PRO-FRM-005",
+    SHOULD,
+    "A body of exactly 10,485,760 bytes is accepted.",
+    impact=Impact.STATEFUL,
+    needs=("PRO-FRM-002", "PRO-FRM-003"),
 )
 def test_largest_body(box: Sandbox) -> None:
     _send_as_it_is(box, _padded(box, MAX_BODY_BYTES), f"{box.link.control} in the largest frame")
@@ -129,6 +134,7 @@ def test_largest_body(box: Sandbox) -> None:
     "PRO-FRM-006",
     SHOULD,
     "A larger length prefix or an undecodable envelope closes that connection only.",
+    impact=Impact.STATEFUL,
     needs=("PRO-FRM-001",),
     consequence="One bad client can hold memory, or take the others down.",
 )

@@ -10,7 +10,6 @@ from wireproof_conformance.engine import (
     SHOULD,
     Failed,
     Impact,
-    Inconclusive,
     NotRun,
     Unsupported,
     expect,
@@ -231,7 +230,7 @@ test_replica_balance = requirement(
 def test_leaving_joint_state(stage: Stage) -> Script:
     # Its leader is one of our stores, so the command that would crash a real one cannot reach any.
     if stage.default_replicas() < 2:
-        raise Inconclusive("It needs a default of at least two replicas.")
+        raise NotRun("It needs a server with a default of at least two replicas.", option="--settings")
     report = stage.shard_report(stage.hosts())
     *kept, outgoing, incoming = report.shard.replicas
     joint = [changed(outgoing, role=metapb.DemotingVoter), changed(incoming, role=metapb.IncomingVoter)]

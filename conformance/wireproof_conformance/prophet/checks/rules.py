@@ -1,7 +1,8 @@
 """Placement rules. Each is confined to its check's key range, since nothing deletes a rule."""
 
-from wireproof_conformance.engine import SHOULD, Impact, Inconclusive, expect, requirement
+from wireproof_conformance.engine import SHOULD, Impact, NotRun, expect, requirement
 from wireproof_conformance.prophet.checks.foundations import REFUSALS, RULES, SHARDS
+from wireproof_conformance.prophet.link import NeedsAnEmptyServer
 from wireproof_conformance.prophet.machines.base import consult
 from wireproof_conformance.prophet.machines.rules import rule_sequences
 from wireproof_conformance.prophet.sandbox import FENCE, Sandbox
@@ -67,11 +68,11 @@ def test_put_and_replace(box: Sandbox) -> None:
 def test_default_rule(box: Sandbox) -> None:
     rules = box.peer.applied_rules(box.running_shard().shard.id)
     if box.session.used and rule_names(rules) != ["prophet/default"]:
-        raise Inconclusive("The server is not new, and has rules of its own.")
+        raise NeedsAnEmptyServer("The server has rules of its own.")
     expect(rule_names(rules), "The rules that apply to a shard").to_be(["prophet/default"])
     expect(rules[0].role, "The role of the default rule, where Voter is 0").to_be(rpc.Voter)
     if rules[0].count not in (0, box.settings.replicas) and "replicas" not in box.settings.model_fields_set:
-        raise Inconclusive(f"Its count is {rules[0].count}, which may be how it is configured.", option="--settings")
+        raise NotRun(f"Its count is {rules[0].count}, which may be how it is configured.", option="--settings")
     expect(rules[0].count, "The count of the default rule").to_be(box.settings.replicas)
 
 

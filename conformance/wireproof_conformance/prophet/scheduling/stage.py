@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from wireproof_conformance.engine import Failed, Inconclusive
+from wireproof_conformance.engine import Failed, Inconclusive, NotRun
 from wireproof_conformance.engine.transcript import Transcript
+from wireproof_conformance.prophet.link import NeedsAnEmptyServer
 from wireproof_conformance.prophet.peer import Peer
 from wireproof_conformance.prophet.sandbox import Sandbox, foreign_shards
 from wireproof_conformance.prophet.scheduling.cast import Cast, PlayedShard, PlayedStore
@@ -72,9 +73,7 @@ class Stage(Sandbox):
     def shard_report(self, stores: Sequence[int], balanced_with: str = "", **fields: Any) -> ShardReport:
         """It touches no other shard, and has a schedule group to itself unless it is `balanced_with` some."""
         if blocking := self.session.shared(_in_the_way):
-            raise Inconclusive(
-                f"Its shards would displace shard {blocking} of group {REPAIRED_GROUP}. It needs an empty server."
-            )
+            raise NeedsAnEmptyServer(f"Its shards would displace shard {blocking} of group {REPAIRED_GROUP}.")
         place = chr(ord("a") + len(self.shards))
         start, end = fields.pop("start", f"{place}0"), fields.pop("end", f"{place}9")
         report = self.new_report(start, end, stores=stores, group=REPAIRED_GROUP, **fields)
@@ -91,7 +90,7 @@ class Stage(Sandbox):
     def lone_replica(self, store: int | None = None, **options: Any) -> PlayedShard:
         """A shard that the default rule wants more replicas of."""
         if self.default_replicas() < 2:
-            raise Inconclusive("With a default of one replica there is no shard that has too few.")
+            raise NotRun("It needs a server with a default of at least two replicas.", option="--settings")
         return self.play(self.shard_report([store or self.hosts()[0]]), **options)
 
     def require(self, condition: Callable[[], object], expected: str, seconds: float | None = None) -> Script:
@@ -101,10 +100,11 @@ class Stage(Sandbox):
         if condition():
             return
         if self.session.used or self.session.restarted:
-            raise Inconclusive(
+            reason = (
                 f"Waited {seconds:g} s for {expected}. A server that has old shards may be waiting for their "
-                "heartbeats, or be busy repairing them. It needs an empty server."
+                "heartbeats, or be busy repairing them."
             )
+            raise NeedsAnEmptyServer(reason) if self.session.used else Inconclusive(reason)
         raise Failed("What the scheduler did", expected=expected, received=f"not that, within {seconds:g} s")
 
     def witness(self, condition: Callable[[], object], expected: str, seconds: float | None = None) -> Script:

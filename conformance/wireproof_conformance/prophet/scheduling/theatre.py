@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from wireproof_conformance.engine import Failed, Inconclusive, NotRun, TargetLost
 from wireproof_conformance.engine.outcomes import Outcome
 from wireproof_conformance.engine.requirements import requirement_of
+from wireproof_conformance.prophet.link import NeedsAnEmptyServer
 from wireproof_conformance.prophet.scheduling.cast import Cast, Order
 from wireproof_conformance.prophet.scheduling.stage import Script, Stage, Wait
 from wireproof_conformance.prophet.session import ProphetSession
@@ -63,7 +64,8 @@ def reviewing(*scenes: Scene) -> Callable[[Callable[[Stage, Order], bool]], Chec
                 if not isinstance(error, Outcome) or (not judged and not isinstance(error, Failed)):
                     raise error
             if not judged:
-                raise Inconclusive(" ".join(["The server sent no command that this is about.", *map(str, errors[:1])]))
+                reason = " ".join(["The server sent no command that this is about.", *map(str, errors[:1])])
+                raise NeedsAnEmptyServer(reason) if session.used and not errors else Inconclusive(reason)
 
         _SCENES_OF[check] = scenes
         return check

@@ -11,7 +11,7 @@ from wireproof_conformance.coala.client.checks.uploads import other_partition
 from wireproof_conformance.coala.client.jobs import Done, Job
 from wireproof_conformance.coala.client.session import ClientSession
 from wireproof_conformance.coala.specimens import difference
-from wireproof_conformance.engine import MUST, SHOULD, Failed, Inconclusive, expect, show
+from wireproof_conformance.engine import MUST, SHOULD, Failed, Inconclusive, NotRun, expect, show
 from wireproof_protos.coala.rendering import elements
 
 NOTICEABLE_SECONDS = 0.3
@@ -185,6 +185,4 @@ def test_each_operation_uses_its_partition(session: ClientSession) -> None:
         subject = f"The results on data_index {other} after a TEST on data_index {ours}"
         expect(second, subject).to(_alike(second, alone), f"{show(alone)}, as from a fresh process")
     elif difference(again, first, names, session.specimen):
-        raise Inconclusive(
-            "Equal trainings give different models, so partitions cannot be told apart.", option="--exec"
-        )
+        raise NotRun("Equal trainings give different models, so partitions cannot be told apart.", option="--exec")

@@ -124,6 +124,8 @@ def test_empty_roster(session: ServerSession) -> None:
     "FL-RUN-012",
     MAY,
     "A round whose client is unreachable, refuses or stays silent is ended after some time.",
+    # A correct server is left waiting, perhaps for good.
+    launches=True,
     last=True,
 )
 def test_round_times_out(session: ServerSession) -> None:

@@ -30,7 +30,7 @@ def _expect_selected(training: Training, count: int) -> None:
 def _survey_with_a_choice(session: ServerSession) -> Training:
     training = session.survey.started()
     if session.per_round >= len(training.roster):
-        raise NotRun(f"It needs a server with fewer than {MOST_CLIENTS} clients in a round.")
+        raise NotRun(f"It needs a server with fewer than {MOST_CLIENTS} clients in a round.", option="--settings")
     return training
 
 
@@ -78,7 +78,8 @@ def test_random_selection_varies(session: ServerSession) -> None:
     chosen = [phase.positions for phase in training.trainings]
     if all(each == chosen[0] for each in chosen):
         if not chosen or math.comb(MOST_CLIENTS, session.per_round) ** (1 - len(chosen)) > COINCIDENCE:
-            raise Inconclusive(f"{len(chosen)} rounds are too few to tell a fixed choice from chance.")
+            reason = f"{len(chosen)} rounds are too few to tell a fixed choice from chance."
+            raise NotRun(reason, option="--settings") if chosen else Inconclusive(reason)
         expect(chosen, "The places in the roster chosen in each round", training.exchange).to(False, "some variation")
 
 

@@ -6,7 +6,7 @@ from wireproof_conformance.coala.server.knowledge import ROUNDS
 from wireproof_conformance.coala.server.session import ServerSession
 from wireproof_conformance.coala.server.training import LONGEST_RUN
 from wireproof_conformance.coala.server.uploads import Habits
-from wireproof_conformance.engine import MUST, SHOULD, Failed, Inconclusive, expect
+from wireproof_conformance.engine import MUST, SHOULD, Failed, Inconclusive, NotRun, expect
 from wireproof_protos.pb import coala as pb
 
 CALLER_DEADLINES = (1.5, 6.0, 24.0)
@@ -46,14 +46,13 @@ def test_rounds_are_counted(session: ServerSession) -> None:
     expect(seen, "The round_id of each TRAIN", training.exchange).to_be(list(range(len(seen))))
     session.survey.completed()
     if ROUNDS not in session.knowledge.stated:
-        raise Inconclusive(
-            f"{len(seen)} rounds were numbered rightly, but is that the number set?", option="--settings"
-        )
+        raise NotRun(f"{len(seen)} rounds were numbered rightly, but the number set is unknown.", option="--settings")
     rounds = session.knowledge.stated[ROUNDS]
     if 0 < rounds <= LONGEST_RUN or not training.stopped:
         expect(len(seen), "The number of rounds", training.exchange).to(len(seen) == rounds, str(rounds or "no end"))
     elif rounds:
-        raise Inconclusive(f"The run was stopped after {len(seen)} of {rounds} rounds. Set at most {LONGEST_RUN}.")
+        reason = f"The run was stopped after {len(seen)} of {rounds} rounds. It needs at most {LONGEST_RUN}."
+        raise NotRun(reason, option="--settings")
 
 
 @reads_a_run(

@@ -21,7 +21,7 @@ def _stopped_in_first_round(session: ServerSession, stage: Stage) -> Training:
 
 def _require_several_rounds(session: ServerSession) -> None:
     if len(session.survey.completed().trainings) < 2:
-        raise NotRun("It needs a server that is set to at least 2 rounds.")
+        raise NotRun("It needs a server that is set to at least 2 rounds.", option="--settings")
 
 
 @has_own_run(

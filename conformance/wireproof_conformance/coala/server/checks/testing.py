@@ -26,9 +26,11 @@ def client_tests(session: ServerSession) -> list[Phase]:
     if tests := session.survey.tests():
         return tests
     training = session.survey.training
-    if training.stopped:
-        raise NotRun(f"The run was stopped after {len(training.trainings)} rounds, before the first test was due.")
-    failure = Failed("The run", expected="a TEST after its last round", received="none", exchange=training.exchange)
+    rounds, every = len(training.trainings), session.knowledge.get(TEST_EVERY) or 1
+    if training.stopped and every >= rounds:
+        raise NotRun(f"The run was stopped after {rounds} rounds, before the first test was due.", option="--settings")
+    expected = f"a TEST after round {every - 1}" if training.stopped else "a TEST after its last round"
+    failure = Failed("The run", expected=expected, received="none", exchange=training.exchange)
     raise session.blame("FL-TEST-001", failure)
 
 

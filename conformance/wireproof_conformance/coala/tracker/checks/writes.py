@@ -185,7 +185,7 @@ def test_train_metric_creates_a_row(session: TrackerSession) -> None:
     task_id = session.new_task()
     request = pb.TrackClientTrainMetricRequest(task_id=task_id, client_id="a", train_loss=[0.75, 0.5])
     session.inventor().fill(request)
-    session.caller.call("TrackClientTrainMetric", request).expect()
+    session.call("TrackClientTrainMetric", request).expect()
     expect_fields(_only_row(session, task_id), request, "the row", scalar_fields(request))
 
 
@@ -203,7 +203,7 @@ def test_test_metric_completes_the_row(session: TrackerSession) -> None:
     session.store_clients(trained)
     request = pb.TrackClientTestMetricRequest(task_id=task_id, client_id="a", test_metric=inventor.results())
     inventor.fill(request)
-    session.caller.call("TrackClientTestMetric", request).expect()
+    session.call("TrackClientTestMetric", request).expect()
     row = _only_row(session, task_id)
     expect_fields(row, request, "the row", ["test_metric", *scalar_fields(request)])
     training_fields = [name for name in scalar_fields(trained) if name.startswith("train")]
