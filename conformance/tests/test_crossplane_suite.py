@@ -247,6 +247,16 @@ def test_a_chain_of_resources_must_outlast_readiness_that_goes_back(serve, run, 
     assert report["XFN-CNV-002"].status is report["XFN-CNV-004"].status is Status.PASSED
 
 
+def test_a_long_chain_of_resources_is_followed_to_its_end(serve, run):
+    def function(request, response):
+        for key in map(str, range(21)):
+            add(response, key)
+            if {"Available"}.isdisjoint(c["reason"] for c in (status_of(request, key) or {}).get("conditions", [])):
+                break
+
+    assert run(serve(function), ["f"], only=["XFN-CNV-002"])["XFN-CNV-002"].status is Status.PASSED
+
+
 def test_another_function_that_ends_the_pipeline_is_not_held_against_the_target(serve, run):
     def names_badly(request, response):
         response.desired.resources["bad"].resource.update(THING | {"metadata": {"name": "Not_A_Name"}})

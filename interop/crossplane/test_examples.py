@@ -63,6 +63,7 @@ def check_example(address, function, composition, *options, source=None):
 
 
 def failed(report):
+    assert [problem for problem in report.gate.problems if problem.kind != "failure"] == []
     return {result.id for result in report.having(Status.FAILED)}
 
 
@@ -93,6 +94,13 @@ def test_an_example_that_needs_an_earlier_function_is_not_blamed_for_its_absence
 
     assert failed(report) == set()
     assert report["XFN-RES-004"].option == "--function NAME=ADDRESS"
+
+
+@pytest.mark.parametrize("function", [PATCH, TEMPLATING])
+def test_a_plain_address_with_no_files_passes(serve, function):
+    report = check("crossplane", serve(program(function)))
+
+    assert (report.gate.passed, report["XFN-TAG-001"].status) == (True, Status.PASSED)
 
 
 def test_random_output_can_be_masked(serve):

@@ -40,7 +40,7 @@ def silence_at(endpoint: Endpoint, seconds: float = GREETING_SECONDS) -> str | N
         knock = connection.knock(seconds, most_memory=GREETING_BYTES)
     if knock.code not in ("UNAVAILABLE", "DEADLINE_EXCEEDED"):
         return None
-    return f"refused the TLS client ({knock})" if endpoint.credentials else what_answers(endpoint.address)
+    return f"could not be called over TLS ({knock})" if endpoint.credentials else what_answers(endpoint.address)
 
 
 class Launcher:

@@ -17,7 +17,8 @@ from wireproof_reference.crossplane.objects import mapping, merged
 STEADY_RECONCILES = 3
 RECONCILES_TO_SETTLE = 10
 """Counted from the last new resource."""
-MOST_RECONCILES = 60
+MOST_RECONCILES = 160
+"""Enough for a chain of 50 resources, of which each waits until the one before it is ready."""
 OBSERVED_OPTION = "--observed-resources"
 
 _JUDGED_BY = {"kind": "XFN-DES-009", "name": "XFN-DES-010"}

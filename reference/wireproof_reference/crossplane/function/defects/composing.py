@@ -108,9 +108,10 @@ def hard_coded_namespace(request: Request, response: Response) -> None:
 
 @response_defect("details-on-resources", "XFN-DES-016")
 def details_on_resources(request: Request, response: Response) -> None:
-    """Sets connection details on the composed resources as well as on the XR."""
-    for key, _, _ in _own(request, response):
-        response.desired.resources[key].connection_details.update(response.desired.composite.connection_details)
+    """Publishes each resource's name as a connection detail of that resource, and not of the XR."""
+    for key, _, observed in _own(request, response):
+        if name := text(observed, "metadata", "name"):
+            response.desired.resources[key].connection_details["name"] = name.encode()
 
 
 @response_defect("generates-names-in-operations", "XFN-OPS-002")
