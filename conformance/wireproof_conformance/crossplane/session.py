@@ -77,7 +77,7 @@ class FunctionSession(Session):
         if silence := silence_at(endpoint, max(GREETING_SECONDS, self.options.wait or 0)):
             if self._identity:
                 raise InputError(
-                    f"the TLS handshake with {address} failed. The server {silence}. Check the files in --tls-certs-dir."
+                    f"the TLS handshake with {address} failed. The server {silence}. Check --tls-certs-dir."
                 )
             hint = "Give --tls-certs-dir, or start it with --insecure." if "TLS" in silence else "Check the address."
             raise InputError(f"{address} {silence}. {hint}")
