@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from wireproof_conformance.engine.baseline_file import load_baseline, save_baseline
+from wireproof_conformance.engine.comments import with_comments
 from wireproof_protos.documents import dump_documents, parse_documents
 from wireproof_protos.errors import InputError
 from wireproof_reports.baseline import Baseline
@@ -24,6 +25,7 @@ TEXT = SAMPLE.read_text()
         TEXT.encode("utf-16"),
         TEXT.replace("\n", "\r\n").encode(),
         json.dumps(yaml.safe_load(TEXT), indent="\t").encode(),
+        json.dumps(yaml.safe_load(TEXT), indent="\t").encode() + b" # A comment.",
     ],
 )
 def test_the_sample_of_the_first_format_opens_and_is_rewritten_however_it_was_saved(tmp_path, content):
@@ -55,8 +57,8 @@ def test_comments_stay_with_their_entries(tmp_path):
     for _ in range(2):
         save_baseline(kept, path)
         assert path.read_text() == (
-            "# Ask first.\nschema: wireproof.baseline/1\nsuite: toy\nknown_failures:\n  # Upstream.\n  # Until May.\n"
-            "  A:\n    reason: 'see #12'\nwaivers: {}\npassed:\n# Fragile.\n- C\n# The end.\n"
+            "# Ask first.\nschema: wireproof.baseline/1\nsuite: toy\nknown_failures:\n  # Upstream.\n"
+            "  A:            # Until May.\n    reason: 'see #12'\nwaivers: {}\npassed:\n- C  # Fragile.\n# The end.\n"
         )
 
 
@@ -80,6 +82,8 @@ SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False)
 @settings(derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 @given(st.dictionaries(TEXTS, SCALARS | st.lists(SCALARS, max_size=3), max_size=4))
 def test_a_counterexample_reads_back_exactly(value):
-    [document] = parse_documents(dump_documents([value]).encode(), Path("x"))
+    plain = dump_documents([{"known": {"A": value}}])
 
-    assert repr(document.data) == repr(value)
+    for text in (plain, with_comments(plain, b"# A comment.\nknown: {}")):
+        [document] = parse_documents(text.encode(), Path("x"))
+        assert repr(document.data["known"]["A"]) == repr(value)

@@ -35,8 +35,10 @@ def save_baseline(baseline: Baseline, path: Path) -> None:
     if path.suffix.lower() == ".json":
         text = json.dumps(data, indent=2, ensure_ascii=False) + "\n"
     else:
-        text = with_comments(dump_documents([data]), path)
+        text = dump_documents([data])
     try:
+        if path.suffix.lower() != ".json" and path.exists() and b"#" in (earlier := path.read_bytes()):
+            text = with_comments(text, earlier)
         write_atomically(path, text)
     except OSError as error:
         raise InputError(f"{path}: cannot write the baseline: {error.strerror}.") from None

@@ -1,67 +1,65 @@
-"""Carries the comments that people wrote in a YAML file over to its rewritten form."""
+"""Rewrites a YAML file in place, so that the comments that people wrote in it stay."""
 
-from collections.abc import Iterator
-from pathlib import Path
+import io
+from typing import Any
 
-import yaml
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.representer import RoundTripRepresenter
+from ruamel.yaml.scalarfloat import ScalarFloat
 
-Place = tuple[str, ...]
+
+class _Representer(RoundTripRepresenter):
+    """Imitating a number's spelling can change its last digit."""
 
 
-def with_comments(text: str, earlier: Path) -> str:
-    """Each comment goes above the key or item that it stood above or beside. It goes when that does."""
-    try:
-        old = "".join(f"{line}\n" for line in _decoded(earlier.read_bytes()).splitlines())
-        comments, old_lines = _comments(old), _lines(old)
-    except (OSError, UnicodeError, yaml.YAMLError):
-        return text
-    lines, new_lines = text.split("\n"), _lines(text)
-    above: dict[int, list[str]] = {}
-    for number, comment, beside in comments:
-        before = [place for place, line in old_lines.items() if line <= number]
-        after = [place for place, line in old_lines.items() if line > number]
-        if not before or not (beside or after):
-            above.setdefault(len(lines) - 1 if before else 0, []).append(comment)
-            continue
-        place = before[-1] if beside else after[0]
-        # An entry may have changed its form, as from a bare reason to a mapping.
-        kept = (place[:length] for length in range(len(place), min(len(place), 2) - 1, -1))
-        if (line := next((new_lines[each] for each in kept if each in new_lines), None)) is not None:
-            above.setdefault(line, []).append(comment)
-    indents = [line[: len(line) - len(line.lstrip(" "))] for line in lines]
-    return "\n".join(
-        "".join(f"{indents[number]}{comment}\n" for comment in above.get(number, ())) + line
-        for number, line in enumerate(lines)
+_Representer.add_representer(ScalarFloat, lambda representer, value: representer.represent_float(float(value)))
+
+
+def with_comments(text: str, earlier: bytes) -> str:
+    """The data of `text`. A comment stays with the key or item that it stands above or beside, and goes with it."""
+    yaml, written = YAML(), io.StringIO()
+    yaml.Representer, yaml.preserve_quotes, yaml.width = _Representer, True, 100
+    tree = yaml.load(earlier)
+    at_the_end = _update(tree, yaml.load(text), depth=0)
+    yaml.dump(tree, written)
+    return written.getvalue() + "".join(f"# {line}\n" for line in at_the_end)
+
+
+def _update(old: Any, new: Any, depth: int) -> list[str]:
+    """Returns the comments below the last entry, which belong to whatever follows."""
+    is_map = isinstance(old, CommentedMap)
+    above, below = {}, list[str]()
+    for key, name in list(zip(old if is_map else range(len(old)), old, strict=True)):
+        above[name] = below
+        nested = is_map and depth == 0 and name in new and old[key] and type(old[key]) is type(new[key])
+        nested = nested and isinstance(old[key], CommentedMap | CommentedSeq)
+        below = _update(old[key], new[key], 1) if nested and new[key] else _take_comments_below(old, key)
+        if is_map and name in new and not (nested and new[key]) and old[key] != new[key]:
+            old[key] = new[key]
+    for name in [name for name in old if name not in new]:
+        del old[name if is_map else old.index(name)]
+    for position, name in enumerate(new):
+        if name not in old:
+            old.insert(position, *((name, new[name]) if is_map else (name,)))
+    for position, name in enumerate(old):
+        if above.get(name):
+            indent = 2 * depth if is_map else 0
+            old.yaml_set_comment_before_after_key(name if is_map else position, "\n".join(above[name]), indent)
+    old.fa.set_block_style()
+    return below
+
+
+def _take_comments_below(parent: Any, key: Any) -> list[str]:
+    """ruamel.yaml keeps them with the value before them, where they would share its fate."""
+    value = parent[key]
+    if isinstance(value, CommentedMap | CommentedSeq) and value and not value.fa.flow_style():
+        return _take_comments_below(value, list(value)[-1] if isinstance(value, CommentedMap) else len(value) - 1)
+    slots, slot = parent.ca.items.get(key), 2 if isinstance(parent, CommentedMap) else 0
+    if not slots or not (token := slots[slot]):
+        return []
+    beside, _, rest = (
+        ("", "", token.value) if getattr(value, "style", "") in ("|", ">") else token.value.partition("\n")
     )
-
-
-def _decoded(content: bytes) -> str:
-    return content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-
-
-def _comments(text: str) -> list[tuple[int, str, bool]]:
-    """The line of each, its text, and whether it stands beside something. A # within a value is none."""
-    values = [token for token in yaml.scan(text) if isinstance(token, yaml.ScalarToken)]
-    gaps = zip(
-        [0, *(v.end_mark.index for v in values)], [*(v.start_mark.index for v in values), len(text)], strict=True
-    )
-    found = []
-    for start, end in gaps:
-        while (position := text.find("#", start, end)) >= 0:
-            start = text.index("\n", position)
-            beside = bool(text[text.rfind("\n", 0, position) + 1 : position].strip())
-            found.append((text.count("\n", 0, position), text[position:start].rstrip(), beside))
-    return found
-
-
-def _lines(text: str) -> dict[Place, int]:
-    return dict(_walk(yaml.compose(text, yaml.CSafeLoader), ()))
-
-
-def _walk(node: yaml.Node | None, place: Place) -> Iterator[tuple[Place, int]]:
-    if isinstance(node, yaml.MappingNode) and len(place) < 3:
-        for key, value in node.value:
-            yield (*place, key.value), key.start_mark.line
-            yield from _walk(value, (*place, key.value))
-    elif isinstance(node, yaml.SequenceNode) and len(place) == 1:
-        yield from (((*place, str(item.value)), item.start_mark.line) for item in node.value)
+    token.value, slots[slot] = f"{beside}\n", token if beside else None
+    return [line.strip().removeprefix("#").strip() for line in rest.splitlines() if line.strip()]

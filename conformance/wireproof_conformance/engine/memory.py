@@ -1,14 +1,12 @@
 """A bound on the memory that a target's answers can make a run hold."""
 
-import contextlib
-import mmap
-from pathlib import Path
+import psutil
 
 ALLOWED_BYTES = 512 * 1024 * 1024
 
 
 class MemoryAllowance:
-    """Measured, since what a decoded answer costs has little to do with its size. Never used up without /proc."""
+    """Measured, since what a decoded answer costs has little to do with its size."""
 
     def __init__(self, allowed: int | None = None) -> None:
         self._allowed = ALLOWED_BYTES if allowed is None else allowed
@@ -23,6 +21,4 @@ class MemoryAllowance:
 
 
 def _resident_bytes() -> int:
-    with contextlib.suppress(OSError):
-        return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
-    return 0
+    return psutil.Process().memory_info().rss

@@ -7,8 +7,9 @@ import signal
 import subprocess
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import IO
+
+import psutil
 
 from wireproof_conformance import interrupts
 from wireproof_conformance.engine.program import Program
@@ -114,7 +115,7 @@ class Process(Program):
 
 
 def kill_marked(variable: str, value: str, seconds: float = 2.0) -> None:
-    """Descendants that left a process group still have its environment, where there is a /proc to show it."""
+    """Descendants that left a process group still have its environment."""
     deadline = time.monotonic() + seconds
     while (strays := list(processes_with(variable, value))) and time.monotonic() < deadline:
         for pid in strays:
@@ -124,7 +125,6 @@ def kill_marked(variable: str, value: str, seconds: float = 2.0) -> None:
 
 
 def processes_with(variable: str, value: str) -> Iterator[int]:
-    for folder in Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(OSError):
-            if f"{variable}={value}".encode() in (folder / "environ").read_bytes().split(b"\0"):
-                yield int(folder.name)
+    for process in psutil.process_iter(["environ"]):
+        if (process.info["environ"] or {}).get(variable) == value:
+            yield process.pid
