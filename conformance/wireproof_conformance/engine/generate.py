@@ -6,15 +6,14 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, TypeVar
-from unittest import mock
 
 import hypothesis
 from hypothesis.errors import Flaky
-from hypothesis.internal.conjecture import providers
 from hypothesis.stateful import RuleBasedStateMachine, run_state_machine_as_test
 from hypothesis.strategies import SearchStrategy
 from pydantic import JsonValue
 
+from wireproof_conformance.engine import drawing
 from wireproof_conformance.engine.counterexamples import Misfit, play, recording, revived, trying_stored
 from wireproof_conformance.engine.outcomes import Failed, Outcome, TargetLost
 from wireproof_conformance.engine.run import Run
@@ -22,6 +21,7 @@ from wireproof_protos.plain import plain
 
 Value = TypeVar("Value")
 
+DRAWS_PER_EXAMPLE = 3
 SHRINK_ATTEMPTS = 150
 """Each costs calls to someone's server."""
 
@@ -37,6 +37,10 @@ class _Search:
         self._run = run
         self._outcome: Outcome | None = None
         self._attempts_left = SHRINK_ATTEMPTS
+
+    @property
+    def has_failed(self) -> bool:
+        return self._outcome is not None
 
     def begin_attempt(self) -> None:
         if self._outcome:
@@ -70,28 +74,13 @@ class _Search:
             self._run.revived.add(requirement_id)
 
     def finish(self, search: Callable[[], None]) -> None:
+        drawing.source.set(self._run.random())
         try:
-            with _without_local_constants():
-                search()
+            search()
         except (_Enough, Failed, Flaky):
             if self._outcome is None:
                 raise
             raise self._outcome from None
-
-
-@contextlib.contextmanager
-def _without_local_constants() -> Iterator[None]:
-    """Hypothesis mixes in the literals of whatever source is loaded, so one seed would not mean one run.
-
-    It has no setting for this. A release without these internals is left as it is.
-    """
-    internals: Any = providers
-    if not all(hasattr(internals, name) for name in ("_get_local_constants", "Constants", "CONSTANTS_CACHE")):
-        yield
-        return
-    internals.CONSTANTS_CACHE.cache.clear()
-    with mock.patch.object(internals, "_get_local_constants", internals.Constants):
-        yield
 
 
 def _settings(examples: int, steps: int = 50) -> hypothesis.settings:
@@ -99,7 +88,7 @@ def _settings(examples: int, steps: int = 50) -> hypothesis.settings:
     return hypothesis.settings(
         max_examples=examples,
         stateful_step_count=steps,
-        backend="hypothesis",
+        backend=drawing.BACKEND,
         database=None,
         deadline=None,
         derandomize=False,
@@ -123,19 +112,25 @@ def for_all(
 
     A value is JSON data, or what pydantic makes of that through the annotation of `check`'s first parameter.
     """
-    search = _Search(run)
+    search, tried = _Search(run), set[str]()
 
     def attempt(value: Value) -> None:
         search.begin_attempt()
         with search.judging(value):
             check(value)
 
+    def attempt_if_new(value: Value) -> None:
+        """A repeated value would cost calls and show nothing."""
+        if search.has_failed or (len(tried) < examples and repr(value) not in tried):
+            tried.add(repr(value))
+            attempt(value)
+
     def explore() -> None:
         if (stored := run.counterexamples.get(run.requirement_id)) is not None:
             parameter = next(iter(inspect.signature(check).parameters))
             search.try_stored(run.requirement_id, lambda: attempt(revived(check, parameter, stored)))
-        given = hypothesis.given(value=strategy)(attempt)
-        hypothesis.seed(run.random().getrandbits(64))(_settings(examples)(given))()
+        given = hypothesis.given(value=strategy)(attempt_if_new)
+        hypothesis.seed(run.random().getrandbits(64))(_settings(DRAWS_PER_EXAMPLE * examples)(given))()
         for value in always:
             attempt(value)
 
