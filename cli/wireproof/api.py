@@ -9,8 +9,8 @@ from pathlib import Path
 
 from wireproof.commands.simulate import run_simulation
 from wireproof_conformance.engine import Suite, runner
+from wireproof_conformance.engine.arguments import OptionValue, Word, as_flags, parse_options
 from wireproof_conformance.engine.conclusion import require_a_verdict
-from wireproof_conformance.engine.flags import OptionValue, Word, as_flags, parse_options
 from wireproof_conformance.engine.projects import run as project_run
 from wireproof_conformance.engine.projects.file import find_project, load_project
 from wireproof_conformance.engine.suite import load_suite
@@ -57,7 +57,7 @@ def check(
     with tempfile.TemporaryDirectory(prefix="wireproof-") as scratch:
         named = {"exec": _one_line(exec), "image": _one_line(image), "only": only, "skip": skip, "seed": seed}
         flags = as_flags({**named, "out": out or scratch, **options})
-        parsed = parse_options(chosen, flags if address is None else [*flags, "--", address])
+        parsed = parse_options(chosen.options, flags if address is None else [*flags, "--", address])
         with _ONE_AT_A_TIME:
             report = runner.check(chosen, parsed)
     return _finished(report)

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from conformance.tests.crossplane_functions import write_example
-from wireproof_conformance.engine.options import command_line
+from wireproof_conformance.engine.declaration import command_line
 from wireproof_conformance.engine.projects.file import find_project, load_project
 from wireproof_protos.errors import InputError
 

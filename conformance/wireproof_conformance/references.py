@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from wireproof_conformance.engine.flags import OptionValue, as_flags
+from wireproof_conformance.engine.arguments import OptionValue, as_flags
 from wireproof_conformance.engine.process import Process
 from wireproof_conformance.engine.suite import reference_command
 from wireproof_protos.address import LOOPBACK, Address

@@ -1,13 +1,14 @@
 """`wireproof check`."""
 
 import contextlib
+from collections.abc import Callable
 from pathlib import Path
 
 from wireproof.commands import project
 from wireproof.commands.early import path_after, starts_a_run
 from wireproof.commands.outcome import add_to_job_summary, show_outcome
 from wireproof.commands.progress import watching_checks
-from wireproof_conformance.engine.arguments import check_command
+from wireproof_conformance.engine.arguments import check_command, command_of
 from wireproof_conformance.engine.options import CheckOptions
 from wireproof_conformance.engine.output import clear
 from wireproof_conformance.engine.projects.file import find_project, output_folder
@@ -17,29 +18,37 @@ from wireproof_protos.errors import InputError
 from wireproof_protos.plain import Masker
 from wireproof_reference.services import SERVICES, load_service
 from wireproof_reports.markdown import escape
-from wireproof_reports.model import Report
 
 
 def run_check(arguments: list[str]) -> None:
     try:
-        if starts_a_run(arguments):
-            clear(output_of(arguments))
-        if not arguments or arguments[0].startswith("-"):
-            project.command(arguments, prog_name="wireproof check")
-        elif Path(arguments[0]).suffix in (".yaml", ".yml", ".json"):
-            raise InputError(f"{arguments[0]} is no suite. For a project file, write --project {arguments[0]}.")
-        else:
-            suite = load_suite(arguments[0])
-            command = check_command(suite, lambda options: _gate(suite, options))
-            command(arguments[1:], prog_name=f"wireproof check {suite.name}")
+        _prepared(arguments)()
     except InputError as error:
         add_to_job_summary(f"## wireproof could not run\n\n{escape(Masker().text(str(error)))}\n")
         raise
 
 
-def check_with_progress(suite: Suite, options: CheckOptions) -> Report:
-    with watching_checks(len(suite.catalogue)) as observer:
-        return check(suite, options, observer)
+def _prepared(arguments: list[str]) -> Callable[[], None]:
+    """The run that the arguments ask for, which clears its own folder. If they ask for none, that is done here."""
+    runs: list[Callable[[], None]] = []
+    try:
+        if not arguments or arguments[0].startswith("-"):
+            usage = "[SUITE [ADDRESS]] [OPTIONS]"
+            command = command_of(project.FLAGS, project.HELP, lambda given: runs.append(project.prepare(given)), usage)
+            command(arguments, prog_name="wireproof check")
+        elif Path(arguments[0]).suffix in (".yaml", ".yml", ".json"):
+            raise InputError(f"{arguments[0]} is no suite. For a project file, write --project {arguments[0]}.")
+        else:
+            suite = load_suite(arguments[0])
+            command = check_command(suite.options, suite.help, lambda options: runs.append(_prepare(suite, options)))
+            command(arguments[1:], prog_name=f"wireproof check {suite.name}")
+    except (InputError, SystemExit):
+        # typer ends with SystemExit, whether or not the arguments were right.
+        if not runs:
+            if starts_a_run(arguments):
+                clear(output_of(arguments))
+            raise
+    return runs[0]
 
 
 def output_of(arguments: list[str]) -> Path:
@@ -51,7 +60,13 @@ def output_of(arguments: list[str]) -> Path:
     return out or CheckOptions.out
 
 
-def _gate(suite: Suite, options: CheckOptions) -> None:
+def _prepare(suite: Suite, options: CheckOptions) -> Callable[[], None]:
     if options.defect and suite.name in SERVICES:
         _ = load_service(suite.name).defects()[options.defect]
-    show_outcome(check_with_progress(suite, options), options)
+
+    def run() -> None:
+        with watching_checks(len(suite.catalogue)) as observer:
+            report = check(suite, options, observer)
+        show_outcome(report, options)
+
+    return run

@@ -36,4 +36,4 @@ def run_replay(file: Path, arguments: list[str], *, trust: bool) -> None:
         console.print(Text(word, f"bold {colour}") + " " + one_line(f"{before.key} {detail}"))
         raise typer.Exit(1 if again.still_failing else 0)
 
-    check_command(suite, run)(arguments, prog_name=f"wireproof replay {file}")
+    check_command(suite.options, suite.help, run)(arguments, prog_name=f"wireproof replay {file}")

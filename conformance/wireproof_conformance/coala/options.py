@@ -6,7 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Self
 
-from wireproof_conformance.engine import CheckOptions, option
+from wireproof_conformance.engine import CheckOptions, Use, option
 from wireproof_protos.errors import InputError
 
 PEERS, MODEL = "Peers", "Model"
@@ -40,7 +40,8 @@ class ModelOptions(CoalaOptions):
         option("--model", "FILE", "A pickled torch module to use as a template. It is never unpickled here.", MODEL),
     ] = None
     input_shape: Annotated[
-        str | None, option("--input-shape", "DIMS", "The shape of one sample, such as 4 or 1,28,28.", MODEL)
+        str | None,
+        option("--input-shape", "DIMS", "The shape of one sample, such as 4 or 1,28,28.", MODEL, use=Use.DATA),
     ] = None
     classes: Annotated[int | None, option("--classes", "N", "How many classes the target's data has.", MODEL)] = None
 

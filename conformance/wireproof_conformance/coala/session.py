@@ -119,16 +119,9 @@ class CoalaSession(Session):
         self.run.lost_during = culprit
         return self._give_up(culprit)
 
-    def blame(self, requirement_id: str, failure: Failed) -> Outcome:
-        """What to raise for a failure of that requirement, which need not be the running one."""
-        if requirement_id == self.run.requirement_id:
-            return failure
-        self.run.charge(requirement_id, failure)
-        return blocked(requirement_id)
-
     def judging(self, requirement_id: str) -> AbstractContextManager[None]:
         """What fails in the block is that requirement's failure."""
-        return _on_failure(lambda failure: self.blame(requirement_id, failure))
+        return _on_failure(lambda failure: self.run.blame(requirement_id, failure))
 
     def trying(self, otherwise: Outcome) -> AbstractContextManager[None]:
         """For a step that no requirement asks of the target: what fails in the block is no failure."""
@@ -138,10 +131,6 @@ class CoalaSession(Session):
         reason = f"The {self.role} no longer {self.ability} since {culprit}, and is not wireproof's to restart."
         self.lost = NotRun(reason, blocked_by=culprit)
         return self.lost
-
-
-def blocked(requirement_id: str) -> NotRun:
-    return NotRun(f"It builds on {requirement_id}, which failed.", blocked_by=requirement_id)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from wireproof_conformance.engine import CheckOptions, ContainerNeeds, option
+from wireproof_conformance.engine import CheckOptions, ContainerNeeds, Use, option
 from wireproof_conformance.engine.targets import names_address
 from wireproof_protos.crossplane import DEFAULT_PORT
 from wireproof_protos.errors import InputError
@@ -51,30 +51,36 @@ class FunctionOptions(CheckOptions):
         option("--connection-details", "PATH", "Secrets with those of the XR and of observed resources.", _PIPELINE),
     ] = None
     context_values: Annotated[
-        list[str] | None, option("--context-values", "KEY=VALUE", "A context value, in JSON or YAML.", _FILES)
+        list[str] | None,
+        option("--context-values", "KEY=VALUE", "A context value, in JSON or YAML.", _FILES, use=Use.DATA),
     ] = None
     context_files: Annotated[
-        list[str] | None, option("--context-files", "KEY=FILE", "A context value from a file.", _FILES)
+        list[str] | None,
+        option("--context-files", "KEY=FILE", "A context value from a file.", _FILES, use=Use.DATA, path=True),
     ] = None
     name: Annotated[
-        str | None, option("--name", "FUNCTION", "Which function of the pipeline is the target. May hold *.", _PIPELINE)
+        str | None,
+        option(
+            "--name", "FUNCTION", "Which function of the pipeline is the target. May hold *.", _PIPELINE, use=Use.DATA
+        ),
     ] = None
     function: Annotated[
         list[str] | None,
-        option("--function", "NAME=ADDRESS", "Another function, serving plaintext.", _PIPELINE),
+        option("--function", "NAME=ADDRESS", "Another function, serving plaintext.", _PIPELINE, use=Use.REACH),
     ] = None
     functions: Annotated[
         Path | None,
-        option("--functions", "FILE", "Functions; those in Development mode are called.", _PIPELINE),
+        option("--functions", "FILE", "Functions; those in Development mode are called.", _PIPELINE, use=Use.REACH),
     ] = None
     ignore_path: Annotated[
-        list[str] | None, option("--ignore-path", "GLOB", "Output that is random on purpose.", _PIPELINE)
+        list[str] | None, option("--ignore-path", "GLOB", "Output that is random on purpose.", _PIPELINE, use=Use.DATA)
     ] = None
     expect_fatal: Annotated[
         bool, option("--expect-fatal", None, "The files are meant to get a FATAL result.", _PIPELINE)
     ] = False
     fatal_message: Annotated[
-        str | None, option("--fatal-message", "TEXT", "With --expect-fatal: words that the result holds.", _PIPELINE)
+        str | None,
+        option("--fatal-message", "TEXT", "With --expect-fatal: words that the result holds.", _PIPELINE, use=Use.DATA),
     ] = None
     tls_certs_dir: Annotated[
         Path | None,
@@ -83,11 +89,12 @@ class FunctionOptions(CheckOptions):
             "DIR",
             "For an ADDRESS: the client's tls.crt and tls.key, and ca.crt.",
             _SERVING,
+            use=Use.REACH,
         ),
     ] = None
     tls_flag: Annotated[
         str | None,
-        option("--tls-flag", "FLAG", "How the program spells --tls-certs-dir, if otherwise.", _SERVING),
+        option("--tls-flag", "FLAG", "How the program spells --tls-certs-dir, if otherwise.", _SERVING, use=Use.REACH),
     ] = None
     default_port: Annotated[
         bool,
@@ -96,6 +103,7 @@ class FunctionOptions(CheckOptions):
             None,
             "Start it once with no address: it may listen on all interfaces.",
             _SERVING,
+            use=Use.REACH,
         ),
     ] = False
 

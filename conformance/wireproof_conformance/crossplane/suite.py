@@ -80,5 +80,4 @@ SUITE = Suite(
         independent=("XFN-RPC-00[1239]", "XFN-ROB-00[15]", "XFN-CFG-*", "XFN-TLS-*", "XFN-LIFE-*"),
         other_inputs=(FILES_OPTION, OPERATION_OPTION),
     ),
-    reaching=("default-port", "functions", "tls-certs-dir"),
 )

@@ -1,9 +1,10 @@
 """The conformance engine. It knows no protocol; these are the names that a suite is written with."""
 
+from wireproof_conformance.engine.declaration import Scope, Use, option
 from wireproof_conformance.engine.expect import expect, show
 from wireproof_conformance.engine.generate import for_all, run_machine
 from wireproof_conformance.engine.once import once
-from wireproof_conformance.engine.options import CheckOptions, ContainerNeeds, option
+from wireproof_conformance.engine.options import CheckOptions, ContainerNeeds
 from wireproof_conformance.engine.outcomes import Failed, Inconclusive, NotRun, TargetLost, Unsupported
 from wireproof_conformance.engine.requirements import MAY, MUST, SHOULD, Impact, requirement
 from wireproof_conformance.engine.run import Run
@@ -23,10 +24,12 @@ __all__ = [
     "Inconclusive",
     "NotRun",
     "Run",
+    "Scope",
     "Session",
     "Suite",
     "TargetLost",
     "Unsupported",
+    "Use",
     "expect",
     "for_all",
     "once",

@@ -9,8 +9,8 @@ from collections.abc import Generator
 import pytest
 
 from wireproof_conformance import interrupts
+from wireproof_conformance.engine.arguments import parse_options
 from wireproof_conformance.engine.conclusion import nothing_judged
-from wireproof_conformance.engine.flags import parse_options
 from wireproof_conformance.engine.judge import OUT_OF_TIME, Judge
 from wireproof_conformance.engine.options import CheckOptions, GateLevel
 from wireproof_conformance.engine.plugin import CheckPlugin
@@ -115,7 +115,7 @@ def _usage_error(message: str) -> pytest.UsageError:
 def _parse(arguments: str) -> tuple[Suite, CheckOptions]:
     name, *rest = words_of("its value", arguments)
     suite = load_suite(name)
-    options = parse_options(suite, rest)
+    options = parse_options(suite.options, rest)
     if options.baseline or options.require_complete:
         raise InputError("--baseline and --require-complete belong to `wireproof check`.")
     options.validate()

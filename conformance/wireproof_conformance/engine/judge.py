@@ -7,8 +7,11 @@ import traceback
 from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
-from wireproof_conformance.engine.options import CheckOptions, command_line
+from wireproof_conformance.engine.declaration import Use, command_line, given_flags
+from wireproof_conformance.engine.once import running_check
+from wireproof_conformance.engine.options import CheckOptions
 from wireproof_conformance.engine.outcomes import Failed, Inconclusive, NotRun, TargetLost, Unsupported
 from wireproof_conformance.engine.requirements import MAY, Impact, Requirement
 from wireproof_conformance.engine.secrets import hide_secrets
@@ -105,6 +108,7 @@ class Judge:
         self._observer.started(requirement)
         self._began = time.monotonic()
         self.run.requirement_id, self.run.remark = requirement.id, ""
+        running_check.set(requirement.id)
         if requirement.id not in self.selected:
             raise NotRun(LEFT_OUT)
         if charged := self.run.charges.get(requirement.id):
@@ -220,15 +224,10 @@ class Judge:
 
     def _failure(self, requirement: Requirement, failed: Failed) -> Failure:
         redactor = self.run.redactor
-        alone = dataclasses.replace(
-            self._as_given,
-            only=[requirement.id],
-            skip=None,
-            baseline=None,
-            update_baseline=False,
-            require_complete=False,
-            out=CheckOptions.out,
-        )
+        # The level stays, or a SHOULD would not fail the gate again.
+        of_the_gate = [flag for flag in given_flags(self._as_given) if flag.use is Use.GATE and flag.name != "level"]
+        defaults: dict[str, Any] = {flag.field: flag.default for flag in of_the_gate}
+        alone = dataclasses.replace(dataclasses.replace(self._as_given, **defaults), only=[requirement.id])
         return Failure(
             subject=redactor.text(failed.subject),
             expected=redactor.text(failed.expected),

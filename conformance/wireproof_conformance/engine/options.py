@@ -1,32 +1,27 @@
 """The options of `wireproof check` that every suite has."""
 
-import dataclasses
-import shlex
 import time
-import typing
-from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from typer import Argument, Option
-
+from wireproof_conformance.engine.declaration import Scope, Use, option
 from wireproof_protos.errors import InputError
 
 DEADLINE_SECONDS, DEADLINE_SECONDS_PER_CASE = 3600.0, 300.0
 
-_TARGET, _CONTAINER, _SELECTION, _GATE = "Target", "Container", "Selection", "Gate"
+_launch = partial(option, panel="Target", scope=Scope.TARGET, use=Use.COMMAND)
+_target = partial(option, panel="Target", scope=Scope.TARGET, use=Use.REACH)
+_container = partial(option, panel="Container", scope=Scope.TARGET, use=Use.REACH)
+_selection = partial(option, panel="Selection", use=Use.GATE)
+_gate = partial(option, panel="Gate", scope=Scope.RUN, use=Use.GATE)
 
 
 class GateLevel(StrEnum):
     MUST = "must"
     SHOULD = "should"
-
-
-def option(flag: str, metavar: str | None, help: str, panel: str | None = None, *aliases: str) -> Any:
-    """A typer option whose flag `command_line` can spell again."""
-    return Option(..., flag, *aliases, metavar=metavar, help=help, rich_help_panel=panel, show_default=False)
 
 
 @dataclass(frozen=True)
@@ -44,81 +39,55 @@ class CheckOptions:
     """A suite adds its own options by subclassing, with fields annotated by `option`."""
 
     address: Annotated[
-        str | None,
-        Argument(metavar="ADDRESS", help="A running server: host:port, [::1]:port or unix:PATH."),
+        str | None, _target("address", "ADDRESS", "A running server: host:port, [::1]:port or unix:PATH.")
     ] = None
     command: Annotated[
         str | None,
-        option(
-            "--exec",
-            "COMMAND",
-            "Start the server, without a shell. {address}, {port} and {dir} are filled in.",
-            _TARGET,
-        ),
+        _launch("--exec", "COMMAND", "Start the server, without a shell. {address}, {port} and {dir} are filled in."),
     ] = None
     image: Annotated[
         str | None,
-        option(
-            "--image", "IMAGE", "The same in a container. Arguments may follow the name, in one quoted string.", _TARGET
-        ),
+        _launch("--image", "IMAGE", "The same in a container. Arguments may follow the name, in one quoted string."),
     ] = None
     image_port: Annotated[
-        int | None,
-        option("--image-port", "N", "Where it listens, if not on the usual port or at {address}.", _CONTAINER),
+        int | None, _container("--image-port", "N", "Where it listens, if not on the usual port or at {address}.")
     ] = None
     image_env: Annotated[
         list[str] | None,
-        option(
-            "--image-env",
-            "NAME[=VALUE]",
-            "A variable of the container; by default with its value here. Repeatable.",
-            _CONTAINER,
-        ),
+        _container("--image-env", "NAME[=VALUE]", "A variable; by default with its value here. Repeatable."),
     ] = None
     image_mount: Annotated[
         list[str] | None,
-        option(
-            "--image-mount", "HOST_PATH:PATH", "A file or folder that the container can read. Repeatable.", _CONTAINER
-        ),
+        _container("--image-mount", "HOST_PATH:PATH", "A file or folder that the container can read. Repeatable."),
     ] = None
-    reference: Annotated[bool, option("--reference", None, "Check wireproof's own server.", _TARGET)] = False
-    defect: Annotated[str | None, option("--defect", "NAME", "With --reference: a broken variant.", _TARGET)] = None
+    reference: Annotated[bool, _target("--reference", None, "Check wireproof's own server.")] = False
+    defect: Annotated[str | None, _target("--defect", "NAME", "With --reference: a broken variant.")] = None
     disposable: Annotated[
-        bool,
-        option("--disposable", None, "Also run checks that change the state of a running server.", _TARGET),
+        bool, _target("--disposable", None, "Also run checks that may change or harm a running server.")
     ] = False
-    hazards: Annotated[
-        bool, option("--hazards", None, "Also send requests that are known to kill some servers.", _TARGET)
-    ] = False
-    timeout: Annotated[float | None, option("--timeout", "S", "The longest wait for one call.", _TARGET)] = None
+    hazards: Annotated[bool, _target("--hazards", None, "Also send what is known to kill some servers.")] = False
+    timeout: Annotated[float | None, option("--timeout", "S", "The longest wait for one call.", "Target")] = None
     wait: Annotated[
         float | None,
-        option("--wait", "S", "How long the target may take to come up: 60 if it is started, else 3.", _TARGET),
+        _target("--wait", "S", "How long the target may take to come up: 60 if it is started, else 3.", use=Use.DATA),
     ] = None
-    deadline: Annotated[
-        float | None,
-        option("--deadline", "S", "The longest time for the whole run; 3600 by default.", _TARGET),
-    ] = None
-    only: Annotated[
-        list[str] | None, option("--only", "GLOB", "Run only these requirement ids. Repeatable.", _SELECTION)
-    ] = None
-    skip: Annotated[
-        list[str] | None, option("--skip", "GLOB", "Leave out these requirement ids. Repeatable.", _SELECTION)
-    ] = None
-    seed: Annotated[int, option("--seed", "N", "The seed of generated values; 0 by default.", _SELECTION)] = 0
-    level: Annotated[
-        GateLevel, option("--level", None, "The weakest level that fails the gate; must by default.", _GATE)
-    ] = GateLevel.MUST
+    only: Annotated[list[str] | None, _selection("--only", "GLOB", "Run only these requirement ids. Repeatable.")] = (
+        None
+    )
+    skip: Annotated[list[str] | None, _selection("--skip", "GLOB", "Leave out these ids. Repeatable.")] = None
+    seed: Annotated[
+        int, _selection("--seed", "N", "The seed of generated values; 0 by default.", scope=Scope.RUN, use=Use.DATA)
+    ] = 0
+    level: Annotated[GateLevel, _gate("--level", None, "The weakest level that fails the gate; must by default.")] = (
+        GateLevel.MUST
+    )
     require_complete: Annotated[
-        bool, option("--require-complete", None, "Fail the gate if a requirement was not judged.", _GATE)
+        bool, _gate("--require-complete", None, "Fail the gate if a requirement was not judged.")
     ] = False
-    baseline: Annotated[
-        Path | None, option("--baseline", "FILE", "What passed before, known failures and waivers.", _GATE)
-    ] = None
-    update_baseline: Annotated[
-        bool, option("--update-baseline", None, "Write this run's results to the baseline.", _GATE)
-    ] = False
-    out: Annotated[Path, option("--out", "DIR", "Where reports go; wireproof-report by default.")] = Path(
+    baseline: Annotated[Path | None, _gate("--baseline", "FILE", "What passed, known failures and waivers.")] = None
+    update_baseline: Annotated[bool, _gate("--update-baseline", None, "Write the results to the baseline.")] = False
+    deadline: Annotated[float | None, _gate("--deadline", "S", "The longest time for the run; 3600 by default.")] = None
+    out: Annotated[Path, _gate("--out", "DIR", "Where reports go; wireproof-report by default.", panel=None)] = Path(
         "wireproof-report"
     )
 
@@ -154,22 +123,3 @@ class CheckOptions:
         for flag, seconds in (("--timeout", self.timeout), ("--wait", self.wait), ("--deadline", self.deadline)):
             if seconds is not None and not 0 < seconds <= 86_400:
                 raise InputError(f"{flag} must be more than 0 and at most 86400 seconds, not {seconds:g}.")
-
-
-def command_line(suite: str, options: CheckOptions) -> str:
-    """The command that these options stand for."""
-    return shlex.join(["wireproof", "check", suite, *_arguments(options)])
-
-
-def _arguments(options: CheckOptions) -> Iterator[str]:
-    hints = typing.get_type_hints(type(options), include_extras=True)
-    for field in dataclasses.fields(options):
-        value = getattr(options, field.name)
-        if value == field.default:
-            continue
-        flags = hints[field.name].__metadata__[0].param_decls
-        if not flags or value is True:
-            yield flags[0] if flags else value
-            continue
-        for item in value if isinstance(value, list) else [value]:
-            yield from [f"{flags[0]}={item}"] if str(item).startswith("-") else [flags[0], str(item)]

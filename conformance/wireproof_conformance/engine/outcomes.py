@@ -12,7 +12,8 @@ from wireproof_conformance.engine.transcript import Entry
 
 
 class Outcome(Exception):
-    pass
+    lasting = True
+    """Whether shared preparation that ends in it would end so for every check."""
 
 
 class Failed(Outcome):
@@ -52,6 +53,10 @@ class NotRun(Outcome):
         super().__init__(reason)
         self.option = option
         self.blocked_by = blocked_by
+
+
+def blocked_by(requirement_id: str) -> NotRun:
+    return NotRun(f"It builds on {requirement_id}, which failed.", blocked_by=requirement_id)
 
 
 class Inconclusive(Outcome):

@@ -8,7 +8,7 @@ from pydantic import JsonValue
 
 from wireproof_conformance.engine.memory import MemoryAllowance
 from wireproof_conformance.engine.options import CheckOptions
-from wireproof_conformance.engine.outcomes import Failed, NotRun
+from wireproof_conformance.engine.outcomes import Failed, NotRun, Outcome, blocked_by
 from wireproof_conformance.engine.targets import AddressTarget, CommandTarget
 from wireproof_conformance.engine.transcript import Redactor, Transcript
 
@@ -62,8 +62,15 @@ class Run:
         if text not in self.notes:
             self.notes.append(text)
 
+    def blame(self, requirement_id: str, failure: Failed) -> Outcome:
+        """What to raise for a breach of that requirement. If it is not the running check's, it blocks that check."""
+        if requirement_id == self.requirement_id:
+            return failure
+        self.charge(requirement_id, failure)
+        return blocked_by(requirement_id)
+
     def charge(self, requirement_id: str, failure: Failed) -> None:
-        """Fail another requirement, when shared preparation shows that it is broken."""
+        """Fail another requirement, and let the running check go on."""
         if failure.exchange is None:
             failure.exchange = self.transcript.exchange()
         failure.seen_during = self.requirement_id

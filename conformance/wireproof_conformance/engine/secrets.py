@@ -10,8 +10,9 @@ from collections.abc import Iterator
 from itertools import chain, pairwise
 from typing import Any
 
+from wireproof_conformance.engine.declaration import given_flags
 from wireproof_conformance.engine.environment import hide_secret_variables, is_secret
-from wireproof_conformance.engine.option_table import given_flags, input_files
+from wireproof_conformance.engine.inputs import input_files
 from wireproof_conformance.engine.options import CheckOptions
 from wireproof_protos.documents import MAX_FILE_BYTES, parse_documents
 from wireproof_protos.errors import InputError
@@ -27,7 +28,7 @@ def hide_secrets(masker: Masker, options: CheckOptions) -> None:
     hide_secret_variables(masker)
     for flag in given_flags(options):
         for item in flag.items(options) if flag.kind is str else ():
-            for secret in _in_command(item if flag.is_command else shlex.quote(item)):
+            for secret in _in_command(item if flag.may_be_a_command else shlex.quote(item)):
                 masker.hide(os.fsencode(secret))
     for file in chain.from_iterable(input_files(options).values()):
         # The suite says what is wrong with a file, if it is meant to be YAML at all.

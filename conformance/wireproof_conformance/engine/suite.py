@@ -13,6 +13,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
+from wireproof_conformance.engine.declaration import Flag, Use
 from wireproof_conformance.engine.options import CheckOptions
 from wireproof_conformance.engine.outcomes import NotRun, TargetLost
 from wireproof_conformance.engine.requirements import Requirement, requirements_in
@@ -100,7 +101,14 @@ class Suite:
     """Turns options with --reference into the public ones that it stands for, --exec among them."""
     cases: CaseRules = CaseRules()
     reaching: tuple[str, ...] = ()
-    """Flags that open or reach something though their metavar does not say so. A stranger's file cannot set them."""
+    """Options that count as `Use.REACH` in this suite, whatever the class that it has them from declares."""
+
+    @property
+    def help(self) -> str:
+        return f"{self.title}. {self.scope}"
+
+    def is_data(self, flag: Flag) -> bool:
+        return flag.use is Use.DATA and flag.name not in self.reaching
 
     @cached_property
     def catalogue(self) -> list[Requirement]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from wireproof_conformance.engine import Failed, Inconclusive, NotRun, once, show
-from wireproof_conformance.nomad.blame import blame, on_refusal, wants_config
+from wireproof_conformance.nomad.consequences import on_refusal, wants_config
 from wireproof_conformance.nomad.description import Description
 from wireproof_conformance.nomad.encodings import other_encodings
 from wireproof_conformance.nomad.instances import Instances
@@ -127,20 +127,20 @@ class Configuring:
         subject, exchange = "SetConfig as the agent first sends it", self._run.transcript.exchange()
         has_schema = self._description.schema is not None
         if answer.code == "UNIMPLEMENTED":
-            blame(self._run, "NOM-CFG-001", refused(answer, config.request, subject))
+            raise self._run.blame("NOM-CFG-001", refused(answer, config.request, subject))
         for concession in self._concessions(config):
             self._run.transcript.start_exchange()
             if self._first_call(config, concession.request, introduced=concession.introduced).ok:
                 failure = refused(answer, config.request, subject, f"it takes the same config {concession.how}")
                 failure.exchange = [*exchange, *self._run.transcript.exchange()]
-                blame(self._run, concession.requirement_id, failure)
+                raise self._run.blame(concession.requirement_id, failure)
         if self.given is None and has_schema:
             return
         if not self._instances.launchable:
             raise NotRun(f"SetConfig got {answer.text}, but the plugin may be configured already.", option="--exec")
         failure = refused(answer, config.request, subject)
         failure.exchange = exchange
-        blame(self._run, "NOM-CFG-001" if has_schema else "NOM-CFG-005", failure)
+        raise self._run.blame("NOM-CFG-001" if has_schema else "NOM-CFG-005", failure)
 
     def _concessions(self, config: Config) -> Iterator[_Concession]:
         request = config.request
@@ -182,7 +182,7 @@ class Configuring:
                 [answer],
             )
         subject = "SetConfig with nomad_config.driver"
-        blame(self._run, "NOM-CFG-004", refused(answer, request, subject, "it takes the same config without"))
+        raise self._run.blame("NOM-CFG-004", refused(answer, request, subject, "it takes the same config without"))
 
     def configured(self, request: Request) -> Plugin:
         """A plugin that has had this call, which it is known to take, and no other."""

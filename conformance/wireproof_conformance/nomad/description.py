@@ -3,7 +3,7 @@
 from typing import Any
 
 from wireproof_conformance.engine import Failed, Inconclusive, once, show
-from wireproof_conformance.nomad.blame import ABORT, CRASH, NO_TASKS, SKIP, blame
+from wireproof_conformance.nomad.consequences import ABORT, CRASH, NO_TASKS, SKIP
 from wireproof_conformance.nomad.instances import Instances
 from wireproof_protos.nomad.audit import Finding, Rule, audit
 from wireproof_protos.nomad.methods import CONFIG_SCHEMA, PLUGIN_INFO
@@ -62,7 +62,7 @@ class Description:
         with self._instances.completing():
             answer = plugin.call(method)
         if not answer.ok:
-            blame(self._run, requirement_id, answer.failure(f"{method.name} before any SetConfig", ABORT))
+            raise self._run.blame(requirement_id, answer.failure(f"{method.name} before any SetConfig", ABORT))
         return answer.message
 
     @once
@@ -78,7 +78,9 @@ class Description:
     def plugin_type(self) -> int:
         if self.info.type not in (pb.DRIVER, pb.DEVICE):
             received = "UNKNOWN (0)" if self.info.type == pb.UNKNOWN else str(self.info.type)
-            blame(self._run, "NOM-INFO-002", Failed("type", expected="DRIVER (2) or DEVICE (3)", received=received))
+            raise self._run.blame(
+                "NOM-INFO-002", Failed("type", expected="DRIVER (2) or DEVICE (3)", received=received)
+            )
         return self.info.type
 
     @once
@@ -87,14 +89,14 @@ class Description:
         offered = list(self.info.plugin_api_versions)
         if (chosen := negotiate(offered)) is None:
             if not offered:
-                blame(self._run, "NOM-INFO-005", Failed("plugin_api_versions", expected="an entry", received="[]"))
+                raise self._run.blame("NOM-INFO-005", Failed("plugin_api_versions", expected="an entry", received="[]"))
             failure = Failed(
                 "plugin_api_versions",
                 expected=f"an entry that equals {API_VERSION}",
                 received=show(offered),
                 consequence=SKIP if all(map(parse_version, offered)) else ABORT,
             )
-            blame(self._run, "NOM-INFO-007", failure)
+            raise self._run.blame("NOM-INFO-007", failure)
         return chosen
 
     @once
@@ -115,5 +117,5 @@ class Description:
         """The schema, if a config can be decoded by it."""
         for rule, (requirement_id, expected, consequence) in FATAL_RULES.items():
             if broken := [finding for finding in self.findings if finding.rule is rule and finding.broken]:
-                blame(self._run, requirement_id, schema_failure(broken, expected, consequence))
+                raise self._run.blame(requirement_id, schema_failure(broken, expected, consequence))
         return self.schema

@@ -4,8 +4,9 @@ import contextlib
 from collections.abc import Iterator
 
 from wireproof_conformance.engine import Failed, NotRun, Run, once
+from wireproof_conformance.engine.outcomes import blocked_by
 from wireproof_conformance.engine.targets import CommandTarget
-from wireproof_conformance.nomad.blame import ABORT, HANG, blame, blocked_by
+from wireproof_conformance.nomad.consequences import ABORT, HANG
 from wireproof_conformance.nomad.launcher import Launch, Launcher
 from wireproof_conformance.nomad.plugin import Hung, Plugin
 
@@ -57,13 +58,13 @@ class Instances:
             fault = next(iter(launch.failures.values()))
             subject = f"{fault.subject}, on a later launch"
             failure = Failed(subject, expected=fault.expected, received=fault.received, consequence=ABORT)
-            blame(self.run, RELAUNCHES, failure)
+            raise self.run.blame(RELAUNCHES, failure)
         self._plugin = launch.plugin
         return launch.plugin
 
     def require_handshake(self) -> None:
         for requirement_id, failure in self.first_launch.failures.items():
-            blame(self.run, requirement_id, failure)
+            raise self.run.blame(requirement_id, failure)
 
     def require_disposable(self) -> None:
         if not self.run.disposable:
@@ -76,7 +77,7 @@ class Instances:
             yield
         except Hung as hung:
             hung.consequence = HANG
-            blame(self.run, CALLS_COMPLETE, hung)
+            raise self.run.blame(CALLS_COMPLETE, hung) from None
 
     def close(self) -> None:
         self.launcher.close()

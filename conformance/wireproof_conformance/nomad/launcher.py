@@ -15,7 +15,7 @@ from wireproof_conformance.engine.grpc_client import GREETING_BYTES, what_answer
 from wireproof_conformance.engine.process import LONGEST_FIRST_LINE, Process
 from wireproof_conformance.engine.sockets import refusal
 from wireproof_conformance.engine.targets import CommandTarget
-from wireproof_conformance.nomad.blame import ABORT, CRASH
+from wireproof_conformance.nomad.consequences import ABORT, CRASH
 from wireproof_conformance.nomad.plugin import Plugin
 from wireproof_protos.address import Address
 from wireproof_protos.nomad.handshake import EXIT_SECONDS, HOST_ENVIRONMENT, START_SECONDS, Handshake, Part

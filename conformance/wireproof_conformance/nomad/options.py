@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from wireproof_conformance.engine import CheckOptions, option
+from wireproof_conformance.engine import CheckOptions, Use, option
 from wireproof_protos.errors import InputError
 
 _PLUGIN = "Plugin"
@@ -18,7 +18,14 @@ class PluginOptions(CheckOptions):
     ] = None
     topology: Annotated[
         str | None,
-        option("--topology", "FILE", "The machine to tell it of: a preset, or from `wireproof topology`.", _PLUGIN),
+        option(
+            "--topology",
+            "FILE",
+            "The machine to tell it of: a preset, or from `wireproof topology`.",
+            _PLUGIN,
+            use=Use.DATA,
+            path=True,
+        ),
     ] = None
 
     def validate(self) -> None:

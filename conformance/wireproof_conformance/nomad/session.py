@@ -4,8 +4,8 @@ import contextlib
 
 from wireproof_conformance.engine import Failed, Inconclusive, NotRun, Run, Session, Unsupported, once
 from wireproof_conformance.engine.grpc_client import GREETING_BYTES, what_answers
-from wireproof_conformance.nomad.blame import NO_TASKS, blame
 from wireproof_conformance.nomad.configuring import Configuring
+from wireproof_conformance.nomad.consequences import NO_TASKS
 from wireproof_conformance.nomad.description import TASK_SCHEMA_ROOT, Description, read_offered
 from wireproof_conformance.nomad.instances import Instances
 from wireproof_conformance.nomad.options import PluginOptions
@@ -113,10 +113,10 @@ class PluginSession(Session):
                 answer = self.serving().call(TASK_CONFIG_SCHEMA)
         except Hung as hung:
             hung.consequence = NO_TASKS
-            blame(self.run, "NOM-DRV-003", hung)
+            raise self.run.blame("NOM-DRV-003", hung) from None
         if not _has_spec(answer):
             received = "a response with no spec" if answer.ok else answer.text
-            blame(self.run, "NOM-DRV-003", Failed("TaskConfigSchema", expected="a spec", received=received))
+            raise self.run.blame("NOM-DRV-003", Failed("TaskConfigSchema", expected="a spec", received=received))
         return read_offered(answer.message.spec, TASK_SCHEMA_ROOT)
 
 

@@ -14,7 +14,7 @@ def begin_destroying(box: Sandbox, shard_id: int, replicas: Sequence[int]) -> me
     box.peer.create_destroying(shard_id, SPLIT_INDEX, replicas)
     if (record := box.peer.get_destroying(shard_id)) is None:
         failure = Failed("The record after CreateDestroying", expected="one", received="none")
-        raise box.link.blame("PRO-DES-002", failure)
+        raise box.link.run.blame("PRO-DES-002", failure)
     return record
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from wireproof_conformance.engine import Failed, NotRun, Run, TargetLost
-from wireproof_conformance.engine.outcomes import Outcome
 from wireproof_conformance.engine.requirements import Requirement
 from wireproof_conformance.prophet.limits import CheckAllowance, Delays
 from wireproof_protos.pb import prophet_meta as meta
@@ -95,6 +94,10 @@ class Missing:
     """The other requirements whose checks wanted to send it."""
 
 
+class _NeedsRequest(NotRun):
+    lasting = False  # Each check that it stops is counted.
+
+
 class Link:
     def __init__(self, run: Run, never_sent: Sequence[str]) -> None:
         self.run = run
@@ -128,7 +131,9 @@ class Link:
             raise missing.failure
         missing.stopped.add(self.run.requirement_id)
         option = f"{name} to the server, and drop it from --unimplemented" if missing.failure is None else ""
-        raise NotRun(f"It needs {name}, which is missing: {missing.sign}.", option=option, blocked_by=missing.met_by)
+        raise _NeedsRequest(
+            f"It needs {name}, which is missing: {missing.sign}.", option=option, blocked_by=missing.met_by
+        )
 
     def found_missing(self, name: str, sign: str, failure: Failed, met_by: str = "") -> None:
         if isinstance(failure, TargetLost):
@@ -140,13 +145,6 @@ class Link:
         for missing in self.missing.values():
             if missing.met_by == blocked_by:
                 missing.stopped.add(self.run.requirement_id)
-
-    def blame(self, requirement_id: str, failure: Failed) -> Outcome:
-        """What to raise when a check runs into the breach of a requirement that need not be its own."""
-        if self.run.requirement_id == requirement_id:
-            return failure
-        self.run.charge(requirement_id, failure)
-        return NotRun(f"It builds on {requirement_id}, which failed.", blocked_by=requirement_id)
 
     def missing_requests(self, selected: Sequence[Requirement]) -> Iterator[str]:
         """A sentence for each, the costliest first."""

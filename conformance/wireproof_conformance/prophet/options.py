@@ -5,7 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from wireproof_conformance.engine import CheckOptions, ContainerNeeds, option
+from wireproof_conformance.engine import CheckOptions, ContainerNeeds, Use, option
 from wireproof_conformance.engine.targets import names_address, words_of
 from wireproof_protos.address import Address
 from wireproof_protos.errors import InputError, suggestion
@@ -31,10 +31,13 @@ class ProphetOptions(CheckOptions):
     ] = None
     unimplemented: Annotated[
         list[str] | None,
-        option("--unimplemented", "TYPE,...", "Requests that are never sent, such as AskBatchSplit.", _SERVER),
+        option(
+            "--unimplemented", "TYPE,...", "Requests that are never sent, such as AskBatchSplit.", _SERVER, use=Use.DATA
+        ),
     ] = None
     follower: Annotated[
-        str | None, option("--follower", "ADDRESS", "A node of the same cluster that does not lead.", _LEADERSHIP)
+        str | None,
+        option("--follower", "ADDRESS", "A node of the same cluster that does not lead.", _LEADERSHIP, use=Use.REACH),
     ] = None
     follower_command: Annotated[
         str | None,
@@ -44,6 +47,7 @@ class ProphetOptions(CheckOptions):
             "With --exec or --image: start such a node in the same way."
             " {address} and {port} are its own; {leader} and {dir} are the target's.",
             _LEADERSHIP,
+            use=Use.COMMAND,
         ),
     ] = None
     step_down: Annotated[
@@ -54,6 +58,7 @@ class ProphetOptions(CheckOptions):
             "Ends the target's leadership. {address} and {port} are filled in; also {pid} and {dir} with --exec, "
             "and {container} with --image.",
             _LEADERSHIP,
+            use=Use.COMMAND,
         ),
     ] = None
 

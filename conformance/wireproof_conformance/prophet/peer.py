@@ -43,7 +43,7 @@ class Peer(Calls):
     def __init__(self, link: Link, transcript: Transcript, label: str = "", address: Address | None = None) -> None:
         """With an `address` it talks to another node than the target, and teaches the link nothing."""
         if link.unusable:
-            raise link.blame(*link.unusable)
+            raise link.run.blame(*link.unusable)
         link.delays.require_time_left()
         self.link = link
         self.transcript = transcript
@@ -195,7 +195,7 @@ class Peer(Calls):
             return super().check_states(shard_ids)
         except BitmapError as error:
             failure = Failed("The reply to CheckResourceState", expected="two roaring bitmaps", received=str(error))
-            raise self.link.blame("PRO-DES-009", failure) from None
+            raise self.link.run.blame("PRO-DES-009", failure) from None
 
     def listen(self, seconds: float) -> None:
         with self.minding(self.link.control):
@@ -236,7 +236,7 @@ class Peer(Calls):
         except Garbled as error:
             broken = "PRO-FRM-007" if isinstance(error, BadLength) else "PRO-FRM-001"
             failure = Failed(f"What came after {name}", expected="a frame with a response", received=str(error))
-            raise self.link.blame(broken, failure) from None
+            raise self.link.run.blame(broken, failure) from None
         except (Disconnected, TimeoutError) as error:
             raise self._unanswered(name, error) from None
 

@@ -197,7 +197,7 @@ class Sandbox:
         if len(event.leaders) != len(event.resources):
             expected = f"{len(event.resources)}, one for each shard"
             failure = Failed("The leaders in an init event", expected=expected, received=str(len(event.leaders)))
-            raise self.link.blame("PRO-WAT-003", failure)
+            raise self.link.run.blame("PRO-WAT-003", failure)
         try:
             return Snapshot.of(event, self.link.adapter)
         except MetadataError as error:

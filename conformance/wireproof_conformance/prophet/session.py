@@ -5,11 +5,11 @@ import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from wireproof_conformance.engine import Failed, Inconclusive, NotRun, Run, Session, Unsupported
-from wireproof_conformance.engine.outcomes import Outcome
+from wireproof_conformance.engine import NotRun, Run, Session
+from wireproof_conformance.engine.once import prepared, running_check
 from wireproof_conformance.engine.requirements import Requirement
 from wireproof_conformance.prophet.greeting import greet
-from wireproof_conformance.prophet.link import CALL_SECONDS, JudgingAdapter, Link, NeedsAnEmptyServer
+from wireproof_conformance.prophet.link import CALL_SECONDS, JudgingAdapter, Link
 from wireproof_conformance.prophet.options import ProphetOptions
 from wireproof_conformance.prophet.probes import Probes
 from wireproof_protos.errors import InputError
@@ -74,23 +74,15 @@ class ProphetSession(Session):
             self.run.facts["missing requests"] = ", ".join(self.link.missing)
 
     def shared(self, prepare: Callable[["ProphetSession"], Value], *, on_the_server: bool = False) -> Value:
-        """What several checks build on is prepared by the first of them. If that fails, it blocks the others."""
+        """What stands `on_the_server` is prepared anew after the server was lost."""
         if on_the_server:
             self._on_the_server.add(prepare)
-        if prepare not in self._shared:
-            try:
-                self._shared[prepare] = prepare(self)
-            except Failed:
-                culprit = self.run.requirement_id
-                self._shared[prepare] = NotRun(f"It builds on the same steps as {culprit}.", blocked_by=culprit)
-                raise
-            except (Inconclusive, NeedsAnEmptyServer, Unsupported) as outcome:
-                self._shared[prepare] = outcome
-        if isinstance(prepared := self._shared[prepare], Outcome):
-            if isinstance(prepared, NotRun):
-                self.link.count_blocked(prepared.blocked_by)
-            raise prepared
-        return prepared  # type: ignore[no-any-return]
+        try:
+            return prepared(self._shared, prepare, lambda: prepare(self), again_after_a_loss=False)
+        except NotRun as blocked:
+            if blocked.blocked_by:
+                self.link.count_blocked(blocked.blocked_by)
+            raise
 
     def seeded(self, purpose: str) -> Run:
         """The run, with random values that do not depend on which check asks for them."""
@@ -100,9 +92,11 @@ class ProphetSession(Session):
     def acting_for(self, requirement_id: str) -> Iterator[None]:
         """For work done ahead of a check's turn, so that what it meets is put down to that check."""
         running, self.run.requirement_id = self.run.requirement_id, requirement_id
+        running_check.set(requirement_id)
         try:
             yield
         finally:
+            running_check.set(running)
             self.run.requirement_id = running
 
     def _choose_adapter(self, detected: str | None) -> None:

@@ -9,7 +9,7 @@ import grpc
 from google.protobuf.message import DecodeError
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 
-from wireproof_conformance.engine import CheckOptions, Run, Session, TargetLost, option
+from wireproof_conformance.engine import CheckOptions, Run, Session, TargetLost, Use, option
 from wireproof_conformance.engine.grpc_client import Connection, Response, what_answers
 from wireproof_protos.errors import InputError
 
@@ -19,9 +19,14 @@ SILENCE = "gRPC status DEADLINE_EXCEEDED"
 
 @dataclass(frozen=True, kw_only=True)
 class HealthOptions(CheckOptions):
-    service: Annotated[str, option("--service", "NAME", "A registered service; the whole server by default.")] = ""
+    service: Annotated[
+        str, option("--service", "NAME", "A registered service; the whole server by default.", use=Use.DATA)
+    ] = ""
     toggle: Annotated[
-        str | None, option("--toggle", "COMMAND", "Changes that service's status. With --exec, {pid} is filled in.")
+        str | None,
+        option(
+            "--toggle", "COMMAND", "Changes that service's status. With --exec, {pid} is filled in.", use=Use.COMMAND
+        ),
     ] = None
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
 from wireproof_conformance.coala.options import PEERS, ModelOptions, whole_number
-from wireproof_conformance.engine import ContainerNeeds, option
+from wireproof_conformance.engine import ContainerNeeds, Use, option
 from wireproof_protos.coala.dialects import CLIENT_PORT
 from wireproof_protos.errors import InputError
 
@@ -26,12 +26,19 @@ class ClientOptions(ModelOptions):
             "ADDRESS",
             "Required. Where the client uploads; wireproof listens there. It fills in {server_addr} in --exec.",
             PEERS,
+            use=Use.REACH,
         ),
     ] = None
     data_index: Annotated[int, option("--data-index", "N", "A partition that it has; 0 by default.", _DATA)] = 0
     partition_sizes: Annotated[
         str | None,
-        option("--partition-sizes", "TRAIN:TEST,...", "The samples in each of its partitions, in order.", _DATA),
+        option(
+            "--partition-sizes",
+            "TRAIN:TEST,...",
+            "The samples in each of its partitions, in order.",
+            _DATA,
+            use=Use.DATA,
+        ),
     ] = None
     track: Annotated[bool, option("--track", None, "It was started with client.track.", _DATA)] = False
 

@@ -184,11 +184,11 @@ class ClientSession(CoalaSession):
             failure = Failed(
                 "The data of a PARAMS upload", expected=expected, received=str(error), exchange=done.exchange
             )
-            raise self.blame("FL-PAY-001", failure) from None
+            raise self.run.blame("FL-PAY-001", failure) from None
         if shapes(model) != shapes(done.model):
             changed = layout_failure(model, done.model, "in the upload", done.exchange)
             assert changed
-            raise self.blame(blaming, changed)
+            raise self.run.blame(blaming, changed)
         return model
 
     def results_in(self, done: Done) -> dict[str, float]:
@@ -197,7 +197,7 @@ class ClientSession(CoalaSession):
         except Unreadable as error:
             subject, expected = "The data of a PERFORMANCE upload", "a pickle of a Performance message"
             failure = Failed(subject, expected=expected, received=str(error), exchange=done.exchange)
-            raise self.blame("FL-PAY-004", failure) from None
+            raise self.run.blame("FL-PAY-004", failure) from None
 
     def do_ordinary_work(self) -> list[Reply]:
         return [self.training.reply]
@@ -269,7 +269,7 @@ class ClientSession(CoalaSession):
 
     def _outcome_of(self, requirement_id: str, first: Done | Failed) -> Done:
         if isinstance(first, Failed):
-            raise self.blame(requirement_id, first)
+            raise self.run.blame(requirement_id, first)
         return first
 
     def _write_settings(self) -> None:

@@ -18,7 +18,7 @@ def model_in(session: CoalaSession, phase: Phase, operation: Operation) -> Model
         return model
     expected = "a pickle of a whole module"
     failure = Failed(f"The model in {phase}", expected=expected, received=model, exchange=phase.exchange)
-    raise session.blame("FL-PAY-001", failure)
+    raise session.run.blame("FL-PAY-001", failure)
 
 
 def tensors_in(session: CoalaSession, training: Training, phase: Phase, rank: int = 0) -> Tensors:
@@ -27,7 +27,7 @@ def tensors_in(session: CoalaSession, training: Training, phase: Phase, rank: in
     if shapes(model) != shapes(training.initial):
         failure = layout_failure(model, training.initial, f"in {phase}", phase.exchange)
         assert failure
-        raise session.blame("FL-PAY-003", failure)
+        raise session.run.blame("FL-PAY-003", failure)
     return model.tensors
 
 
@@ -100,7 +100,7 @@ def aggregates(session: CoalaSession, training: Training) -> list[Aggregate]:
         if carrier is None:
             break
         if source.cut_short:
-            raise session.blame("FL-UPL-002", left_early(source, carrier))
+            raise session.run.blame("FL-UPL-002", left_early(source, carrier))
         tensors = tensors_in(session, training, carrier)
         # A TEST of the old model is the failure of FL-TEST-001.
         if carrier.is_training or not found or difference(tensors, found[-1].tensors, specimen.parameters):

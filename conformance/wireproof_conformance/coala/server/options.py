@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated
 
 from wireproof_conformance.coala.options import PEERS, ModelOptions
-from wireproof_conformance.engine import ContainerNeeds, option
+from wireproof_conformance.engine import ContainerNeeds, Use, option
 from wireproof_protos.address import Address
 from wireproof_protos.coala.dialects import SERVER_PORT
 from wireproof_protos.errors import InputError
@@ -30,14 +30,22 @@ class ServerOptions(ModelOptions):
             "ADDRESS",
             "Where the server reports; wireproof listens there. It fills in {tracker_addr} in --exec.",
             PEERS,
+            use=Use.REACH,
         ),
     ] = None
     advertise: Annotated[
         str | None,
-        option("--advertise", "HOST", "The name by which the server reaches this machine; loopback by default.", PEERS),
+        option(
+            "--advertise",
+            "HOST",
+            "The name by which the server reaches this machine; loopback by default.",
+            PEERS,
+            use=Use.REACH,
+        ),
     ] = None
     bind: Annotated[
-        str | None, option("--bind", "HOST", "Where wireproof's clients listen, if not at --advertise.", PEERS)
+        str | None,
+        option("--bind", "HOST", "Where wireproof's clients listen, if not at --advertise.", PEERS, use=Use.REACH),
     ] = None
     settings: Annotated[
         Path | None,

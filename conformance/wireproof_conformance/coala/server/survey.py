@@ -9,10 +9,10 @@ from wireproof_conformance.coala.server.evidence import Aggregate, aggregates, f
 from wireproof_conformance.coala.server.knowledge import Knowledge
 from wireproof_conformance.coala.server.stage import Phase
 from wireproof_conformance.coala.server.training import Training
-from wireproof_conformance.coala.session import CoalaSession, blocked
+from wireproof_conformance.coala.session import CoalaSession
 from wireproof_conformance.coala.specimens import difference
 from wireproof_conformance.engine import Failed, NotRun
-from wireproof_conformance.engine.outcomes import Outcome
+from wireproof_conformance.engine.outcomes import Outcome, blocked_by
 
 
 @dataclass
@@ -30,7 +30,7 @@ class Survey:
         if self.obstacle is None:
             return self.training
         if isinstance(self.obstacle, Failed) and self.session.run.requirement_id != self.culprit:
-            raise blocked(self.culprit)
+            raise blocked_by(self.culprit)
         raise self.obstacle
 
     def started(self) -> Training:

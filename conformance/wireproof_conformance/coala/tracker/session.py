@@ -123,7 +123,7 @@ class TrackerSession(CoalaSession):
     def _call(self, name: str, request: Message) -> Reply:
         reply = self.call(name, request)
         if reply.response.code == "UNIMPLEMENTED":
-            raise self.blame(_FIRST_CHECK[name], reply.failure("SC_OK"))
+            raise self.run.blame(_FIRST_CHECK[name], reply.failure("SC_OK"))
         return reply
 
 

@@ -57,5 +57,5 @@ def trusted_reads(session: TrackerSession) -> set[str]:
     session.store_rounds(metric)
     views = Views.of(session, metric.task_id)
     if not (reads := views.showing(metric)):
-        raise session.blame("FL-TRK-004", views.failure("of a task with one round", f"{cost(metric):g}"))
+        raise session.run.blame("FL-TRK-004", views.failure("of a task with one round", f"{cost(metric):g}"))
     return set(reads)

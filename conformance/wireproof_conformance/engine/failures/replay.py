@@ -16,11 +16,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from wireproof_conformance.engine.failures.saving import NOT_SAVED, is_data, sealed_content
+from wireproof_conformance.engine.declaration import Flag, Scope, Use, flags_of, given_flags
+from wireproof_conformance.engine.failures.saving import sealed_content
 from wireproof_conformance.engine.failures.seal import is_sealed, unlocked
 from wireproof_conformance.engine.judge import NOT_TRIED, Observer
-from wireproof_conformance.engine.option_table import Flag, flags_of, given_flags
-from wireproof_conformance.engine.options import CheckOptions, command_line
+from wireproof_conformance.engine.options import CheckOptions
 from wireproof_conformance.engine.runner import check
 from wireproof_conformance.engine.secrets import hide_secrets
 from wireproof_conformance.engine.suite import Suite
@@ -59,7 +59,7 @@ def replay(
     if requirement_id not in ids:
         raise InputError(f"the {suite.name} suite no longer has the requirement {requirement_id}.")
     overrides = {flag.name: flag for flag in given_flags(given)}
-    if stray := [name for name in NOT_SAVED if name in overrides and name not in ("out", "deadline")]:
+    if stray := [name for name, flag in overrides.items() if flag.use is Use.GATE and name not in ("out", "deadline")]:
         raise InputError(f"--{stray[0]} belongs to `wireproof check`. A replay judges one requirement.")
     own = is_sealed(sealed_content(saved), saved.seal)
     if own and saved.locked_options:
@@ -118,30 +118,30 @@ class _Unpacker:
         """By field, with the inputs written out."""
         values = {flag: value for flag, value in self._parsed() if flag.name not in overridden}
         if new_target:
-            # Permission to change one server, and commands that act on it, do not pass to another.
-            values = {
-                flag: value
-                for flag, value in values.items()
-                if is_data(self.suite, flag)
-                or not (flag.is_command or flag.kind is bool or flag.name in flags_of(CheckOptions))
-            }
+            values = {flag: value for flag, value in values.items() if self._suits_another_target(flag)}
         if guarded := {flag: value for flag, value in values.items() if not self._allowed(flag, value)}:
-            options = self.suite.options(**{flag.field: value for flag, value in guarded.items()})
-            wanted = shlex.join(shlex.split(command_line(self.suite.name, options))[3:])
+            wanted = shlex.join(word for flag, value in guarded.items() for word in flag.words(value))
             remedy = "Name your own target" if any(flag.name in _TARGETS for flag in guarded) else "Give these yourself"
             raise InputError(
                 f"this failure was not saved by you on this machine, and it asks for: {wanted}. "
                 f"Nothing was run. {remedy}, or read the file and add --trust."
             )
         for flag, value in values.items():
-            if not is_data(self.suite, flag) and REDACTED in str(value):
+            if not self.suite.is_data(flag) and REDACTED in str(value):
                 raise InputError(f"a secret was taken out of the saved --{flag.name}. Give that option again.")
         return {flag.field: self._unpacked(flag, value) for flag, value in values.items()}
+
+    def _suits_another_target(self, flag: Flag) -> bool:
+        """Permission to change one server, and commands that act on it, do not pass to another."""
+        if flag.use is None:
+            raise InputError(f"the saved {flag.flag} may belong to the old target. Give that option again.")
+        of_the_target = flag.use is Use.COMMAND or flag.kind is bool or flag.scope is Scope.TARGET
+        return self.suite.is_data(flag) or not of_the_target
 
     def _parsed(self) -> Iterator[tuple[Flag, Any]]:
         flags = flags_of(self.suite.options)
         for name, value in self.saved.options.items():
-            if name not in flags or name in NOT_SAVED:
+            if name not in flags or flags[name].use is Use.GATE:
                 raise InputError(f"the saved failure has the option {name}, which this release does not replay.")
             try:
                 if (parsed := flags[name].parse(value)) != flags[name].default:
@@ -153,7 +153,7 @@ class _Unpacker:
         if self.trusted or flag.name in _OUR_OWN:
             return True
         paths = [path for item in (value if flag.repeatable else [value]) if (path := flag.path_in(item))]
-        return is_data(self.suite, flag) and all(map(self._is_plain_input, paths))
+        return self.suite.is_data(flag) and all(map(self._is_plain_input, paths))
 
     def _is_plain_input(self, path: str) -> bool:
         """Text that the file brings along, or a mere word such as a preset. A binary one may be a pickle."""

@@ -9,8 +9,9 @@ import sys
 from functools import cached_property
 from pathlib import Path
 
+from wireproof_conformance.engine.declaration import Use, given_flags
 from wireproof_conformance.engine.failures.seal import locked, seal
-from wireproof_conformance.engine.option_table import Flag, flags_of, given_flags, input_files
+from wireproof_conformance.engine.inputs import input_files
 from wireproof_conformance.engine.options import CheckOptions
 from wireproof_conformance.engine.secrets import with_stand_ins
 from wireproof_conformance.engine.suite import Suite
@@ -23,17 +24,7 @@ from wireproof_reports.saved_failure import SavedFailure, SavedFile
 MAX_INPUT_BYTES = 4 * 1024 * 1024
 """A larger file or folder is saved by its name alone."""
 
-NOT_SAVED = ("only", "skip", "level", "require-complete", "baseline", "update-baseline", "out", "deadline")
 _NOTHING_SECRET = Masker()
-_DATA = ("seed", "timeout", "wait")
-_REACHING = re.compile("COMMAND|CMD|ADDR|HOST|IMAGE|URL|FLAG|^$")
-
-
-def is_data(suite: Suite, flag: Flag) -> bool:
-    """Whether it only says what to send. The others choose what is started or reached, or what may be done to it."""
-    if flag.name in flags_of(CheckOptions):
-        return flag.name in _DATA
-    return flag.name not in suite.reaching and not (flag.kind is str and _REACHING.search(flag.metavar))
 
 
 class Snapshot:
@@ -48,7 +39,7 @@ class Snapshot:
             flag: flag.dump(source)
             for source, data in ((as_given, False), (in_effect, True))
             for flag in given_flags(source)
-            if flag.name not in NOT_SAVED and is_data(suite, flag) == data
+            if flag.use is not Use.GATE and suite.is_data(flag) == data
         }
         self._contents: dict[Path, dict[Path, bytes]] = {}
         for path, files in input_files(in_effect).items():
@@ -58,7 +49,7 @@ class Snapshot:
 
     def with_failure(self, result: Result, seen_during: str) -> SavedFailure:
         options = {
-            flag.name: (_NOTHING_SECRET if flag.names_paths else self._masker).data(value, whole=True)
+            flag.name: (_NOTHING_SECRET if flag.path else self._masker).data(value, whole=True)
             for flag, value in self._options.items()
         }
         whole = {flag.name: value for flag, value in self._options.items() if value != options[flag.name]}

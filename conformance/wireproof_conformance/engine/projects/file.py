@@ -10,8 +10,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from wireproof_conformance.engine.declaration import Flag, Scope, flags_of
 from wireproof_conformance.engine.judge import selected_ids
-from wireproof_conformance.engine.option_table import Flag, flags_of
 from wireproof_conformance.engine.options import CheckOptions
 from wireproof_conformance.engine.suite import Suite, load_suite
 from wireproof_protos.documents import Document, read_document
@@ -22,8 +22,7 @@ FILE_NAMES = ("wireproof.yaml", "wireproof.yml", "wireproof.json")
 MOST_CASES = 1000
 
 _COMMON = flags_of(CheckOptions)
-WHOLE_PROJECT = ("level", "require-complete", "baseline", "out", "seed", "deadline")
-_COMMON_IN_A_CASE = ("only", "skip", "timeout")
+WHOLE_PROJECT = [name for name, flag in _COMMON.items() if flag.scope is Scope.RUN and name != "update-baseline"]
 _CASE_KEYS = ("glob", "exclude", "case")
 _FROM_ENVIRONMENT = ("address", "image")
 
@@ -161,7 +160,7 @@ class _Reader:
 
     def _known(self, suite: Suite, settings: Settings, others: Collection[str], *, in_case: bool) -> Settings:
         """By the flags' own names."""
-        names = {alias: flag.name for flag in flags_of(suite.options).values() for alias in (flag.name, *flag.aliases)}
+        names = {name: flag for flag in flags_of(suite.options).values() for name in flag.names}
         for name, setting in settings.items():
             if name not in names:
                 hint = (
@@ -172,13 +171,13 @@ class _Reader:
                 raise self._error(
                     setting.keys, "the gate could never fail. Give --update-baseline on the command line."
                 )
-            if name in WHOLE_PROJECT and setting.keys[0] in ("targets", "cases"):
+            if names[name].scope is Scope.RUN and setting.keys[0] in ("targets", "cases"):
                 raise self._error(setting.keys, "this holds for the whole project. Move it to the top level.")
-            if in_case and name in _COMMON and name not in _COMMON_IN_A_CASE:
+            if in_case and names[name].scope is Scope.TARGET:
                 raise self._error(
                     setting.keys, "all cases share their target. Move this up, or add one under `targets`."
                 )
-        return {names[name]: setting for name, setting in settings.items()}
+        return {names[name].name: setting for name, setting in settings.items()}
 
     def _drafts(self, suite: Suite, cases: _Setting) -> dict[str, _Draft]:
         if not isinstance(cases.value, list) or not cases.value:

@@ -11,8 +11,9 @@ from pathlib import Path
 from wireproof_conformance import interrupts
 from wireproof_conformance.engine.baseline_file import load_baseline
 from wireproof_conformance.engine.conclusion import conclude
+from wireproof_conformance.engine.declaration import Use, command_line, flags_of
 from wireproof_conformance.engine.judge import INTERRUPTED, OUT_OF_TIME, Observer, select, selected_ids, unjudged
-from wireproof_conformance.engine.options import CheckOptions, command_line
+from wireproof_conformance.engine.options import CheckOptions
 from wireproof_conformance.engine.output import Recorder, clear, transcript_file
 from wireproof_conformance.engine.projects.file import Project, ProjectCase, ProjectTarget
 from wireproof_conformance.engine.runner import Examination, blank_report, cut_short_by, examine, judging
@@ -25,7 +26,8 @@ from wireproof_reports.saved_failure import SavedFailure
 
 DEFAULT_BASELINE = Path("wireproof-baseline.yaml")
 
-_FOR_EVERY_CASE = ("seed", "timeout", "wait")
+OVERRIDES = [flag for flag in flags_of(CheckOptions).values() if flag.use in (Use.DATA, Use.GATE)]
+"""What a command may set for a whole project."""
 
 
 def gate_options(project: Project, overrides: Mapping[str, object]) -> CheckOptions:
@@ -73,7 +75,8 @@ def check_project(
         baseline = load_baseline(options.baseline, "+".join(suites), may_be_new=options.update_baseline, project=True)
     ids = [requirement.id for target in targets for requirement in target.suite.catalogue]
     selected = select(ids, options, suites[0] if len(suites) == 1 else "")
-    shared = {name: overrides[name] for name in _FOR_EVERY_CASE if name in overrides} | {"level": options.level}
+    for_every_case = [flag.field for flag in OVERRIDES if flag.use is Use.DATA and flag.field in overrides]
+    shared = {name: overrides[name] for name in for_every_case} | {"level": options.level}
     until = options.end_of_run(sum(len(target.cases) for target in targets))
     elsewhere = "" if project.folder.resolve() == Path.cwd() else f"cd {shlex.quote(str(project.folder))} && "
     with transcript_file(options.out) as record, contextlib.chdir(project.folder):

@@ -5,9 +5,9 @@ import contextlib
 import msgpack
 
 from wireproof_conformance.engine import MAY, SHOULD, Failed, Impact, Unsupported, show
-from wireproof_conformance.nomad.blame import check, tolerated
 from wireproof_conformance.nomad.checks.config import schema_of
 from wireproof_conformance.nomad.configuring import NOT_MSGPACK, changed
+from wireproof_conformance.nomad.consequences import check, tolerated
 from wireproof_conformance.nomad.made_up import WORD
 from wireproof_conformance.nomad.session import PluginSession
 from wireproof_protos.nomad.config import wire_form

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from wireproof_conformance.engine import MAY, MUST, Impact, Inconclusive, Unsupported, for_all, show
-from wireproof_conformance.nomad.blame import ABORT, DEAD_AND_LATE, check
 from wireproof_conformance.nomad.configuring import changed, refused
+from wireproof_conformance.nomad.consequences import ABORT, DEAD_AND_LATE, check
 from wireproof_conformance.nomad.encodings import other_encodings
 from wireproof_conformance.nomad.made_up import bodies, one_change_each
 from wireproof_conformance.nomad.plugin import Answer, Hung

@@ -3,7 +3,7 @@
 import ipaddress
 
 from wireproof_conformance.engine import MUST, SHOULD, Failed, Unsupported, expect, show
-from wireproof_conformance.nomad.blame import ABORT, CRASH, blame, check, tolerated
+from wireproof_conformance.nomad.consequences import ABORT, CRASH, check, tolerated
 from wireproof_conformance.nomad.launcher import LATE_HANDSHAKE, NO_HANDSHAKE
 from wireproof_conformance.nomad.session import PluginSession
 from wireproof_protos.address import Address
@@ -15,7 +15,7 @@ def _judge_first_launch(session: PluginSession) -> None:
     failures = session.instances.first_launch.failures
     for requirement_id in (session.run.requirement_id, LATE_HANDSHAKE, NO_HANDSHAKE):
         if requirement_id in failures:
-            blame(session.run, requirement_id, failures[requirement_id])
+            raise session.run.blame(requirement_id, failures[requirement_id])
 
 
 @check("NOM-HS-001", MUST, "The first line on stdout is the handshake, with nothing before it.", ABORT, launches=True)

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from wireproof_conformance.engine import MUST, SHOULD, Inconclusive, NotRun, expect
-from wireproof_conformance.nomad.blame import ABORT, SKIP, check, tolerated
+from wireproof_conformance.nomad.consequences import ABORT, SKIP, check, tolerated
 from wireproof_conformance.nomad.plugin import Plugin
 from wireproof_conformance.nomad.session import PluginSession
 from wireproof_protos.nomad.methods import PLUGIN_INFO

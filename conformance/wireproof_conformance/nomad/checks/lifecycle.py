@@ -7,7 +7,7 @@ from pathlib import Path
 
 from wireproof_conformance.engine import MAY, MUST, SHOULD, Failed, Impact, Inconclusive, NotRun, Unsupported, expect
 from wireproof_conformance.engine.process import Process
-from wireproof_conformance.nomad.blame import ABORT, HANG, check, tolerated
+from wireproof_conformance.nomad.consequences import ABORT, HANG, check, tolerated
 from wireproof_conformance.nomad.plugin import Answer, Plugin
 from wireproof_conformance.nomad.session import PluginSession
 from wireproof_protos.nomad import methods

@@ -1,7 +1,7 @@
 """NOM-SCH: the plugin's schema and, for a driver, the schema of its tasks."""
 
 from wireproof_conformance.engine import MAY, MUST, SHOULD, Failed, Inconclusive, NotRun, Unsupported
-from wireproof_conformance.nomad.blame import ABORT, CRASH, NO_TASKS, check, tolerated
+from wireproof_conformance.nomad.consequences import ABORT, CRASH, NO_TASKS, check, tolerated
 from wireproof_conformance.nomad.description import FATAL_RULES, read_offered, schema_failure
 from wireproof_conformance.nomad.session import PluginSession
 from wireproof_protos.nomad.audit import Finding, Rule, audit

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from wireproof_conformance.engine import MUST, Failed, Impact, Inconclusive, Unsupported
-from wireproof_conformance.nomad.blame import DEAD, DEAD_AND_LATE, SPINS, check, wants_config
+from wireproof_conformance.nomad.consequences import DEAD, DEAD_AND_LATE, SPINS, check, wants_config
 from wireproof_conformance.nomad.plugin import Plugin, Stream
 from wireproof_conformance.nomad.session import PluginSession
 from wireproof_protos.nomad.devices import UNITS, attribute_faults, missing_names

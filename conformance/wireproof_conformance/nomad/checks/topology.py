@@ -6,8 +6,8 @@ from hypothesis.strategies import SearchStrategy
 
 from wireproof_conformance.engine import MUST, SHOULD, Failed, Impact, for_all
 from wireproof_conformance.nomad import topologies
-from wireproof_conformance.nomad.blame import DEAD_AND_LATE, check, tolerated
 from wireproof_conformance.nomad.configuring import refused
+from wireproof_conformance.nomad.consequences import DEAD_AND_LATE, check, tolerated
 from wireproof_conformance.nomad.session import PluginSession
 from wireproof_conformance.nomad.topologies import AWKWARD, PLAIN, WITHOUT_NODES
 from wireproof_protos.nomad.methods import PLUGIN_INFO

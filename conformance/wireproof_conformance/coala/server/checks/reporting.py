@@ -61,7 +61,7 @@ def _client_metrics(session: ServerSession, training: Training, number: int) -> 
     latest = {upload.header.client_id: upload.header.content.metric for upload in uploads}
     if not all(metric.client_id for metric in latest.values()):
         failure = Failed("config.track", expected="true", received="false", exchange=training.phases[0].exchange)
-        raise session.blame("FL-OPS-004", failure)
+        raise session.run.blame("FL-OPS-004", failure)
     return list(latest.values())
 
 

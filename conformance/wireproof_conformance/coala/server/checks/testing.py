@@ -31,7 +31,7 @@ def client_tests(session: ServerSession) -> list[Phase]:
         raise NotRun(f"The run was stopped after {rounds} rounds, before the first test was due.", option="--settings")
     expected = f"a TEST after round {every - 1}" if training.stopped else "a TEST after its last round"
     failure = Failed("The run", expected=expected, received="none", exchange=training.exchange)
-    raise session.blame("FL-TEST-001", failure)
+    raise session.run.blame("FL-TEST-001", failure)
 
 
 @reads_a_run(

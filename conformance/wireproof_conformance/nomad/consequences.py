@@ -1,10 +1,10 @@
-"""Puts each fault on the one requirement that it breaks, and says what the real agent would do about it."""
+"""What the real agent would do about each fault."""
 
 import functools
 from collections.abc import Callable, Iterable
-from typing import Any, NoReturn
+from typing import Any
 
-from wireproof_conformance.engine import Failed, Inconclusive, NotRun, Run, requirement
+from wireproof_conformance.engine import Failed, Inconclusive, NotRun, requirement
 from wireproof_conformance.engine.requirements import Check
 from wireproof_conformance.nomad.plugin import Answer
 from wireproof_protos.pb.nomad_base import SetConfigRequest
@@ -29,16 +29,6 @@ def on_refusal(request: SetConfigRequest) -> str:
     return DEAD_AND_LATE if request.HasField("nomad_config") else ABORT
 
 
-def blame(run: Run, requirement_id: str, failure: Failed) -> NoReturn:
-    """Fail that requirement, whichever check is running, and block the running one."""
-    run.charge(requirement_id, failure)
-    raise blocked_by(requirement_id)
-
-
-def blocked_by(requirement_id: str) -> NotRun:
-    return NotRun(f"It builds on {requirement_id}, which failed.", blocked_by=requirement_id)
-
-
 def wants_config(reason: str, answers: Iterable[Answer]) -> NotRun | Inconclusive:
     """A plugin may refuse a config that was made up. One that dies of it has itself kept the check from a verdict."""
     outcome = Inconclusive if any(answer.died for answer in answers) else NotRun
@@ -46,17 +36,13 @@ def wants_config(reason: str, answers: Iterable[Answer]) -> NotRun | Inconclusiv
 
 
 def check(id_: str, level: Level, text: str, consequence: str = "", **marks: Any) -> Callable[[Check], Any]:
-    """Like `requirement`, for checks whose shared preparation may blame their own requirement."""
+    """Like `requirement`, with a consequence that also holds if the plugin dies."""
 
     def mark(body: Check) -> Any:
         @functools.wraps(body)
         def judged(session: Any) -> None:
             try:
                 body(session)
-            except NotRun as blocked:
-                if blocked.blocked_by == id_:
-                    raise session.run.charges[id_] from None
-                raise
             except Failed as failure:
                 failure.consequence = failure.consequence or consequence
                 raise
