@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from wireproof_conformance.engine.requirements import Impact, Requirement
-from wireproof_conformance.engine.suite import load_suite
+from wireproof_conformance.engine.authoring.requirements import Impact, Requirement
+from wireproof_conformance.engine.authoring.suite import load_suite
 
 _TABLE = re.compile(r"(<!-- requirements of ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 _SWITCHES = {Impact.SAFE: "", Impact.STATEFUL: "`--disposable`", Impact.HAZARDOUS: "`--hazards`"}

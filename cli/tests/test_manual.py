@@ -10,7 +10,7 @@ import pytest
 
 from docs.generate import with_current_tables
 from wireproof.commands.saved import write_matrix
-from wireproof_conformance.engine.suite import load_suite
+from wireproof_conformance.engine.authoring.suite import load_suite
 from wireproof_reference.services import SERVICES
 
 ROOT = Path(__file__).parents[2]

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+from wireproof_conformance.engine.authoring.suite import load_suite
 from wireproof_conformance.engine.sockets import free_address, refusal
-from wireproof_conformance.engine.suite import load_suite
 from wireproof_protos.address import Address
 
 DEFECTS = {

@@ -3,8 +3,8 @@
 import pytest
 
 from wireproof.commands.selftest import musts_without_a_defect, try_defect
-from wireproof_conformance.engine.runner import check
-from wireproof_conformance.engine.suite import load_suite
+from wireproof_conformance.engine.authoring.suite import load_suite
+from wireproof_conformance.engine.running.one_target import check
 from wireproof_reference.services import SERVICES, load_service
 from wireproof_reports.model import Status, Verdict
 

@@ -9,10 +9,10 @@ import uuid
 
 import pytest
 
-from wireproof_conformance import interrupts
+from wireproof_conformance.engine.authoring.suite import load_suite
 from wireproof_conformance.engine.process import kill_marked, processes_with
 from wireproof_conformance.engine.sockets import wait_for
-from wireproof_conformance.engine.suite import load_suite
+from wireproof_protos.plumbing import interrupts
 from wireproof_reference.services import SERVICES
 from wireproof_reports.files import load_report
 

@@ -11,11 +11,11 @@ import pytest
 
 import wireproof
 from wireproof_conformance.engine import CheckOptions
-from wireproof_conformance.engine.containers import client
-from wireproof_conformance.engine.containers.target import ImageTarget
 from wireproof_conformance.engine.process import Process
 from wireproof_conformance.engine.sockets import free_address
 from wireproof_conformance.engine.targets import NotListening
+from wireproof_conformance.engine.targets.containers import client
+from wireproof_conformance.engine.targets.containers.target import ImageTarget
 from wireproof_conformance.engine.transcript import Transcript
 
 
@@ -72,7 +72,7 @@ def test_a_fixed_port_of_the_shared_network_must_be_free():
 
 
 def test_a_port_proxy_that_accepts_and_hangs_up_is_not_yet_the_server(tmp_path, monkeypatch):
-    monkeypatch.setattr("wireproof_conformance.engine.containers.target.PROXY_SECONDS", 60)
+    monkeypatch.setattr("wireproof_conformance.engine.targets.containers.target.PROXY_SECONDS", 60)
     target = ImageTarget(CheckOptions(image="mine {port}"), tmp_path / "dir", 0.2, Transcript())
 
     with socket.create_server((target.address.host, target.address.port)) as proxy:

@@ -8,12 +8,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from wireproof.commands.simulate import run_simulation
-from wireproof_conformance.engine import Suite, runner
-from wireproof_conformance.engine.arguments import OptionValue, Word, as_flags, parse_options
-from wireproof_conformance.engine.conclusion import require_a_verdict
-from wireproof_conformance.engine.projects import run as project_run
-from wireproof_conformance.engine.projects.file import find_project, load_project
-from wireproof_conformance.engine.suite import load_suite
+from wireproof_conformance.engine import Suite
+from wireproof_conformance.engine.authoring.suite import load_suite
+from wireproof_conformance.engine.options.command_line import OptionValue, Word, as_flags, parse_options
+from wireproof_conformance.engine.output.conclusion import require_a_verdict
+from wireproof_conformance.engine.running import one_target as runner
+from wireproof_conformance.engine.running import project as project_run
+from wireproof_conformance.engine.running.project_file import find_project, load_project
 from wireproof_conformance.references import Reference, serve
 from wireproof_protos.errors import InputError
 from wireproof_reports.model import Report, Result, Status, Verdict

@@ -11,8 +11,8 @@ from typing import Annotated
 
 import typer
 
-from wireproof_conformance import interrupts
 from wireproof_protos.errors import InputError
+from wireproof_protos.plumbing import interrupts
 
 COULD_NOT_RUN = 2
 
@@ -219,7 +219,7 @@ def main() -> None:
     try:
         app(prog_name="wireproof")
     except InputError as error:
-        from wireproof_protos.plain import Masker
+        from wireproof_protos.plumbing.masking import Masker
         from wireproof_reports.summary import one_line
 
         print(f"wireproof: {one_line(Masker().text(str(error), sys.maxsize))}", file=sys.stderr)

@@ -9,9 +9,9 @@ import grpc
 import numpy as np
 
 from wireproof_conformance.coala.listener import ACCEPTED, Listener
+from wireproof_conformance.engine.authoring.suite import load_suite
 from wireproof_conformance.engine.grpc_client import Connection
-from wireproof_conformance.engine.runner import check
-from wireproof_conformance.engine.suite import load_suite
+from wireproof_conformance.engine.running.one_target import check
 from wireproof_conformance.engine.transcript import Transcript
 from wireproof_protos.address import LOOPBACK, Address
 from wireproof_protos.coala.dialects import COALA

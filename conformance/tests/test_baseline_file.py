@@ -7,10 +7,10 @@ import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from wireproof_conformance.engine.baseline_file import load_baseline, save_baseline
-from wireproof_conformance.engine.comments import with_comments
-from wireproof_protos.documents import dump_documents, parse_documents
+from wireproof_conformance.engine.output.baseline_file import load_baseline, save_baseline
+from wireproof_conformance.engine.output.comments import with_comments
 from wireproof_protos.errors import InputError
+from wireproof_protos.plumbing.documents import dump_documents, parse_documents
 from wireproof_reports.baseline import Baseline
 
 SAMPLE = Path(__file__).parent / "samples/baseline-1.yaml"

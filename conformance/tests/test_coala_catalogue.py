@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from wireproof_conformance.engine.suite import load_suite
+from wireproof_conformance.engine.authoring.suite import load_suite
 from wireproof_reports.files import load_report
 from wireproof_reports.model import Status
 

@@ -9,7 +9,7 @@ import pytest
 from conformance.tests.coala_targets import SimpleServer, call, ids, listening, run_suite, serving
 from wireproof_conformance.coala import calls
 from wireproof_conformance.coala.listener import ACCEPTED
-from wireproof_conformance.engine.conclusion import require_a_verdict
+from wireproof_conformance.engine.output.conclusion import require_a_verdict
 from wireproof_conformance.engine.sockets import free_address
 from wireproof_protos.coala.dialects import COALA
 from wireproof_protos.coala.settings import Settings

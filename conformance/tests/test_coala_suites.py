@@ -16,9 +16,9 @@ import pytest
 from conformance.tests.coala_targets import DATA, SimpleServer, call, ids, listening, run_suite
 from wireproof_conformance.coala.listener import ACCEPTED
 from wireproof_conformance.engine import reference_command
+from wireproof_conformance.engine.authoring.suite import load_suite
 from wireproof_conformance.engine.process import Process
 from wireproof_conformance.engine.sockets import free_address
-from wireproof_conformance.engine.suite import load_suite
 from wireproof_protos.address import LOOPBACK
 from wireproof_protos.coala.models import read_model
 from wireproof_protos.coala.writer import RELU, linear, sequential, write_model

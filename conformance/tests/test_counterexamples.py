@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import Bundle, RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from wireproof_conformance.engine import CheckOptions, Failed, Run, expect, for_all, run_machine
-from wireproof_conformance.engine.runner import check
-from wireproof_conformance.engine.suite import load_suite
+from wireproof_conformance.engine.authoring.suite import load_suite
+from wireproof_conformance.engine.running.one_target import check
 from wireproof_conformance.engine.transcript import Redactor, Transcript
 from wireproof_conformance.nomad.topologies import AWKWARD
 from wireproof_protos.nomad.topology import Topology

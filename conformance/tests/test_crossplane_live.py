@@ -12,7 +12,7 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from conformance.tests.crossplane_functions import serving
 from wireproof_conformance.crossplane.options import FunctionOptions
 from wireproof_conformance.crossplane.suite import SAMPLE_FILES, SUITE
-from wireproof_conformance.engine.runner import check
+from wireproof_conformance.engine.running.one_target import check
 from wireproof_protos.address import LOOPBACK, Address
 from wireproof_protos.crossplane import RUN_FUNCTION, fatal_result
 from wireproof_protos.wellknown import from_struct

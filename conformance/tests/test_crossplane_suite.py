@@ -17,7 +17,7 @@ from wireproof_conformance.crossplane.options import FunctionOptions
 from wireproof_conformance.crossplane.suite import SAMPLE_FILES, SUITE
 from wireproof_conformance.engine import reference_command
 from wireproof_conformance.engine.process import Process
-from wireproof_conformance.engine.runner import check
+from wireproof_conformance.engine.running.one_target import check
 from wireproof_protos.errors import InputError
 from wireproof_protos.pb import crossplane as pb
 from wireproof_protos.wellknown import from_struct

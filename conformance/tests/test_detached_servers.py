@@ -11,9 +11,10 @@ from pathlib import Path
 import pytest
 
 from conformance.tests.toy.suite import SUITE as TOY
-from wireproof_conformance.engine import reference_command, targets
-from wireproof_conformance.engine.runner import check
-from wireproof_conformance.engine.suite import load_suite
+from wireproof_conformance.engine import reference_command
+from wireproof_conformance.engine.authoring.suite import load_suite
+from wireproof_conformance.engine.running.one_target import check
+from wireproof_conformance.engine.targets import command as targets
 from wireproof_reports.model import Status
 
 pytestmark = pytest.mark.skipif(not shutil.which("setsid"), reason="needs Linux")

@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 from conformance.tests.toy.suite import SECRET, SUITE
-from wireproof_conformance.engine.options import CheckOptions, GateLevel
+from wireproof_conformance.engine.options.common import CheckOptions, GateLevel
 from wireproof_conformance.engine.process import Process
-from wireproof_conformance.engine.runner import check
+from wireproof_conformance.engine.running.one_target import check
 from wireproof_conformance.engine.sockets import free_address, refusal, wait_for
 from wireproof_protos.errors import InputError
 from wireproof_protos.plumbing.out_folder import OutFolder

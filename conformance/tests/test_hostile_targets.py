@@ -8,10 +8,9 @@ from pathlib import Path
 import pytest
 
 from wireproof_conformance.crossplane.suite import SAMPLE_FILES, SUITE
-from wireproof_conformance.engine import memory
 from wireproof_conformance.engine.grpc_client import Connection
-from wireproof_conformance.engine.process import Process
-from wireproof_conformance.engine.runner import check
+from wireproof_conformance.engine.process import Process, memory
+from wireproof_conformance.engine.running.one_target import check
 from wireproof_conformance.engine.sockets import free_address, refusal, wait_for
 from wireproof_protos.errors import InputError
 from wireproof_reports.model import Status

@@ -7,9 +7,9 @@ from unittest import mock
 
 import pytest
 
-from wireproof_conformance import interrupts
 from wireproof_conformance.engine import grpc_client
 from wireproof_conformance.engine.sockets import free_address, wait_for
+from wireproof_protos.plumbing import interrupts
 
 
 def terminate():

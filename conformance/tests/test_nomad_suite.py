@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from wireproof_conformance.engine import reference_command
 from wireproof_conformance.engine.grpc_client import NO_SUCH_METHOD
 from wireproof_conformance.engine.process import Process
-from wireproof_conformance.engine.runner import check
+from wireproof_conformance.engine.running.one_target import check
 from wireproof_conformance.engine.sockets import free_address, wait_for
 from wireproof_conformance.nomad.made_up import bodies, one_change_each, plainest
 from wireproof_conformance.nomad.suite import SUITE

@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from wireproof_conformance import interrupts
 from wireproof_conformance.engine.process import Process
-from wireproof_conformance.engine.program import KEPT_BYTES
+from wireproof_conformance.engine.process.program import KEPT_BYTES
+from wireproof_protos.plumbing import interrupts
 
 
 def python(code):

@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 from conformance.tests.crossplane_functions import write_example
-from wireproof_conformance.engine.declaration import command_line
-from wireproof_conformance.engine.projects.file import find_project, load_project
+from wireproof_conformance.engine.options.declaration import command_line
+from wireproof_conformance.engine.running.project_file import find_project, load_project
 from wireproof_protos.errors import InputError
 
 HEAD = "suite: crossplane\nexec: ./fn\n"

@@ -13,8 +13,8 @@ import yaml
 
 from conformance.tests.crossplane_functions import obedient, serving, write_example
 from wireproof_conformance.crossplane.suite import SUITE
-from wireproof_conformance.engine.projects.file import load_project
-from wireproof_conformance.engine.projects.run import check_project
+from wireproof_conformance.engine.running.project import check_project
+from wireproof_conformance.engine.running.project_file import load_project
 from wireproof_conformance.engine.sockets import free_address
 from wireproof_protos.crossplane import RESOURCE_NAME_ANNOTATION
 from wireproof_protos.errors import InputError
@@ -71,7 +71,7 @@ def test_each_requirement_has_one_result_that_holds_its_cases(run):
 
 
 def test_what_does_not_depend_on_the_case_runs_once_and_still_blocks(run):
-    report = run({"only": ["XFN-ROB-001", "XFN-OPS-001"]})
+    report = run({"only": ["XFN-ROB-001", "XFN-OPS-001"], "disposable": True})
 
     assert statuses(report["XFN-ROB-001"]) == {"": "passed"}
     assert "XFN-ROB-001@example/b" not in checked() >= {"XFN-ROB-001@example/a", "XFN-OPS-001@example/b"}
@@ -209,7 +209,7 @@ def test_a_target_that_cannot_be_reached_costs_neither_the_report_nor_the_baseli
     assert not BASELINE.exists()
     with pytest.raises(InputError, match="gone/example/a: cannot connect"):
         run({"address": None, "targets": targets}, chosen=["gone"])
-    assert [path for path in Path("wireproof-report").rglob("*") if path.is_file()] == []
+    assert [path for path in Path("wireproof-report").rglob("[!.]*") if path.is_file()] == []
 
 
 def test_a_bad_file_of_the_last_case_is_found_before_anything_starts(run):

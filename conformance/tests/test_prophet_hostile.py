@@ -7,7 +7,7 @@ import time
 import pytest
 
 from conformance.tests.prophet_servers import bodies, listening, proxy, reference
-from wireproof_conformance.engine.runner import check
+from wireproof_conformance.engine.running.one_target import check
 from wireproof_conformance.prophet import limits
 from wireproof_conformance.prophet.suite import REFERENCE_SETTINGS, SUITE
 from wireproof_protos.pb import prophet_meta as meta

@@ -13,7 +13,7 @@ import pytest
 
 from conformance.tests.prophet_servers import CLOSE, PATIENCE, bootstrap, listening, proxy, reference
 from wireproof_conformance.engine import Impact, reference_command
-from wireproof_conformance.engine.runner import check
+from wireproof_conformance.engine.running.one_target import check
 from wireproof_conformance.engine.sockets import free_address
 from wireproof_conformance.prophet.link import in_go_layout
 from wireproof_conformance.prophet.suite import REFERENCE_SETTINGS, SUITE

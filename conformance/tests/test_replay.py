@@ -11,9 +11,9 @@ import pytest
 from conformance.tests.crossplane_functions import obedient, serving, write_example
 from conformance.tests.toy.suite import SUITE as TOY
 from wireproof_conformance.crossplane.suite import SUITE as CROSSPLANE
-from wireproof_conformance.engine.failures.replay import replay
-from wireproof_conformance.engine.runner import check
-from wireproof_conformance.engine.suite import load_suite
+from wireproof_conformance.engine.authoring.suite import load_suite
+from wireproof_conformance.engine.running.one_target import check
+from wireproof_conformance.engine.running.replay import replay
 from wireproof_protos.errors import InputError
 from wireproof_reports.saved_failure import SavedFailure, load_failure
 

@@ -15,12 +15,12 @@ import trustme
 from conformance.tests.crossplane_functions import serving, write_example
 from conformance.tests.toy.suite import SUITE as TOY
 from wireproof_conformance.crossplane.suite import SUITE as CROSSPLANE
-from wireproof_conformance.engine.runner import check
-from wireproof_conformance.engine.secrets import hide_secrets
+from wireproof_conformance.engine.options.secrets import hide_secrets
+from wireproof_conformance.engine.running.one_target import check
 from wireproof_conformance.nomad.suite import SUITE as NOMAD
 from wireproof_protos.errors import InputError
 from wireproof_protos.pb import crossplane as pb
-from wireproof_protos.plain import Masker
+from wireproof_protos.plumbing.masking import Masker
 
 SECRET = "s3cr3t/of the+day-0123456789"
 

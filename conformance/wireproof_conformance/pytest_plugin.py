@@ -21,7 +21,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     if arguments := config.getoption("--wireproof"):
-        from wireproof_conformance.engine.hosted import attach
+        from wireproof_conformance.engine.running.under_pytest import attach
 
         attach(config, arguments)
 

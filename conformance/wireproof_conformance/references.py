@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from wireproof_conformance.engine.arguments import OptionValue, as_flags
+from wireproof_conformance.engine.authoring.suite import reference_command
+from wireproof_conformance.engine.options.command_line import OptionValue, as_flags
 from wireproof_conformance.engine.process import Process
-from wireproof_conformance.engine.suite import reference_command
 from wireproof_protos.address import LOOPBACK, Address
 from wireproof_protos.errors import InputError
 from wireproof_protos.nomad.handshake import COOKIE_VARIABLE

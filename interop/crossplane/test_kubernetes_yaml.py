@@ -8,8 +8,8 @@ from pathlib import Path
 
 from interop.crossplane.installs import YAML_TO_JSON
 from protos.tests.kubernetes_yaml_cases import CASES, REFUSED
-from wireproof_protos.documents import dump_documents, parse_documents
 from wireproof_protos.errors import InputError
+from wireproof_protos.plumbing.documents import dump_documents, parse_documents
 
 PIECES = [*"0001789-+._eExXoObBfyYnN:~", "inf", "nan", "null", "on", "e38", "e308", "9" * 9, "7" * 11, "2024-01-02"]
 TAGS = ["!!int", "!!float", "!!bool", "!!str", "!!null", "!!binary", "!", "!own"]
@@ -28,7 +28,7 @@ def theirs(texts):
 
 def ours(text):
     try:
-        [document] = parse_documents(text.encode(), Path("case.yaml"), repeated_keys=True)
+        [document] = parse_documents(text.encode(), Path("case.yaml"), kubernetes=True)
         # The reader of requests refuses these, and names the key.
         return as_sent(json.dumps(document.data, allow_nan=False))
     except (InputError, ValueError):

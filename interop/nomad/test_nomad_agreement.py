@@ -7,7 +7,7 @@ import pytest
 
 from interop.checking import ROOT
 from interop.nomad.agent import RECORDING, REFERENCE, agent_with
-from wireproof_conformance.engine.runner import check
+from wireproof_conformance.engine.running.one_target import check
 from wireproof_conformance.engine.sockets import wait_for
 from wireproof_conformance.nomad import blame
 from wireproof_conformance.nomad.suite import SUITE

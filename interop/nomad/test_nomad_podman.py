@@ -5,8 +5,8 @@ from pathlib import Path
 from interop.checking import check
 from interop.nomad.agent import agent_with
 from interop.nomad.installs import PODMAN_PLUGIN
-from wireproof_protos.documents import read_document
 from wireproof_protos.nomad.presets import PRESETS
+from wireproof_protos.plumbing.documents import read_document
 from wireproof_reference.nomad.host.core import Fate, HostCore
 from wireproof_reference.nomad.host.driver import load_plugin
 from wireproof_reports.model import Status, Verdict

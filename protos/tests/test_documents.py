@@ -4,8 +4,8 @@ import pytest
 from pydantic import BaseModel, ConfigDict
 
 from protos.tests.kubernetes_yaml_cases import CASES, REFUSED
-from wireproof_protos.documents import dump_documents, read_document, read_documents
 from wireproof_protos.errors import InputError
+from wireproof_protos.plumbing.documents import dump_documents, read_document, read_documents
 
 
 class Rack(BaseModel):
@@ -106,9 +106,9 @@ def test_a_missing_file_is_named(tmp_path):
 def test_a_manifest_reads_as_in_kubernetes(file, text):
     if CASES[text] is REFUSED:
         with pytest.raises(InputError, match=r"site\.yaml"):
-            read_document(file(text), repeated_keys=True)
+            read_document(file(text), kubernetes=True)
     else:
-        assert read_document(file(text), repeated_keys=True).data == CASES[text]
+        assert read_document(file(text), kubernetes=True).data == CASES[text]
 
 
 def test_our_own_formats_do_not_take_over_the_habits_of_kubernetes(file):
@@ -128,14 +128,14 @@ def test_json_reads_as_json(file, manifest, encoding, escaped):
     }
     text = json.dumps(data, indent="\t", ensure_ascii=escaped).replace("/", "\\/").replace("1e+30", "1e30")
 
-    assert read_document(file(f"\t{text}\n\t\n".encode(encoding)), repeated_keys=manifest).data == data
+    assert read_document(file(f"\t{text}\n\t\n".encode(encoding)), kubernetes=manifest).data == data
 
 
 @pytest.mark.parametrize("manifest", [False, True])
 def test_text_that_is_written_reads_back_as_text(file, manifest):
     data = {text: text for text in ("y", "on", "08", "0o17", "-.5", "1e3", "012345678901", "", "<<", "12:30")}
 
-    assert read_document(file(dump_documents([data])), repeated_keys=manifest).data == data
+    assert read_document(file(dump_documents([data])), kubernetes=manifest).data == data
 
 
 @pytest.mark.parametrize(

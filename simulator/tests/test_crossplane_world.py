@@ -11,8 +11,8 @@ import pytest
 import yaml
 
 import wireproof_conformance.crossplane
-from wireproof_protos.documents import Document
 from wireproof_protos.errors import InputError
+from wireproof_protos.plumbing.documents import Document
 from wireproof_simulator.crossplane.defects import DEFECTS
 from wireproof_simulator.crossplane.invariants import INVARIANTS
 from wireproof_simulator.crossplane.manifests import BUILT_IN

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from wireproof_protos.documents import parse_documents
+from wireproof_protos.plumbing.documents import parse_documents
 from wireproof_simulator.scenario.load import setup_of
 from wireproof_simulator.simulate import simulate
 

@@ -8,14 +8,14 @@ from wireproof.commands import project
 from wireproof.commands.early import path_after, starts_a_run
 from wireproof.commands.outcome import add_to_job_summary, show_outcome
 from wireproof.commands.progress import watching_checks
-from wireproof_conformance.engine.arguments import check_command, command_of
-from wireproof_conformance.engine.options import CheckOptions
-from wireproof_conformance.engine.output import clear
-from wireproof_conformance.engine.projects.file import find_project, output_folder
-from wireproof_conformance.engine.runner import check
-from wireproof_conformance.engine.suite import Suite, load_suite
+from wireproof_conformance.engine.authoring.suite import Suite, load_suite
+from wireproof_conformance.engine.options.command_line import check_command, command_of
+from wireproof_conformance.engine.options.common import CheckOptions
+from wireproof_conformance.engine.output.folder import clear
+from wireproof_conformance.engine.running.one_target import check
+from wireproof_conformance.engine.running.project_file import find_project, output_folder
 from wireproof_protos.errors import InputError
-from wireproof_protos.plain import Masker
+from wireproof_protos.plumbing.masking import Masker
 from wireproof_reference.services import SERVICES, load_service
 from wireproof_reports.markdown import escape
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from rich.console import Console
 
 from wireproof.commands.background import Background
-from wireproof_conformance import interrupts
-from wireproof_conformance.engine.suite import load_suite
+from wireproof_conformance.engine.authoring.suite import load_suite
 from wireproof_protos.errors import InputError
+from wireproof_protos.plumbing import interrupts
 from wireproof_protos.plumbing.out_folder import OutFolder, write_own
 from wireproof_reference.services import SERVICES, load_service
 from wireproof_reports.files import load_report

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from wireproof_conformance.engine.suite import load_suite, suite_names
+from wireproof_conformance.engine.authoring.suite import load_suite, suite_names
 from wireproof_protos.errors import InputError, suggestion
 from wireproof_reference.defects import Defects
 from wireproof_reference.services import SERVICES, load_service

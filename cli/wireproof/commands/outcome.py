@@ -8,8 +8,8 @@ from typing import NoReturn
 import typer
 from rich.console import Console
 
-from wireproof_conformance.engine.conclusion import may_update_baseline, require_a_verdict
-from wireproof_conformance.engine.options import CheckOptions
+from wireproof_conformance.engine.options.common import CheckOptions
+from wireproof_conformance.engine.output.conclusion import may_update_baseline, require_a_verdict
 from wireproof_reports.markdown import render_job_summary
 from wireproof_reports.model import Report
 from wireproof_reports.terminal import print_report

@@ -12,8 +12,8 @@ from wireproof_reports.model import Result, Status, key_of
 from wireproof_reports.summary import one_line
 
 if TYPE_CHECKING:
-    from wireproof_conformance.engine.judge import Observer
-    from wireproof_conformance.engine.requirements import Requirement
+    from wireproof_conformance.engine.authoring.requirements import Requirement
+    from wireproof_conformance.engine.judging.judge import Observer
 
 LOG_EVERY = 25
 
@@ -35,7 +35,7 @@ def progress_bar(total: int, description: str) -> Iterator[Progress]:
 
 @contextlib.contextmanager
 def watching_checks(total: int) -> Iterator["Observer"]:
-    from wireproof_conformance.engine.judge import Observer
+    from wireproof_conformance.engine.judging.judge import Observer
 
     counts: Counter[Status] = Counter()
     case = ""

@@ -9,11 +9,11 @@ from typing import Annotated, Any
 
 from wireproof.commands.outcome import show_outcome
 from wireproof.commands.progress import watching_checks
-from wireproof_conformance.engine.declaration import command_line, flags_of, option
-from wireproof_conformance.engine.projects.file import ProjectTarget, find_project, load_project
-from wireproof_conformance.engine.projects.run import OVERRIDES, check_project, chosen_targets, gate_options
-from wireproof_conformance.engine.secrets import hide_secrets
-from wireproof_protos.plain import Masker
+from wireproof_conformance.engine.options.declaration import command_line, flags_of, option
+from wireproof_conformance.engine.options.secrets import hide_secrets
+from wireproof_conformance.engine.running.project import OVERRIDES, check_project, chosen_targets, gate_options
+from wireproof_conformance.engine.running.project_file import ProjectTarget, find_project, load_project
+from wireproof_protos.plumbing.masking import Masker
 from wireproof_reports.summary import one_line
 
 HELP = """Check every target and case of wireproof.yaml, with one report and one baseline. Options replace the file's.

@@ -7,10 +7,10 @@ from rich.console import Console
 from rich.text import Text
 
 from wireproof.commands.saved import opened
-from wireproof_conformance.engine.arguments import check_command
-from wireproof_conformance.engine.failures.replay import replay
-from wireproof_conformance.engine.options import CheckOptions
-from wireproof_conformance.engine.suite import load_suite
+from wireproof_conformance.engine.authoring.suite import load_suite
+from wireproof_conformance.engine.options.command_line import check_command
+from wireproof_conformance.engine.options.common import CheckOptions
+from wireproof_conformance.engine.running.replay import replay
 from wireproof_reports.model import Status
 from wireproof_reports.saved_failure import load_failure
 from wireproof_reports.summary import one_line

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from wireproof.commands.listing import print_table
 from wireproof.commands.progress import progress_bar
-from wireproof_conformance import interrupts
-from wireproof_conformance.engine.requirements import MUST
-from wireproof_conformance.engine.runner import check
-from wireproof_conformance.engine.suite import load_suite
+from wireproof_conformance.engine.authoring.requirements import MUST
+from wireproof_conformance.engine.authoring.suite import load_suite
+from wireproof_conformance.engine.running.one_target import check
 from wireproof_protos.errors import InputError
+from wireproof_protos.plumbing import interrupts
 from wireproof_reference.services import SERVICES, load_service
 from wireproof_reports.model import Level, Status
 

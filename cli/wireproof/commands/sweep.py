@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from wireproof.commands.simulate import LOG_SECONDS
-from wireproof_conformance import interrupts
 from wireproof_protos.errors import InputError
+from wireproof_protos.plumbing import interrupts
 from wireproof_protos.plumbing.out_folder import OutFolder
 
 if TYPE_CHECKING:

@@ -10,8 +10,8 @@ from wireproof_conformance.coala.detection import detect
 from wireproof_conformance.coala.listener import Handler, Listener
 from wireproof_conformance.coala.options import CoalaOptions
 from wireproof_conformance.engine import Failed, NotRun, Run, Session, TargetLost
+from wireproof_conformance.engine.authoring.outcomes import Outcome
 from wireproof_conformance.engine.grpc_client import Connection
-from wireproof_conformance.engine.outcomes import Outcome
 from wireproof_conformance.engine.targets import CommandTarget
 from wireproof_protos.address import Address
 from wireproof_protos.coala.dialects import DIALECTS, Dialect

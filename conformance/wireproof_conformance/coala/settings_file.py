@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from wireproof_protos.coala.settings import Settings
-from wireproof_protos.documents import read_document
+from wireproof_protos.plumbing.documents import read_document
 
 PLACEHOLDER = "{settings}"
 

@@ -15,7 +15,8 @@ from wireproof_conformance.engine.sockets import wait_for
 from wireproof_protos.address import Address
 from wireproof_protos.crossplane import RECONCILE_SECONDS, RUN_FUNCTION, fatal_result
 from wireproof_protos.pb import crossplane as pb
-from wireproof_protos.plain import REDACTED, plain
+from wireproof_protos.plain import plain
+from wireproof_protos.plumbing.masking import REDACTED
 from wireproof_protos.rpc import Method
 
 SILENCE = ("UNAVAILABLE", "DEADLINE_EXCEEDED")

@@ -12,7 +12,7 @@ from wireproof_conformance.crossplane.pipelines import Play, Player
 from wireproof_conformance.crossplane.scenario import Scenario
 from wireproof_conformance.crossplane.turns import Turn, single, take_turn
 from wireproof_conformance.engine import NotRun, Unsupported, once
-from wireproof_conformance.engine.outcomes import Outcome
+from wireproof_conformance.engine.authoring.outcomes import Outcome
 from wireproof_protos.pb import crossplane as pb
 from wireproof_protos.wellknown import Object, from_struct, to_struct
 from wireproof_reference.crossplane.caller.apply import observe

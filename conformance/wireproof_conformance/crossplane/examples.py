@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from wireproof_protos.documents import read_documents
 from wireproof_protos.errors import InputError
+from wireproof_protos.plumbing.documents import read_documents
 from wireproof_protos.wellknown import Object
 from wireproof_reference.crossplane.objects import text
 
@@ -123,7 +123,7 @@ def _only(candidates: list[_File], flag: str, folder: Path) -> _File:
 
 
 def _read(path: Path) -> _File:
-    return _File(path, [d.data for d in read_documents(path, repeated_keys=True) if isinstance(d.data, dict)])
+    return _File(path, [d.data for d in read_documents(path, kubernetes=True) if isinstance(d.data, dict)])
 
 
 def _is_yaml(path: Path) -> bool:

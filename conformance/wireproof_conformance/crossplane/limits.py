@@ -5,7 +5,7 @@ from typing import Any
 
 from google.protobuf.message import Message
 
-from wireproof_conformance.engine.memory import MemoryAllowance
+from wireproof_conformance.engine.process.memory import MemoryAllowance
 from wireproof_protos.crossplane import MAX_MESSAGE_BYTES
 from wireproof_protos.pb import crossplane as pb
 

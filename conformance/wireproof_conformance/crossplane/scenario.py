@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from wireproof_conformance.crossplane.connection_details import ConnectionDetails, read_connection_details
 from wireproof_conformance.crossplane.options import FunctionOptions
-from wireproof_conformance.engine.secrets import hide_secrets_in
+from wireproof_conformance.engine.options.secrets import hide_secrets_in
 from wireproof_protos.address import Address
 from wireproof_protos.errors import InputError, suggestion
-from wireproof_protos.plain import Masker
+from wireproof_protos.plumbing.masking import Masker
 from wireproof_protos.wellknown import Object
 from wireproof_reference.crossplane.caller import files
 from wireproof_reference.crossplane.caller.cluster import Cluster

@@ -74,6 +74,7 @@ SUITE = Suite(
     # With the control call that follows a silence, this makes Crossplane's two minutes.
     timeout=60.0,
     reference=_reference,
+    reads_manifests=True,
     cases=CaseRules(
         options_at=options_at,
         usual_name="composition",

@@ -1,14 +1,14 @@
 """The conformance engine. It knows no protocol; these are the names that a suite is written with."""
 
-from wireproof_conformance.engine.declaration import Scope, Use, option
-from wireproof_conformance.engine.expect import expect, show
-from wireproof_conformance.engine.generate import for_all, run_machine
-from wireproof_conformance.engine.once import once
-from wireproof_conformance.engine.options import CheckOptions, ContainerNeeds
-from wireproof_conformance.engine.outcomes import Failed, Inconclusive, NotRun, TargetLost, Unsupported
-from wireproof_conformance.engine.requirements import MAY, MUST, SHOULD, Impact, requirement
-from wireproof_conformance.engine.run import Run
-from wireproof_conformance.engine.suite import CaseRules, Session, Suite, reference_command
+from wireproof_conformance.engine.authoring.expect import expect, show
+from wireproof_conformance.engine.authoring.generate import for_all, run_machine
+from wireproof_conformance.engine.authoring.outcomes import Failed, Inconclusive, NotRun, TargetLost, Unsupported
+from wireproof_conformance.engine.authoring.preparation import once
+from wireproof_conformance.engine.authoring.requirements import MAY, MUST, SHOULD, Impact, requirement
+from wireproof_conformance.engine.authoring.run import Run
+from wireproof_conformance.engine.authoring.suite import CaseRules, Session, Suite, reference_command
+from wireproof_conformance.engine.options.common import CheckOptions, ContainerNeeds
+from wireproof_conformance.engine.options.declaration import Scope, Use, option
 from wireproof_conformance.engine.transcript import Entry
 
 __all__ = [

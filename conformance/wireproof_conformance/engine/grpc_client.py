@@ -9,10 +9,10 @@ from typing import Any
 
 import grpc
 
-from wireproof_conformance import interrupts
-from wireproof_conformance.engine.memory import MemoryAllowance
+from wireproof_conformance.engine.process.memory import MemoryAllowance
 from wireproof_protos.address import Address
 from wireproof_protos.dialing import dial
+from wireproof_protos.plumbing import interrupts
 
 MAX_RESPONSE_BYTES = 64 * 1024 * 1024
 """Beyond what any protocol here expects by default, so that an oversized reply can be measured."""

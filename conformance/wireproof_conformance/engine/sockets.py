@@ -8,10 +8,10 @@ from collections import deque
 from collections.abc import Callable
 from typing import TypeVar
 
-from wireproof_conformance import interrupts
 from wireproof_protos.address import LOOPBACK, Address
 from wireproof_protos.dialing import dial
 from wireproof_protos.errors import InputError
+from wireproof_protos.plumbing import interrupts
 
 Value = TypeVar("Value")
 

@@ -7,8 +7,9 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from wireproof_conformance import interrupts
-from wireproof_protos.plain import Masker, plain
+from wireproof_protos.plain import plain
+from wireproof_protos.plumbing import interrupts
+from wireproof_protos.plumbing.masking import Masker
 from wireproof_reports.model import Step
 
 MAX_ENTRIES = 2_000

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from wireproof_conformance.engine import Failed, Inconclusive, NotRun, requirement
-from wireproof_conformance.engine.requirements import Check
+from wireproof_conformance.engine.authoring.requirements import Check
 from wireproof_conformance.nomad.plugin import Answer
 from wireproof_protos.pb.nomad_base import SetConfigRequest
 from wireproof_reports.model import Level

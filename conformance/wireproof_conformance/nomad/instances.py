@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 
 from wireproof_conformance.engine import Failed, NotRun, Run, once
-from wireproof_conformance.engine.outcomes import blocked_by
+from wireproof_conformance.engine.authoring.outcomes import blocked_by
 from wireproof_conformance.engine.targets import CommandTarget
 from wireproof_conformance.nomad.consequences import ABORT, HANG
 from wireproof_conformance.nomad.launcher import Launch, Launcher

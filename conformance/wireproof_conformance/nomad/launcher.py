@@ -12,7 +12,7 @@ from pathlib import Path
 
 from wireproof_conformance.engine import Failed, Inconclusive, Run, show
 from wireproof_conformance.engine.grpc_client import GREETING_BYTES, what_answers
-from wireproof_conformance.engine.process import LONGEST_FIRST_LINE, Process
+from wireproof_conformance.engine.process.local import LONGEST_FIRST_LINE, Process
 from wireproof_conformance.engine.sockets import refusal
 from wireproof_conformance.engine.targets import CommandTarget
 from wireproof_conformance.nomad.consequences import ABORT, CRASH

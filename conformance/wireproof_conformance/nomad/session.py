@@ -10,7 +10,6 @@ from wireproof_conformance.nomad.description import TASK_SCHEMA_ROOT, Descriptio
 from wireproof_conformance.nomad.instances import Instances
 from wireproof_conformance.nomad.options import PluginOptions
 from wireproof_conformance.nomad.plugin import Answer, Hung, Plugin
-from wireproof_protos.documents import Document, read_documents
 from wireproof_protos.errors import InputError
 from wireproof_protos.nomad.config import ConfigError, decode_config
 from wireproof_protos.nomad.hcl.values import Undecided
@@ -19,6 +18,7 @@ from wireproof_protos.nomad.schema import Node
 from wireproof_protos.nomad.topology_file import load_topology
 from wireproof_protos.pb import nomad_base as pb
 from wireproof_protos.pb.nomad_device import DeviceGroup
+from wireproof_protos.plumbing.documents import Document, read_documents
 
 _CONFIG_FORM = "the content of the plugin's config block as one YAML or JSON mapping, such as `log_level: info`"
 

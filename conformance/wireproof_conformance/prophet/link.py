@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from wireproof_conformance.engine import Failed, NotRun, Run, TargetLost
-from wireproof_conformance.engine.requirements import Requirement
+from wireproof_conformance.engine.authoring.requirements import Requirement
 from wireproof_conformance.prophet.limits import CheckAllowance, Delays
 from wireproof_protos.pb import prophet_meta as meta
 from wireproof_protos.pb import prophet_rpcpb as rpc

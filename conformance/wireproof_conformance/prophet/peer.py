@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pyroaring import BitMap64
 
 from wireproof_conformance.engine import Failed, Inconclusive, TargetLost
-from wireproof_conformance.engine.outcomes import Outcome
+from wireproof_conformance.engine.authoring.outcomes import Outcome
 from wireproof_conformance.engine.transcript import Transcript
 from wireproof_conformance.prophet.describe import title
 from wireproof_conformance.prophet.link import CALL_SECONDS, Link, says_unimplemented

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from wireproof_conformance.engine import Failed, Inconclusive, TargetLost
-from wireproof_conformance.engine.outcomes import Outcome
-from wireproof_conformance.engine.requirements import requirement_of
+from wireproof_conformance.engine.authoring.outcomes import Outcome
+from wireproof_conformance.engine.authoring.requirements import requirement_of
 from wireproof_conformance.engine.targets import StillListening
 from wireproof_conformance.engine.transcript import Transcript
 from wireproof_conformance.prophet.sandbox import Sandbox

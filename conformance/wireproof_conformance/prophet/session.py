@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from wireproof_conformance.engine import NotRun, Run, Session
-from wireproof_conformance.engine.once import prepared, running_check
-from wireproof_conformance.engine.requirements import Requirement
+from wireproof_conformance.engine.authoring.preparation import prepared, running_check
+from wireproof_conformance.engine.authoring.requirements import Requirement
 from wireproof_conformance.prophet.greeting import greet
 from wireproof_conformance.prophet.link import CALL_SECONDS, JudgingAdapter, Link
 from wireproof_conformance.prophet.options import ProphetOptions

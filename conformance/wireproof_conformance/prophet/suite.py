@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from wireproof_conformance.engine import Run, Suite, reference_command
-from wireproof_conformance.engine.judge import selected_ids
+from wireproof_conformance.engine.judging.judge import selected_ids
 from wireproof_conformance.prophet.options import ProphetOptions
 from wireproof_conformance.prophet.session import ProphetSession
 

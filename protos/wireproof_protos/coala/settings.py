@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
-from wireproof_protos.documents import read_document
+from wireproof_protos.plumbing.documents import read_document
 
 _LENIENT = "lenient"
 _MISSPELT = 0.8

@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal
 import yaml
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from wireproof_protos.documents import Document, read_document
 from wireproof_protos.errors import InputError, suggestion
 from wireproof_protos.nomad.presets import PRESETS
 from wireproof_protos.nomad.topology import Core, Grade, Topology, format_ids, parse_ids
+from wireproof_protos.plumbing.documents import Document, read_document
 
 SCHEMA = "wireproof.topology/1"
 

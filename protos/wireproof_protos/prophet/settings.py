@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from wireproof_protos.documents import read_document
-from wireproof_protos.quantities import MAX_SECONDS, seconds
+from wireproof_protos.plumbing.documents import read_document
+from wireproof_protos.plumbing.quantities import MAX_SECONDS, seconds
 
 
 def _seconds(value: Any) -> Any:

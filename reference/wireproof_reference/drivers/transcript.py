@@ -13,7 +13,8 @@ from google.protobuf.message import Message
 from typer import Option
 
 from wireproof_protos.errors import InputError
-from wireproof_protos.plain import REDACTED, Masker, plain
+from wireproof_protos.plain import plain
+from wireproof_protos.plumbing.masking import REDACTED, Masker
 from wireproof_protos.plumbing.secret_places import secrets_in_data
 from wireproof_reference.calls import Call, Cancel, Failure, Reply
 from wireproof_reference.core import Peer

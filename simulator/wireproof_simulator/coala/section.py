@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from wireproof_protos.errors import suggestion
-from wireproof_protos.quantities import MAX_SECONDS
-from wireproof_protos.validation import Keys
+from wireproof_protos.plumbing.quantities import MAX_SECONDS
+from wireproof_protos.plumbing.validation import Keys
 from wireproof_simulator.scenario.context import Context
 from wireproof_simulator.scenario.files import read_limited
 from wireproof_simulator.scenario.section import Cores, Section, at_most, listed, one_of

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from wireproof_protos.crossplane import COMPOSITE_LABEL
-from wireproof_protos.validation import Keys
+from wireproof_protos.plumbing.validation import Keys
 from wireproof_protos.wellknown import Object
 from wireproof_reference.crossplane.caller import files
 from wireproof_reference.crossplane.caller.cluster import Cluster

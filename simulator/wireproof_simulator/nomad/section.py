@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from wireproof_protos.nomad.topology import Topology, parse_ids
-from wireproof_protos.validation import Keys
+from wireproof_protos.plumbing.validation import Keys
 from wireproof_simulator.scenario.context import Context
 from wireproof_simulator.scenario.section import Cores, Section, at_most, listed, one_of
 from wireproof_simulator.scenario.units import Fraction, Period, Seconds

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from wireproof_protos.validation import Keys
+from wireproof_protos.plumbing.validation import Keys
 from wireproof_reports.quantities import format_quantity
 from wireproof_simulator.scenario.context import Context
 from wireproof_simulator.scenario.section import (

@@ -8,11 +8,11 @@ from wireproof_protos.address import Address
 from wireproof_protos.errors import InputError
 from wireproof_protos.pb import prophet_meta as meta
 from wireproof_protos.pb import prophet_metapb as metapb
+from wireproof_protos.plumbing.validation import key_path
 from wireproof_protos.prophet import calls
 from wireproof_protos.prophet.adapters import JSON, PROTOBUF, MetadataError
 from wireproof_protos.prophet.client import Client, Refused
 from wireproof_protos.prophet.events import EventType
-from wireproof_protos.validation import key_path
 from wireproof_simulator.scenario.section import MAX_MACHINES
 from wireproof_simulator.scenario.snapshot import ShardRecord, Snapshot, StoreRecord
 

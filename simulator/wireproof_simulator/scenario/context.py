@@ -5,9 +5,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from wireproof_protos.documents import Document
 from wireproof_protos.nomad.topology import Topology
-from wireproof_protos.validation import Keys
+from wireproof_protos.plumbing.documents import Document
+from wireproof_protos.plumbing.validation import Keys
 from wireproof_simulator.kernel.machines import Site
 from wireproof_simulator.scenario.hardware import Hardware
 from wireproof_simulator.scenario.places import Places

@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from wireproof_protos.documents import Document, read_document
 from wireproof_protos.errors import InputError, suggestion
-from wireproof_protos.validation import Keys
+from wireproof_protos.plumbing.documents import Document, read_document
+from wireproof_protos.plumbing.validation import Keys
 from wireproof_simulator.kernel.faults import Fault
 from wireproof_simulator.scenario.cluster import read_cluster
 from wireproof_simulator.scenario.context import Context

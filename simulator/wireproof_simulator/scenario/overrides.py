@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from wireproof_protos.documents import Document, parse_documents
 from wireproof_protos.errors import InputError
-from wireproof_protos.validation import Keys, key_path
+from wireproof_protos.plumbing.documents import Document, parse_documents
+from wireproof_protos.plumbing.validation import Keys, key_path
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from wireproof_protos.errors import InputError
-from wireproof_protos.validation import key_path
+from wireproof_protos.plumbing.validation import key_path
 from wireproof_simulator.kernel.machines import Site
 from wireproof_simulator.scenario.files import read_limited
 from wireproof_simulator.scenario.model import Machines

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from wireproof_protos.quantities import MAX_LENGTH, quantity
-from wireproof_protos.quantities import seconds as seconds
+from wireproof_protos.plumbing.quantities import MAX_LENGTH, quantity
+from wireproof_protos.plumbing.quantities import seconds as seconds
 
 _PREFIXES = {"": 1} | {
     letter + infix: base**power for power, letter in enumerate("kmgtp", 1) for infix, base in (("", 1000), ("i", 1024))

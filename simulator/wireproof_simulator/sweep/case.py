@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from wireproof_protos.documents import parse_documents
+from wireproof_protos.plumbing.documents import parse_documents
 from wireproof_reports.sweep import Cause
 from wireproof_simulator.kernel.faults import Fault
 from wireproof_simulator.scenario.load import setup_of

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from wireproof_protos.documents import Document
 from wireproof_protos.errors import InputError
+from wireproof_protos.plumbing.documents import Document
 from wireproof_simulator.kernel.faults import Fault
 from wireproof_simulator.scenario.load import read_scenario, setup_of
 from wireproof_simulator.scenario.places import Places

@@ -15,7 +15,7 @@ from wireproof_conformance.coala.patience import QUIET, Patience
 from wireproof_conformance.coala.session import CoalaSession
 from wireproof_conformance.coala.specimens import NOT_A_PICKLE, Specimen, layout_failure, shapes
 from wireproof_conformance.engine import Failed, Inconclusive, NotRun, Run, TargetLost, once
-from wireproof_conformance.engine.outcomes import Outcome
+from wireproof_conformance.engine.authoring.outcomes import Outcome
 from wireproof_protos.address import Address
 from wireproof_protos.coala.models import Model, read_model
 from wireproof_protos.coala.performance import read_performance

@@ -6,7 +6,7 @@ from wireproof_conformance.coala.server.options import ServerOptions
 from wireproof_conformance.coala.server.survey import Survey
 from wireproof_conformance.coala.server.training import LONGEST_RUN, MOST_ROUNDS
 from wireproof_conformance.engine import Failed, Inconclusive, NotRun, TargetLost
-from wireproof_conformance.engine.outcomes import Outcome
+from wireproof_conformance.engine.authoring.outcomes import Outcome
 
 
 def diagnose(survey: Survey, trouble: Failed | None, options: ServerOptions, varied_by: str) -> None:

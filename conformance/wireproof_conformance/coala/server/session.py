@@ -26,7 +26,7 @@ from wireproof_conformance.coala.session import CoalaSession
 from wireproof_conformance.coala.settings_file import Flat
 from wireproof_conformance.coala.specimens import NOT_A_PICKLE, Specimen
 from wireproof_conformance.engine import Failed, Inconclusive, NotRun, Run, TargetLost, Unsupported
-from wireproof_conformance.engine.outcomes import Outcome
+from wireproof_conformance.engine.authoring.outcomes import Outcome
 from wireproof_conformance.engine.sockets import wait_for
 from wireproof_protos.address import LOOPBACK, Address
 from wireproof_protos.errors import InputError

@@ -12,7 +12,7 @@ from wireproof_conformance.coala.server.training import Training
 from wireproof_conformance.coala.session import CoalaSession
 from wireproof_conformance.coala.specimens import difference
 from wireproof_conformance.engine import Failed, NotRun
-from wireproof_conformance.engine.outcomes import Outcome, blocked_by
+from wireproof_conformance.engine.authoring.outcomes import Outcome, blocked_by
 
 
 @dataclass

@@ -7,7 +7,7 @@ from wireproof_conformance.crossplane.checks.transport import SERVED
 from wireproof_conformance.crossplane.options import RESOURCES_OPTION
 from wireproof_conformance.crossplane.session import FunctionSession
 from wireproof_conformance.engine import MUST, SHOULD, Failed, NotRun, Unsupported, expect, requirement, show
-from wireproof_conformance.engine.expect import Expectation
+from wireproof_conformance.engine.authoring.expect import Expectation
 from wireproof_protos.crossplane import RESERVED_CONDITIONS
 from wireproof_protos.pb import crossplane as pb
 from wireproof_reference.crossplane.caller.pipeline import Fault

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from wireproof_conformance.engine import Failed, Inconclusive, NotRun, TargetLost
-from wireproof_conformance.engine.outcomes import Outcome
-from wireproof_conformance.engine.requirements import requirement_of
+from wireproof_conformance.engine.authoring.outcomes import Outcome
+from wireproof_conformance.engine.authoring.requirements import requirement_of
 from wireproof_conformance.prophet.link import NeedsAnEmptyServer
 from wireproof_conformance.prophet.scheduling.cast import Cast, Order
 from wireproof_conformance.prophet.scheduling.stage import Script, Stage, Wait

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from wireproof_protos.crossplane import DEFAULT_PORT, RESOURCE_NAME_ANNOTATION, WATCHED_RESOURCE
-from wireproof_protos.documents import Document, parse_documents, read_document, read_documents
 from wireproof_protos.errors import InputError, suggestion
 from wireproof_protos.pb import crossplane as pb
+from wireproof_protos.plumbing.documents import Document, parse_documents, read_document, read_documents
 from wireproof_protos.wellknown import Object
 from wireproof_reference.crossplane.caller import composites, manifests
 from wireproof_reference.crossplane.caller.cluster import Cluster
@@ -123,10 +123,10 @@ def read_context(values: Iterable[str], files: Iterable[str]) -> Object:
     """From KEY=VALUE and KEY=FILE pairs. Values win."""
     context = {}
     for key, name in _pairs("--context-files", "FILE", files):
-        document = read_document(Path(name), repeated_keys=True)
+        document = read_document(Path(name), kubernetes=True)
         context[key] = sendable(document.error, document.data)
     for key, value in _pairs("--context-values", "VALUE", values):
-        documents = parse_documents(value.encode(errors="replace"), Path(f"--context-values {key}"), repeated_keys=True)
+        documents = parse_documents(value.encode(errors="replace"), Path(f"--context-values {key}"), kubernetes=True)
         context[key] = sendable(documents[0].error, documents[0].data) if documents else None
     return context
 
@@ -147,7 +147,7 @@ def _stream(path: Path) -> list[Document]:
         if not files:
             raise InputError(f"{path}: this folder has no .yaml or .yml file.")
     documents = []
-    for document in (d for file in files for d in read_documents(file, repeated_keys=True)):
+    for document in (d for file in files for d in read_documents(file, kubernetes=True)):
         listed = text(document.data, "kind") == "List" and isinstance(document.data.get("items"), list)
         documents += [Document(document.path, item) for item in document.data["items"]] if listed else [document]
     if not documents:
@@ -231,7 +231,7 @@ def _declared(requirements: manifests.StepRequirements) -> pb.Requirements:
 def _schemas(folder: Path) -> Schemas:
     schemas = Schemas()
     for file in sorted(folder.rglob("*.json")) if folder.is_dir() else [folder]:
-        schemas.add(read_document(file, repeated_keys=True).data)
+        schemas.add(read_document(file, kubernetes=True).data)
     if not schemas:
         raise InputError(f"{folder}: no OpenAPI v3 schema here has an x-kubernetes-group-version-kind.")
     return schemas

@@ -1,7 +1,7 @@
 """What the function asks its caller to fetch, and how it reads the answers."""
 
 from wireproof_protos.pb import crossplane as pb
-from wireproof_protos.validation import key_path
+from wireproof_protos.plumbing.validation import key_path
 from wireproof_protos.wellknown import Object, from_struct
 from wireproof_reference.crossplane.function import fieldpath, spec
 from wireproof_reference.crossplane.function.errors import ComposeError

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic.alias_generators import to_camel, to_snake
 
-from wireproof_protos.validation import explain, key_path
+from wireproof_protos.plumbing.validation import explain, key_path
 from wireproof_protos.wellknown import Object
 from wireproof_reference.crossplane.function.errors import ComposeError
 

@@ -7,7 +7,8 @@ from typing import Any
 from google.protobuf.message import Message
 
 from wireproof_protos.pb import crossplane as pb
-from wireproof_protos.plain import REDACTED, plain
+from wireproof_protos.plain import plain
+from wireproof_protos.plumbing.masking import REDACTED
 from wireproof_reference.drivers.transcript import Hide, Transcript
 
 

@@ -1,1 +1,0 @@
-"""Saving a failure with its inputs, and repeating it."""

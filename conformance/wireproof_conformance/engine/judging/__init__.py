@@ -1,0 +1,1 @@
+"""Which checks run, and the one result of each."""

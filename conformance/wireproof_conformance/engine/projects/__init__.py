@@ -1,1 +1,0 @@
-"""A wireproof.yaml, and the run of all its cases."""
