@@ -24,9 +24,9 @@ from typing import Any, NamedTuple, TypeVar
 import simpy
 
 from wireproof_reports.simulation import SimulationSummary
-from wireproof_simulator.prophet.rounds import INTERVAL
 from wireproof_simulator.scenario.load import load_scenario
 from wireproof_simulator.simulate import simulate
+from wireproof_simulator.worlds.prophet.driver.rounds import INTERVAL
 
 GIB = 2**30
 SAMPLE_TIMEOUTS = 500_000

@@ -132,7 +132,7 @@ def test_a_snapshot_changes_nothing_and_can_be_simulated(wireproof, prophet, tmp
         "duration: 5m\nprophet: {snapshot: live.json, max_down_time: 1m}\nfaults: [{at: 10s, crash: {zone: z101}}]"
     )
     setup = load_scenario(tmp_path / "mine.yaml")
-    assert [each.machines for each in setup.placements] == [(2, 0, 1), (1, 0, 2)]
+    assert [each.voters for each in setup.loaded[setup.sections["prophet"].snapshot].shards] == [(2, 0, 1), (1, 0, 2)]
     assert [(site.disk, site.used) for site in setup.sites] == [(id * GIB, GIB) for id in (101, 102, 103, 104)]
     summary = simulate(setup)
     assert (summary.verdict, summary.counters["replicas_added"]) == ("passed", 2)

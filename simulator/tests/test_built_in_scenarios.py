@@ -32,7 +32,7 @@ def test_steady_state_splits_and_stays_whole():
 
 
 def test_zone_outage_waits_for_the_real_defaults():
-    section, real = load_scenario("zone-outage").scenario.prophet, Settings()
+    section, real = load_scenario("zone-outage").sections["prophet"], Settings()
 
     summary = passing("zone-outage")
 

@@ -6,9 +6,9 @@ import pytest
 from wireproof_protos.errors import InputError
 from wireproof_reports.simulation import SimulationSummary
 from wireproof_reports.simulation_files import render_html, render_json
-from wireproof_simulator.coala.defects import DEFECTS
 from wireproof_simulator.scenario.load import load_scenario
 from wireproof_simulator.simulate import simulate
+from wireproof_simulator.worlds.coala.defects import DEFECTS
 
 SCENARIO = """\
 duration: 10m

@@ -13,11 +13,11 @@ import yaml
 import wireproof_conformance.crossplane
 from wireproof_protos.errors import InputError
 from wireproof_protos.plumbing.documents import Document
-from wireproof_simulator.crossplane.defects import DEFECTS
-from wireproof_simulator.crossplane.invariants import INVARIANTS
-from wireproof_simulator.crossplane.manifests import BUILT_IN
 from wireproof_simulator.scenario.load import load_scenario, setup_of
 from wireproof_simulator.simulate import simulate
+from wireproof_simulator.worlds.crossplane.defects import DEFECTS
+from wireproof_simulator.worlds.crossplane.invariants import INVARIANTS
+from wireproof_simulator.worlds.crossplane.manifests import BUILT_IN
 
 SAMPLES = Path(wireproof_conformance.crossplane.__file__).with_name("samples")
 OWN_FILES = {

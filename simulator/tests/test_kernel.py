@@ -3,12 +3,12 @@
 from functools import partial
 
 import pytest
+from google.protobuf.duration_pb2 import Duration
 
+from wireproof_reference.calls import Reply
 from wireproof_reference.core import (
-    Close,
     Compute,
     Computed,
-    Disconnected,
     Persist,
     Received,
     Send,
@@ -17,10 +17,12 @@ from wireproof_reference.core import (
     TimerFired,
     Write,
 )
-from wireproof_reports.simulation import Outcome
-from wireproof_simulator.kernel.chaos import WEIGHTS, draw_faults
-from wireproof_simulator.kernel.faults import Fault
-from wireproof_simulator.kernel.hosting import HostedCore
+from wireproof_simulator.faults.active import ActiveFaults
+from wireproof_simulator.faults.chaos import draw_faults
+from wireproof_simulator.faults.kind import Fault
+from wireproof_simulator.faults.kinds import BUILT_IN, fault_kinds
+from wireproof_simulator.kernel.findings import Findings
+from wireproof_simulator.kernel.hosting import Host
 from wireproof_simulator.kernel.machines import EPOCH
 from wireproof_simulator.kernel.network import JITTER, Links
 from wireproof_simulator.kernel.run import Run
@@ -44,9 +46,12 @@ class Toy(World):
         self.seen = []
 
     def run(self, *faults, settle=60):
-        run = Run(self.sim, [self], faults, settle)
-        run.execute(float)
-        return run
+        run = Run(self.sim, {"toy": self}, settle)
+        active = ActiveFaults(run, {})
+        for fault in faults:
+            active.inflict(fault)
+        run.execute()
+        return Findings(run)
 
     def note(self, what="closed"):
         self.seen.append((what, self.sim.now))
@@ -63,12 +68,6 @@ class Toy(World):
     def unconverged(self):
         return [Violation("calm", "toy", "still busy")] if self.sim.now < self.calm_from else []
 
-    def figures(self):
-        return []
-
-    def outcome(self, converged):
-        return Outcome(kind="repaired" if converged else "not-repaired")
-
 
 @pytest.fixture
 def toy():
@@ -76,7 +75,7 @@ def toy():
 
 
 def hit(kind, machine, at, lasts, **amounts):
-    return Fault(at, kind, "machine", (machine,), lasts, **amounts)
+    return Fault(at, fault_kinds()[kind](**amounts), "machine", (machine,), lasts)
 
 
 def test_at_one_instant_faults_come_first_and_then_callbacks_by_order(toy):
@@ -105,7 +104,7 @@ def test_a_message_fares_the_same_whatever_else_is_sent():
             for _ in range(chatter):
                 toy.send(tick / 7, 0, 1, None)
             toy.send(tick / 7, 0, 1, tick)
-        toy.run(hit("loss", 1, 5, 30, rate=0.4), hit("slow", 0, 10, 5, seconds=2))
+        toy.run(hit("loss", 1, 5, 30, rate=0.4), hit("slow", 0, 10, 5, by="2s"))
         return [(what, time) for what, time in toy.seen if what is not None]
 
     assert arrivals(0) == arrivals(3) != arrivals(0, seed=1)
@@ -119,7 +118,7 @@ def test_a_connection_keeps_order_and_loses_nothing_through_loss_and_slowness(to
         toy.sim.at(tick / 10, near.send, tick)
     toy.sim.at(39.9, near.close)
 
-    toy.run(hit("loss", 1, 3, 20, rate=0.7), hit("slow", 0, 10, 5, seconds=4), hit("slow", 1, 30, 2, factor=30))
+    toy.run(hit("loss", 1, 3, 20, rate=0.7), hit("slow", 0, 10, 5, by="4s"), hit("slow", 1, 30, 2, by="30x"))
 
     assert toy.notes() == [*range(400), "closed"]
     assert dict(toy.seen)[110] > 15
@@ -143,7 +142,7 @@ def test_a_partition_cuts_both_ways_and_leaves_each_side_whole(toy):
     for at, source, target in ((10, 0, 2), (10, 1, 3), (10, 0, 1), (10, 1, 0), (30, 1, 0)):
         toy.send(at, source, target, (at, source, target))
 
-    toy.run(Fault(5, "partition", "zone", (0,), 20))
+    toy.run(Fault(5, fault_kinds()["partition"](), "zone", (0,), 20))
 
     assert sorted(toy.notes()) == [(10, 0, 2), (10, 1, 3), (30, 1, 0)]
 
@@ -173,7 +172,7 @@ def test_a_skewed_clock_never_goes_back_and_runs_on_once_healed(toy):
     for at in (5, 15, 25, 70):
         toy.sim.at(at, lambda: toy.note([machine.time() - EPOCH for machine in toy.machines[:2]]))
 
-    toy.run(hit("clock_skew", 0, 10, 10, seconds=30), hit("clock_skew", 1, 10, 10, seconds=-30))
+    toy.run(hit("clock_skew", 0, 10, 10, by="30s"), hit("clock_skew", 1, 10, 10, by="-30s"))
 
     assert toy.notes() == [[5, 5], [45, 10], [55, 25], [100, 70]]
 
@@ -193,7 +192,7 @@ def test_a_transfer_that_is_cut_or_slowed_holds_up_the_next_only_while_that_last
     first, *_ = [toy.network.transfer(toy.machines[0], toy.machines[n], 10_000, toy.note) for n in (2, 4, 6)]
     toy.sim.at(3, first.cut)
 
-    toy.run(hit("slow", 0, 5, 20, factor=4))
+    toy.run(hit("slow", 0, 5, 20, by="4x"))
 
     assert [(arrived, round(time)) for arrived, time in toy.seen] == [(False, 3), (True, 28), (True, 38)]
 
@@ -211,45 +210,78 @@ class Tally:
                 return [SetTimer("tick", 1), SetTimer("tick", 8), SetTimer("never", 2), SetTimer("never", None)]
             case Received(peer, "save"):
                 return [Persist([Write("tally", b"count", b"%d" % self.count)]), Compute("job", lambda: 42, work=2)]
-            case Received(peer, "bye"):
-                return [Send(peer, "bye"), Close(peer)]
             case Received(peer, _):
                 self.count += 1
                 return [Send(peer, self.count)]
             case TimerFired(what) | Computed(_, what):
                 self.note(what)
-            case Disconnected():
-                self.note("disconnected")
         return []
 
 
 def test_a_hosted_core_keeps_only_what_was_durable(toy):
-    host = HostedCore(toy.sim, toy.machines[0], partial(Tally, toy.note))
-    host.start()
+    disk, hosts = {}, []
 
-    def talk(*messages):
-        connection = host.connect(toy.machines[1], toy.note, toy.note)
+    def start():
+        hosts.append(Host(toy.sim, toy.machines[0], Tally(toy.note), lambda sent: toy.note(sent.message), disk=disk))
+        hosts[-1].start()
+
+    def talk(life, *messages):
         for message in messages:
-            connection.send(message)
+            hosts[life].receive("client", message)
 
-    toy.sim.at(1, talk, "add", "save", "add", "add")
-    toy.sim.at(20, talk, "add", "bye", "add")
+    start()
+    toy.machines[0].on_restart.append(start)
+    toy.sim.at(1, talk, 0, "add", "save", "add", "add")
+    toy.sim.at(20, talk, 0, "add")
+    toy.sim.at(20, talk, 1, "add")
     toy.run(hit("crash", 0, 5, 10))
 
-    assert toy.notes() == [1, 2, 3, 42, "closed", "disconnected", 2, "bye", "closed", "tick"]
-    assert dict(toy.seen)["tick"] == 23
+    assert toy.seen == [(1, 1), (2, 1), (3, 1), (42, 3), (2, 20), ("tick", 23)]
 
 
-@pytest.mark.parametrize(("exact", "reply"), [(False, "bye"), (True, "BYE")])
-def test_only_an_exact_run_recodes_messages(exact, reply):
-    toy = Toy(exact=exact)
-    host = HostedCore(toy.sim, toy.machines[0], partial(Tally, id), recode=str.swapcase)
-    host.start()
-    host.connect(toy.machines[1], toy.note, toy.note).send(reply)
+@pytest.mark.parametrize("exact", [False, True])
+def test_only_an_exact_run_takes_messages_through_the_wire(exact):
+    class Echo:
+        def handle(self, event, now):
+            toy.note(event.message.body)
+            return [Send(event.peer, event.message.body)]
 
+    toy, body = Toy(exact=exact), Duration(seconds=7)
+
+    Host(toy.sim, toy.machines[0], Echo(), lambda sent: toy.note(sent.message)).receive("client", Reply(1, body))
+
+    assert toy.notes() == [body, body]
+    assert len({id(each) for each in (body, *toy.notes())}) == (3 if exact else 1)
+
+
+def test_a_callback_comes_at_exactly_its_time_and_in_its_turn(toy):
+    """In floats, now + (time - now) is often not the time."""
+    times = [50 + number / 7 for number in range(100)]
+
+    def schedule(turn):
+        for time in times:
+            toy.sim.at(time, toy.note, turn)
+
+    for turn in range(6):
+        toy.sim.at(turn * 7.77, schedule, turn)
     toy.run()
 
-    assert toy.notes() == [reply, "closed"]
+    assert any(7.77 + (time - 7.77) != time for time in times)
+    assert toy.seen == [(turn, time) for time in times for turn in range(6)]
+
+
+def test_a_machines_process_stands_still_in_a_pause_and_ends_in_a_crash(toy):
+    def worker(machine):
+        while True:
+            yield from machine.work(30)
+            toy.note(machine.index)
+
+    for machine in toy.machines[:2]:
+        machine.spawn(worker(machine))
+
+    toy.run(hit("pause", 0, 40, 5), hit("crash", 1, 40, 5))
+
+    assert toy.seen == [(0, 30), (1, 30), (0, 65), (0, 95)]
 
 
 def test_a_violation_ends_the_run_with_its_subjects_last_events(toy):
@@ -259,8 +291,8 @@ def test_a_violation_ends_the_run_with_its_subjects_last_events(toy):
 
     run = toy.run()
 
-    kept, calm = run.invariants()
-    assert (kept.status, calm.status, run.outcome().kind, toy.sim.now) == ("failed", "not-run", "data-lost", 3)
+    kept, calm = run.invariants
+    assert (kept.status, calm.status, run.outcome.kind, toy.sim.now) == ("failed", "not-run", "data-lost", 3)
     assert kept.violations[0].last_events == ["1.000s split 8"]
 
 
@@ -273,17 +305,17 @@ def test_it_settles_after_load_and_faults_for_a_limited_time(toy, calm_from, fau
 
     run = toy.run(*(hit("crash", 0, at, lasts) for at, lasts in faults))
 
-    assert (toy.sim.now, run.invariants()[1].status) == (end, status)
-    assert set(run.charts()[0].series["ticks"]) == {3}
+    assert (toy.sim.now, run.invariants[1].status) == (end, status)
+    assert set(run.charts[0].series["ticks"]) == {3}
 
 
 def test_chaos_follows_the_seed_and_heals_in_time():
-    draw = partial(draw_faults, sites=SITES, services=["a"], duration=3600, per_hour=300, kinds=[*WEIGHTS], longest=90)
+    draw = partial(draw_faults, sites=SITES, services=["a"], duration=3600, per_hour=300, kinds=BUILT_IN, longest=90)
 
     faults = draw(1)
 
     assert faults == draw(1) != draw(2)
     assert 240 < len(faults) < 360
     assert all(fault.at < fault.end <= 3600 for fault in faults)
-    assert {fault.kind for fault in faults} == set(WEIGHTS)
+    assert {type(fault.kind) for fault in faults} == set(BUILT_IN)
     assert {fault.scope for fault in faults} == {"machine", "rack", "zone", "service"}

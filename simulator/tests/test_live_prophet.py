@@ -15,12 +15,12 @@ from wireproof_protos.pb import prophet_meta as meta
 from wireproof_protos.pb import prophet_rpcpb as rpc
 from wireproof_protos.prophet.client import Client
 from wireproof_reports.simulation import SimulationSummary
-from wireproof_simulator.prophet.live import bridge, pace
-from wireproof_simulator.prophet.live.mirror import Mirror
-from wireproof_simulator.prophet.live.run import parse_target, simulate_live
-from wireproof_simulator.prophet.service import Record
-from wireproof_simulator.prophet.shard import Shard
 from wireproof_simulator.scenario.load import load_scenario
+from wireproof_simulator.worlds.prophet.driver.service import Record
+from wireproof_simulator.worlds.prophet.live import bridge, pace
+from wireproof_simulator.worlds.prophet.live.mirror import Mirror
+from wireproof_simulator.worlds.prophet.live.run import parse_target, simulate_live
+from wireproof_simulator.worlds.prophet.raft.shard import Shard
 
 pytestmark = pytest.mark.waits
 

@@ -7,18 +7,16 @@ import pytest
 
 from wireproof_protos.nomad.presets import PRESETS
 from wireproof_protos.nomad.topology import Core, Grade, Topology
-from wireproof_simulator.kernel.network import Links
-from wireproof_simulator.kernel.run import Run
-from wireproof_simulator.kernel.simulation import Simulation
-from wireproof_simulator.nomad.cores import grant_of, numa_aware
-from wireproof_simulator.nomad.defects import DEFECTS
-from wireproof_simulator.nomad.invariants import INVARIANTS
-from wireproof_simulator.nomad.node import Node
-from wireproof_simulator.nomad.section import Nomad
+from wireproof_simulator.kernel.tasks import RoundRobin, Task
+from wireproof_simulator.kernel.world import World
+from wireproof_simulator.running import Running
 from wireproof_simulator.scenario.load import load_scenario
 from wireproof_simulator.simulate import simulate
-from wireproof_simulator.tasks import RoundRobin, Task
-from wireproof_simulator.worlds import build_worlds
+from wireproof_simulator.worlds.nomad.cores import NumaAware, Placement, grant_of
+from wireproof_simulator.worlds.nomad.defects import DEFECTS
+from wireproof_simulator.worlds.nomad.invariants import INVARIANTS
+from wireproof_simulator.worlds.nomad.node import Node
+from wireproof_simulator.worlds.nomad.section import Nomad
 
 TWO_SOCKET = PRESETS["two-socket"]
 SMALL = [
@@ -43,10 +41,10 @@ class Bench:
     """A Nomad world, or with `nomad` false its stand-in, and tasks of the test's own."""
 
     def __init__(self, *assignments, nomad=True):
-        self.setup = load_scenario("numa", [*SMALL, "nomad.tasks=[]", *assignments])
-        self.simulation = Simulation(self.setup.sites, Links(0.001, 0.001, 0.001, 1e9), duration=180)
-        self.worlds = list(build_worlds(self.simulation, self.setup, None).values()) if nomad else []
-        self.scheduler = self.worlds[0] if nomad else RoundRobin(self.simulation)
+        setup = load_scenario("numa", [*SMALL, "nomad.tasks=[]", "settle=10s", *assignments])
+        self.running = Running(setup, {} if nomad else {"nomad": lambda *_: World()})
+        self.simulation = self.running.env
+        self.scheduler = self.running.worlds["nomad"] if nomad else RoundRobin(self.simulation)
         self.seen = []
 
     def submit(self, kind, cores, pinned=None, at=0):
@@ -57,7 +55,7 @@ class Bench:
         self.simulation.at(at, self.scheduler.submit, Task(kind, 0, cores, note("started"), note("lost"), machine))
 
     def run(self):
-        Run(self.simulation, self.worlds, self.setup.faults, 10).execute(float)
+        self.running.run.execute()
         return self.seen
 
 
@@ -65,7 +63,7 @@ def test_lowest_core_ids_places_as_a_real_agent_did():
     cores = [Core(id_, node, base_speed=2000, max_speed=3500) for id_, node in enumerate((0, 0, 1, 1))]
     cores += [Core(4, 0, 0, Grade.EFFICIENCY, 1500, 3500), Core(5, 1, 0, Grade.EFFICIENCY, 0, 3500)]
     nomad = Nomad(reserved_cores="0")
-    node = Node(None, nomad.configured(Topology((0, 1), ((10, 21), (21, 10)), tuple(cores))), nomad)
+    node = Node(None, nomad.configured(Topology((0, 1), ((10, 21), (21, 10)), tuple(cores))), nomad, Placement())
     granted = []
 
     for count, mhz in ((2, 0), (2, 0), (2, 0), (0, 3000), (1, 0), (0, 500), (0, 1)):
@@ -107,7 +105,9 @@ def test_speed_follows_the_formula(preset, ids, speed):
 def test_numa_aware_takes_the_closest_then_the_fastest_then_the_tightest(preset, free, count, chosen):
     topology = PRESETS[preset]
 
-    assert sorted(core.id for core in numa_aware(topology, [topology.cores[id_] for id_ in free], count)) == chosen
+    assert (
+        sorted(core.id for core in NumaAware().choose(topology, [topology.cores[id_] for id_ in free], count)) == chosen
+    )
 
 
 def test_the_built_in_passes_and_numa_aware_gets_more_work_done():
@@ -202,7 +202,7 @@ def test_too_little_room_is_safe_but_not_repaired():
     summary, _ = events("nomad.tasks.count=10", "settle=1m", "faults=[{at: 1m, crash: {machine: 0}}]")
 
     assert (summary.verdict, summary.outcome.kind) == ("failed", "not-repaired")
-    assert summary.outcome.detail.endswith("no machine has room for 16 cores, and 1 more do not run")
+    assert summary.outcome.detail.endswith("no machine has room for 16 cores (and 1 more)")
 
 
 @pytest.mark.parametrize("defect", list(DEFECTS), ids=lambda defect: defect.name)

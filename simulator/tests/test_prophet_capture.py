@@ -11,8 +11,8 @@ from wireproof_protos.pb import prophet_metapb as metapb
 from wireproof_protos.pb import prophet_rpcpb as rpc
 from wireproof_protos.prophet import intake
 from wireproof_protos.prophet.framing import frame
-from wireproof_simulator.scenario.capture import capture
-from wireproof_simulator.scenario.section import MAX_MACHINES
+from wireproof_simulator.sections import MAX_MACHINES
+from wireproof_simulator.worlds.prophet.capture import capture
 
 
 def framed(**fields):

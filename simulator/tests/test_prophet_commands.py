@@ -4,19 +4,18 @@ import pytest
 
 from wireproof_protos.pb import prophet_metapb as metapb
 from wireproof_protos.pb import prophet_rpcpb as rpcpb
-from wireproof_simulator.kernel.network import Links
-from wireproof_simulator.kernel.simulation import Simulation, Violated
+from wireproof_simulator.kernel.simulation import Violated
+from wireproof_simulator.running import Running
 from wireproof_simulator.scenario.load import load_scenario
-from wireproof_simulator.worlds import build_worlds
 
 
 class OneShard:
     """It has three replicas, and a fourth store stands empty."""
 
     def __init__(self):
-        setup = load_scenario("chaos", ["machines.count=4", "prophet={shards: 1, balance: false}"])
-        self.simulation = Simulation(setup.sites, Links(0.001, 0.001, 0.001, 1e9), duration=60)
-        self.cluster = build_worlds(self.simulation, setup, None)["prophet"].cluster
+        setup = load_scenario("chaos", ["chaos=", "machines.count=4", "prophet={shards: 1, balance: false}"])
+        running = Running(setup)
+        self.simulation, self.cluster = running.env, running.worlds["prophet"].cluster
         [(self.id, beat)] = self.cluster.dormant.items()
         self.leader, self.follower, _ = beat.shard.members
         [self.empty] = self.cluster.stores.keys() - {member.store for member in beat.shard.members}
@@ -26,7 +25,7 @@ class OneShard:
         """The shard as it is a moment later, before Prophet can undo anything."""
         epoch = metapb.ResourceEpoch(version=1, confVer=conf_ver)
         message = rpcpb.ResourceHeartbeatRsp(resourceID=self.id, resourceEpoch=epoch, **command)
-        self.cluster.commands.obey(self.cluster.stores[to or self.leader.store], message)
+        self.cluster.obey(self.cluster.stores[to or self.leader.store], message)
         self.simulation.run(self.simulation.now + 0.02)
         return self.cluster.group(self.id).latest
 

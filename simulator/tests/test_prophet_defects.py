@@ -2,10 +2,10 @@
 
 import pytest
 
-from wireproof_simulator.prophet.defects import DEFECTS
-from wireproof_simulator.prophet.world import ProphetWorld
 from wireproof_simulator.scenario.load import load_scenario
 from wireproof_simulator.simulate import simulate
+from wireproof_simulator.worlds.prophet.defects import DEFECTS
+from wireproof_simulator.worlds.prophet.world import ProphetWorld
 
 SMALL = ["duration=3m", "settle=2m", "prophet.shards=12", "chaos=", "prophet.writes.rate=2MiB/s"]
 LOSE_ONE = "faults=[{at: 10s, crash: {machine: 0}}]"

@@ -1,15 +1,10 @@
 """Leaving heartbeats out changes nothing about a run."""
 
-from pathlib import Path
-
 import pytest
 
-from wireproof_simulator.prophet.elision import Gate
 from wireproof_simulator.scenario.load import load_scenario
 from wireproof_simulator.simulate import simulate
-
-BESIDE = [folder / "shared/scenarios/zone-outage.yaml" for folder in Path(__file__).parents[3:5]]
-ZONE_OUTAGE = next(filter(Path.is_file, BESIDE), None)
+from wireproof_simulator.worlds.prophet.driver.elision import Gate
 
 HOSTILE = [
     "duration=3m",
@@ -53,11 +48,3 @@ def test_the_hash_shows_a_heartbeat_that_should_have_been_delivered(monkeypatch)
     setup = load_scenario("chaos", HOSTILE)
 
     assert any(len({run.trace_hash for run in both_ways(setup, seed)}) == 2 for seed in range(1, 20))
-
-
-@pytest.mark.skipif(not ZONE_OUTAGE, reason="../shared/scenarios is absent")
-def test_all_that_the_zone_outage_is_for_happens_in_it():
-    summary = simulate(load_scenario(ZONE_OUTAGE), seed=1)
-
-    assert summary.verdict == "passed", summary.outcome
-    assert min(summary.counters[name] for name in ("splits", "elections", "replicas_added", "joint_left")) > 100

@@ -4,14 +4,14 @@ from collections import Counter
 
 import pytest
 
-from wireproof_simulator.prophet.layout import lay_out
-from wireproof_simulator.prophet.rules import rules_in_force
 from wireproof_simulator.scenario.load import load_scenario
+from wireproof_simulator.worlds.prophet.layout import lay_out
+from wireproof_simulator.worlds.prophet.rules import rules_in_force
 
 
 def layout(*settings):
     setup = load_scenario("steady-state", settings)
-    section = setup.scenario.prophet
+    section = setup.sections["prophet"]
     return setup.sites, [seats.voters for seats in lay_out(setup, section, rules_in_force(section), seed=1)]
 
 

@@ -7,9 +7,9 @@ from collections import Counter
 import pytest
 
 from wireproof_protos.errors import InputError
-from wireproof_simulator.prophet.commands import Commands
 from wireproof_simulator.scenario.load import load_scenario
 from wireproof_simulator.simulate import simulate
+from wireproof_simulator.worlds.prophet.store.commands import Commands
 
 MIB = 2**20
 
@@ -295,9 +295,9 @@ def test_shards_that_are_out_of_service_for_longer_than_an_election_are_unavaila
 @pytest.mark.parametrize(
     ("fault", "note"),
     [
-        ("clock_skew: {machine: 0}, by: 1h", "only the simulated Prophet goes by its clock"),
+        ("clock_skew: {machine: 0}, by: 1h", "nothing that is simulated there goes by the time of day"),
         ("clock_skew: {service: prophet}, by: 1h", ""),
-        ("disk_full: {service: prophet}", "only Prophet's stores take disk space"),
+        ("disk_full: {service: prophet}", "nothing that is simulated there takes disk space"),
         ("disk_full: {machine: 0}", ""),
         ("crash: {machine: 3}", "nothing that is simulated runs there"),
         ("slow: {machine: [2, 3]}, by: 2x", ""),
@@ -348,3 +348,22 @@ def test_what_an_inventory_gives_as_used_is_moved_when_its_store_is_lost(run):
 
     assert lost.figures["bytes_moved"] == 320 * MIB
     assert lost.summary.notes[-1] == "The replicas of 20 shards take 1.88 GiB, and the stores have 1.88 GiB in use."
+
+
+def test_shards_split_and_are_repaired_jointly_while_a_zone_and_prophet_are_away(run):
+    outage = run("""
+        duration: 6m
+        machines: {count: 8, zones: 4}
+        prophet:
+          shards: 24
+          location_labels: [zone, rack]
+          joint_consensus: true
+          max_down_time: 1m
+          writes: {rate: 2MiB/s, hot_keys: 2}
+        faults:
+          - {at: 30s, crash: {zone: 1}, for: 3m}
+          - {at: 100s, crash: {service: prophet}, for: 30s}
+          - {at: 4m, partition: {rack: 2}, for: 90s}""")
+
+    assert outage.failed == []
+    assert min(outage.counters[name] for name in ("splits", "elections", "replicas_added", "joint_left")) >= 10

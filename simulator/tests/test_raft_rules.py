@@ -6,8 +6,8 @@ from itertools import combinations
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wireproof_simulator.raft.membership import Action, ChangeRefused, Membership
-from wireproof_simulator.raft.quorum import Vote, committed_index, vote_result
+from wireproof_simulator.worlds.prophet.raft.membership import Action, ChangeRefused, Membership
+from wireproof_simulator.worlds.prophet.raft.quorum import Vote, committed_index, vote_result
 
 NODES = range(1, 6)
 GROUPS = [set(group) for size in NODES for group in combinations(NODES, size)]

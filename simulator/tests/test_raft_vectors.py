@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from wireproof_simulator.raft.membership import Action, ChangeRefused, Membership, Refusal
-from wireproof_simulator.raft.quorum import EVERYTHING, committed_index, vote_result
+from wireproof_simulator.worlds.prophet.raft.membership import Action, ChangeRefused, Membership, Refusal
+from wireproof_simulator.worlds.prophet.raft.quorum import EVERYTHING, committed_index, vote_result
 
 GIVEN = os.environ.get("WIREPROOF_RAFT_VECTORS")
 CHECKOUT = Path(__file__).resolve().parents[2]

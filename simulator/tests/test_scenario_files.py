@@ -11,11 +11,14 @@ import yaml
 from wireproof_protos.errors import InputError
 from wireproof_protos.nomad.presets import PRESETS
 from wireproof_protos.nomad.topology_file import topology_yaml
-from wireproof_simulator.kernel.faults import Fault
-from wireproof_simulator.scenario import units
+from wireproof_simulator import units
+from wireproof_simulator.faults.kind import Fault
+from wireproof_simulator.faults.kinds import ClockSkew, Crash, Loss, Pause, Slow, fault_kinds
+from wireproof_simulator.scenario.fault_entries import Selector, Timing
 from wireproof_simulator.scenario.load import load_scenario
 from wireproof_simulator.scenario.model import Scenario
-from wireproof_simulator.simulate import faults_of
+from wireproof_simulator.scenario.registry import world_kinds
+from wireproof_simulator.simulate import simulate
 
 SCENARIO = """\
 duration: 10m
@@ -66,8 +69,8 @@ def test_machines_are_dealt_to_racks_and_racks_to_zones(load):
     setup = load()
 
     assert [(site.rack, site.zone) for site in setup.sites] == 2 * [(0, 0), (1, 1), (2, 2), (3, 0), (4, 1), (5, 2)]
-    assert setup.faults == [Fault(60, "crash", "rack", (2,), 30)]
-    prophet = setup.scenario.prophet
+    assert setup.faults == [Fault(60, Crash(), "rack", (2,), 30)]
+    prophet = setup.sections["prophet"]
     assert (prophet.stores, prophet.max_down_time, prophet.store_limit) == (12, 1800, 15)
     assert (setup.scenario.name, setup.scenario.settle, setup.sites[0].disk) == ("s", 900, 2 * TIB)
 
@@ -103,18 +106,18 @@ def test_quotes_around_a_number_change_nothing(load):
         "replicas: 3", "replicas: '3'\n  store_limit: '15.0'\n  merge: 'false'"
     )
 
-    assert load(quoted).scenario == load().scenario
+    assert load(quoted) == load()
     assert "should be a valid integer" in refusal(load, SCENARIO.replace("12", "true"))
 
 
 @pytest.mark.parametrize(
     ("entry", "fault"),
     [
-        ("slow: {machine: [1, 2]}, by: 50ms", Fault(0, "slow", "machine", (1, 2), seconds=0.05)),
-        ("slow: {zone: zone-1, by: 10x}", Fault(0, "slow", "zone", (1,), factor=10)),
-        ("clock_skew: {service: prophet}, by: -2m", Fault(0, "clock_skew", "service", ("prophet",), seconds=-120)),
-        ("loss: {rack: 0}, rate: 25%, for: 1s", Fault(0, "loss", "rack", (0,), 1, rate=0.25)),
-        ("pause: {machine: 0}", Fault(0, "pause", "machine", (0,), math.inf)),
+        ("slow: {machine: [1, 2]}, by: 50ms", Fault(0, Slow(by="0.05s"), "machine", (1, 2))),
+        ("slow: {zone: zone-1, by: 10x}", Fault(0, Slow(by=10), "zone", (1,))),
+        ("clock_skew: {service: prophet}, by: -2m", Fault(0, ClockSkew(by="-120s"), "service", ("prophet",))),
+        ("loss: {rack: 0}, rate: 25%, for: 1s", Fault(0, Loss(rate=0.25), "rack", (0,), 1)),
+        ("pause: {machine: 0}", Fault(0, Pause(), "machine", (0,), math.inf)),
     ],
 )
 def test_faults(load, entry, fault):
@@ -134,6 +137,9 @@ def test_faults(load, entry, fault):
         ("rack: 2", "service: profet", "there is no service profet. Did you mean prophet?"),
         ("crash", "crush", "s.yaml:7: faults[0].crush: unknown key. Did you mean crash?"),
         ("crash", "loss", "s.yaml:7: faults[0]: loss needs `rate`"),
+        ("crash: {rack: 2}", "clock_skew: {rack: 2}, by: 2x", "s.yaml:7: faults[0].by: '2x' is not a time."),
+        ("crash: {rack: 2}", "slow: {rack: 2}, by: -1s", "s.yaml:7: faults[0].by: '-1s' is negative."),
+        ("at: 1m, ", "", "s.yaml:7: faults[0].at: this key is required."),
         ("for: 30s", "by: 30s", "`by` goes with slow and clock_skew, not with crash"),
         ("replicas: 3", "replicas: 13", "s.yaml:5: prophet.replicas: 13 replicas need as many stores"),
         ("replicas: 3", "stores: 13", "s.yaml:5: prophet.stores: 13 stores need as many machines"),
@@ -157,8 +163,8 @@ def test_a_mistake_is_named_with_its_place(load, old, new, message):
 def test_set_changes_adds_and_removes(load):
     setup = load(SCENARIO, "prophet.shards=7", "prophet.writes.rate=1 KiB/s", "faults[0].at=2m", "faults.0.for=")
 
-    assert (setup.scenario.prophet.shards, setup.scenario.prophet.writes.rate) == (7, 1024)
-    assert setup.faults == [Fault(120, "crash", "rack", (2,))]
+    assert (setup.sections["prophet"].shards, setup.sections["prophet"].writes.rate) == (7, 1024)
+    assert setup.faults == [Fault(120, Crash(), "rack", (2,))]
 
 
 @pytest.mark.parametrize(
@@ -179,7 +185,7 @@ def test_set_is_blamed_for_its_own_values_only(load, assignment, message):
 def test_a_rule_names_labels_as_stores_carry_them(load):
     rules = "prophet.rules=[{id: a, count: 1, role: Learner, constraints: [{key: zone, values: [%s]}]}]"
 
-    [rule] = load(SCENARIO, rules % "2").scenario.prophet.rules
+    [rule] = load(SCENARIO, rules % "2").sections["prophet"].rules
 
     assert (rule.role, rule.constraints[0].values) == ("learner", ["zone-2"])
     assert "there is no zone 9" in refusal(load, SCENARIO, rules % "9")
@@ -205,7 +211,7 @@ def test_a_number_means_the_name_where_racks_are_named_by_numbers(inventory):
     text = "name,zone,rack\na,z,1\nb,z,2\nc,z,3\n"
 
     assert inventory(text, "[{at: 1s, crash: {rack: 1}}]").faults[0].targets == (0,)
-    assert str(faults_of(inventory(text, "[{at: 1s, crash: {rack: 2}}]"), seed=1)[0]) == "crash rack 2"
+    assert simulate(inventory(text, "[{at: 1s, crash: {rack: 2}, for: 1s}]")).faults[0].text == "crash rack 2"
     assert "no rack is named 0" in refusal(inventory, text, "[{at: 1s, crash: {rack: 0}}]")
 
 
@@ -281,9 +287,9 @@ def test_a_snapshot_gives_machines_and_placements(load, tmp_path):
 
     setup = load(text)
 
-    assert setup.placements == [(1024, (1, 2, 0)), (5, (2, 0))]
+    assert setup.loaded["live.json"].shards == [(1024, (1, 2, 0), ()), (5, (2, 0), ())]
     assert [(site.zone_name, site.used) for site in setup.sites] == [("z7", 7), ("z8", 8), ("z9", 9), ("z7", None)]
-    assert (setup.scenario.prophet.stores, setup.scenario.prophet.shards) == (3, 2)
+    assert (setup.sections["prophet"].stores, setup.sections["prophet"].shards) == (3, 2)
 
     (tmp_path / "live.json").write_text(json.dumps({"stores": stores[1:], "shards": shards}))
     assert refusal(load, text).startswith("live.json: shards[0].stores: a store is unknown")
@@ -321,7 +327,7 @@ def test_hardware_is_a_preset_or_a_topology_file_beside_what_names_it(load, tmp_
         ("nomad: {reserved_cores: 0-7}", "nomad.reserved_cores: this leaves no machine a usable core."),
         ("nomad: {reserved_cores: first}", "nomad.reserved_cores: 'first' is not a list of ids"),
         ("nomad: {reserved_cpu: 20000}", "nomad.reserved_cpu: this leaves no machine any compute."),
-        ("nomad: {placement: numa}", "'numa' is not one of lowest-core-ids, numa-aware"),
+        ("nomad: {placement: numa}", "'numa' is not known. Give lowest-core-ids, numa-aware."),
         ("nomad:\ncoala: {cores_per_client: 9}", "s.yaml:4: coala.cores_per_client: no machine has 9 usable cores"),
         ("coala: {clients: 5, clients_per_round: 6}", "coala.clients_per_round: there are only 5 clients."),
         ("coala: {dropouts: 5}", "coala.dropouts: '5' is more than the whole. Write 0.05 or 5%."),
@@ -359,17 +365,23 @@ def test_settling_leaves_time_for_long_rounds_unless_it_is_given(load):
     ],
 )
 def test_a_scenario_as_people_save_it(load, tmp_path, content):
-    expected = load().scenario
+    expected = load()
     (tmp_path / "s.yaml").write_bytes(content)
 
-    assert load_scenario("s.yaml").scenario == expected
+    assert load_scenario("s.yaml") == expected
 
 
 def test_the_manual_lists_every_key():
     pages = "".join((DOCS / name).read_text() for name in ("scenarios.md", "control-plane.md"))
     words = set(re.findall(r"\w+", " ".join(re.findall(r"`[^`\n]+`", pages))))
-    sections = Scenario.model_json_schema()
+    models = [Scenario, Timing, Selector, *fault_kinds().values(), *(each.section for each in world_kinds().values())]
+    schemas = [
+        each
+        for model in models
+        for top in [model.model_json_schema()]
+        for each in (top, *top.get("$defs", {}).values())
+    ]
 
-    keys = {key for each in (sections, *sections["$defs"].values()) for key in each.get("properties", ())}
+    keys = {key for each in schemas if each["title"] != "Condition" for key in each.get("properties", ())}
 
-    assert keys - words == {"seconds", "factor"} - words  # These two only hold a fault's `by` once it is read.
+    assert {*keys, *fault_kinds(), *world_kinds()} - words == set()

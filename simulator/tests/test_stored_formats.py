@@ -22,4 +22,7 @@ def test_a_snapshot_in_the_first_format(tmp_path):
 
     assert [site.zone_name for site in setup.sites] == ["east", "west", "north"]
     assert (setup.sites[0].disk, setup.sites[0].used) == (10**12, 200_000_000)
-    assert list(setup.placements) == [(2**20, (1, 0, 2)), (32 * 2**20, (0, 1, 2))]
+    assert [each[:2] for each in setup.loaded[str(SAMPLES / "snapshot-1.json")].shards] == [
+        (2**20, (1, 0, 2)),
+        (32 * 2**20, (0, 1, 2)),
+    ]

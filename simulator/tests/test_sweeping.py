@@ -16,9 +16,7 @@ from wireproof_protos.errors import InputError
 from wireproof_reports.sweep import Cause, FigureHeading, RunResult, VariantResult
 from wireproof_reports.sweep_files import write_sweep
 from wireproof_reports.sweep_text import median
-from wireproof_simulator.crossplane.manifests import BUILT_IN
 from wireproof_simulator.scenario.load import built_in_scenarios, load_scenario
-from wireproof_simulator.simulate import faults_of
 from wireproof_simulator.sweep import job as jobs
 from wireproof_simulator.sweep.case import Case
 from wireproof_simulator.sweep.distributions import distribution
@@ -27,6 +25,7 @@ from wireproof_simulator.sweep.local import ATTEMPTS, LocalWorkers
 from wireproof_simulator.sweep.sweep import Plan, Sweep
 from wireproof_simulator.sweep.variants import Loss, variants_of
 from wireproof_simulator.sweep.workers import run_all
+from wireproof_simulator.worlds.crossplane.manifests import BUILT_IN
 
 SCENARIO = {"duration": "20m", "machines": {"count": 6, "zones": 3}, "crossplane": {"composites": 1}}
 CHAOS = {"chaos": {"faults_per_hour": 90}}
@@ -55,7 +54,7 @@ def ended(job, *causes):
 
 
 def needs_three_kinds(job):
-    kinds = {fault.kind for fault in faults_of(job.setup, job.seed)}
+    kinds = {fault.kind.name for fault in job.setup.faults_for(job.seed)}
     return ended(job, *[BUG] * (kinds >= {"crash", "pause", "partition"}))
 
 
@@ -98,7 +97,7 @@ def test_explicit_faults_read_back_as_exactly_those_that_chaos_drew(file, tmp_pa
 
     job = Case.of(variant, 7, None, BUG, folder).job(exact=False)
 
-    assert faults_of(job.setup, job.seed) == faults_of(variant.setup, 7)
+    assert job.setup.faults_for(job.seed) == variant.setup.faults_for(7)
 
 
 def test_a_case_runs_as_the_seed_did_and_finds_its_files_from_a_linked_folder(file, tmp_path):
@@ -119,17 +118,17 @@ def test_shrinking_keeps_just_the_faults_that_matter_on_any_number_of_workers(fi
 
     [failure] = alone
     faults = load_scenario(Path(file()).parent / failure.file).faults
-    assert sorted(fault.kind for fault in faults) == ["crash", "partition", "pause"]
+    assert sorted(fault.kind.name for fault in faults) == ["crash", "partition", "pause"]
     assert all(len(fault.targets) == 1 and fault.at.is_integer() for fault in faults)
     assert (failure.count, failure.shrinking, alone) == (3, "finished", crowd)
 
 
 def test_a_stubborn_seed_gives_way_to_one_that_shrinks_further(file):
     source = file(**CHAOS)
-    easy = max((1, 2, 3), key=lambda seed: len(faults_of(load_scenario(source), seed)))
+    easy = max((1, 2, 3), key=lambda seed: len(load_scenario(source).faults_for(seed)))
 
     def bug(job):
-        return ended(job, *[BUG] * (len(faults_of(job.setup, job.seed)) >= (1 if job.seed == easy else 6)))
+        return ended(job, *[BUG] * (len(job.setup.faults_for(job.seed)) >= (1 if job.seed == easy else 6)))
 
     [failure] = swept(source, Inline(bug)).failures
 
@@ -235,7 +234,7 @@ def test_vary_crosses_its_options_and_splits_only_at_outer_commas(file):
 
     variants = variants_of(file(), (), varied, None)
 
-    found = [(each.setup.scenario.crossplane.workers, each.setup.scenario.name) for each in variants]
+    found = [(each.setup.sections["crossplane"].workers, each.setup.scenario.name) for each in variants]
     assert found == [(3, "a,b"), (3, "c"), (100, "a,b"), (100, "c")]
 
 

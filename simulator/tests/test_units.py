@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wireproof_simulator.scenario import units
+from wireproof_simulator import units
 
 COUNT = int(sys.argv[1]) if __name__ == "__main__" else 300
 seeded = settings(max_examples=COUNT, derandomize=True, deadline=None, database=None)

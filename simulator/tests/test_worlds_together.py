@@ -7,11 +7,10 @@ import pytest
 
 from wireproof_protos.errors import InputError
 from wireproof_simulator.scenario.load import load_scenario
+from wireproof_simulator.scenario.registry import all_defects
 from wireproof_simulator.simulate import simulate
-from wireproof_simulator.worlds import WORLDS, all_defects
 
 SMALL = Path(__file__).with_name("samples") / "scenario-1.yaml"
-CONTRACT = Path(__file__).parents[3] / "shared" / "scenarios" / "datacenter.yaml"
 TASKS_AND_ROUNDS = ["prophet=", "crossplane=", "limits="]
 
 
@@ -26,7 +25,7 @@ def together():
 
 def test_one_fault_hits_every_world_and_an_edit_adds_stores(together):
     assert together.verdict == "passed"
-    assert [world.name for world in together.worlds] == list(WORLDS)
+    assert [world.name for world in together.worlds] == ["nomad", "prophet", "coala", "crossplane"]
     [placement] = [table for table in together.tables if table.name == "placement"]
     starts = {row[0]: row[1] for row in placement.rows}
     # Each kind started more often than it has tasks: 4 stores and 2 more, 6 clients, 2 replicas.
@@ -71,15 +70,6 @@ def test_the_placement_policy_changes_the_round_time_by_what_is_put_down_to_numa
     lost = figures(lowest)["fl_round_time"] - figures(aware)["fl_round_time"]
     assert figures(aware)["tasks_split"] == 0 < figures(lowest)["tasks_split"]
     assert 1 < lost == pytest.approx(parts.rows[1][1], abs=0.01)
-
-
-@pytest.mark.skipif(not CONTRACT.exists(), reason="the contract's scenarios are not beside this checkout")
-def test_the_built_in_datacenter_is_the_contracts():
-    ours, theirs = (
-        load_scenario(each).scenario.model_dump(exclude={"description"}) for each in ("datacenter", CONTRACT)
-    )
-
-    assert ours == theirs
 
 
 def test_a_defect_needs_its_world():

@@ -53,22 +53,22 @@ def _defects(only: str | None) -> Rows:
 def _defects_of(name: str) -> Defects[Any]:
     if name != SIMULATOR:
         return load_service(name).defects()
-    from wireproof_simulator.worlds import all_defects
+    from wireproof_simulator.scenario.registry import all_defects
 
     return all_defects()
 
 
 def _scenarios(only: str | None) -> Rows:
     from wireproof_simulator.scenario.load import built_in_scenarios, load_scenario
-    from wireproof_simulator.worlds import WORLDS
+    from wireproof_simulator.scenario.registry import world_kinds
 
-    if only not in (None, SIMULATOR, *SERVICES, *WORLDS):
+    if only not in (None, SIMULATOR, *SERVICES, *world_kinds()):
         raise InputError(f"there is no suite {only!r}.{suggestion(str(only), SERVICES)}")
     worlds = [only.partition("-")[0]] if only and only != SIMULATOR else []
     for name, path in built_in_scenarios().items():
-        scenario = load_scenario(path).scenario
-        if scenario.model_fields_set.issuperset(worlds):
-            yield {"name": name, "description": scenario.description, "file": str(path)}
+        setup = load_scenario(path)
+        if all(world in setup.sections for world in worlds):
+            yield {"name": name, "description": setup.scenario.description, "file": str(path)}
 
 
 _LISTINGS: dict[str, tuple[Callable[[str | None], Rows], tuple[str, ...]]] = {

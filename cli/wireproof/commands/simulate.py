@@ -58,7 +58,7 @@ def simulate(
 
     address = None
     if target is not None:
-        from wireproof_simulator.prophet.live.run import parse_target
+        from wireproof_simulator.worlds.prophet.live.run import parse_target
 
         address = parse_target(target, disposable=disposable)
     summary = run_simulation(
@@ -91,10 +91,9 @@ def run_simulation(
     seed, defect = setup.seed_and_defect(seed, defect)
 
     from wireproof_simulator import simulate as simulator
-    from wireproof_simulator.worlds import world_with_defect
+    from wireproof_simulator.scenario.registry import parts_with
 
-    if defect is not None:
-        world_with_defect(setup.scenario, defect)
+    parts_with(defect, setup.sections)
 
     words = ["wireproof", "simulate", scenario, "--seed", str(seed)]
     words += [word for assignment in assignments for word in ("--set", assignment)]
@@ -103,7 +102,7 @@ def run_simulation(
     words += ["--target", f"prophet={target}", "--disposable"] if target else []
     run = partial(simulator.simulate, setup, exact=exact)
     if target:
-        from wireproof_simulator.prophet.live.run import simulate_live
+        from wireproof_simulator.worlds.prophet.live.run import simulate_live
 
         run = partial(simulate_live, setup, target, say=partial(typer.echo, err=True))
     folder.reserve(*RENDERERS)

@@ -22,7 +22,7 @@ def snapshot(
     timeout: Annotated[float, typer.Option(metavar="S", min=0.1, max=3600, help="For each call.")] = 10.0,
 ) -> None:
     """Save a live Prophet's stores and shards for a scenario's `prophet.snapshot`, changing nothing."""
-    from wireproof_simulator.scenario.capture import capture
+    from wireproof_simulator.worlds.prophet.capture import capture
 
     taken, notes = capture(Address.parse(address), timeout)
     text = taken.model_dump_json(by_alias=True, exclude_none=True) + "\n"

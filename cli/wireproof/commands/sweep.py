@@ -91,7 +91,7 @@ def sweep(
 
 
 def _seconds(option: str, text: str | None) -> float | None:
-    from wireproof_simulator.scenario.units import seconds
+    from wireproof_simulator.units import seconds
 
     try:
         return None if text is None else seconds(text)

@@ -1,46 +1,59 @@
-"""A simpy environment whose queue also takes bare callbacks, which cost a fraction of a simpy event."""
+"""A simpy environment that also takes bare callbacks, for the messages and timers of which a run has millions."""
 
-from collections.abc import Callable
-from heapq import heappop, heappush
+from collections.abc import Callable, Generator
+from copy import copy
+from itertools import count
 from typing import Any
 
 import simpy
+from simpy.events import NORMAL
 
 Callback = Callable[..., object]
+Process = Generator[simpy.Event, Any, None]
 
-_AFTER_SIMPY_EVENTS = 2
+_SEQUENCE_BITS = 44
+
+
+class _Call(simpy.Event):
+    callback: Callback
+    arguments: tuple[Any, ...]
 
 
 class Clock(simpy.Environment):
-    """At one instant simpy's own events run first, then callbacks by `order`, then as they were scheduled."""
+    """At one instant processes run first, then callbacks by `order`, then as they were scheduled."""
 
-    # A plain attribute in place of simpy's property, since it is read several times for each event.
-    now: float = 0.0
-
-    @property
-    def _now(self) -> float:
-        return self.now
-
-    @_now.setter
-    def _now(self, time: float) -> None:
-        self.now = time
+    def __init__(self) -> None:
+        super().__init__()
+        self._sequence = count(NORMAL + 1)
+        # Only an event that has succeeded can be scheduled with a priority. Making one costs more than most callbacks.
+        self._succeeded = _Call(self).succeed()
+        self._spare: list[_Call] = []
+        self._callbacks = [self._fire]
 
     def at(self, time: float, callback: Callback, *arguments: Any, order: int = 0) -> None:
         self.push(time, order, callback, arguments)
 
-    def push(self, time: float, order: int, callback: Callback, arguments: tuple[Any, ...]) -> None:
-        """`at` without the packing of arguments, for what happens millions of times."""
-        assert time >= self.now, "an event was scheduled in the past"
-        entry: Any = (time, order + _AFTER_SIMPY_EVENTS, next(self._eid), callback, arguments)
-        heappush(self._queue, entry)
+    def after(self, delay: float, callback: Callback, *arguments: Any) -> None:
+        self.push(self.now + delay, 0, callback, arguments)
 
-    def after(self, delay: float, callback: Callback, *arguments: Any, order: int = 0) -> None:
-        self.push(self.now + delay, order, callback, arguments)
+    def wait(self, seconds: float) -> simpy.Event:
+        """A timeout that takes its turn among the callbacks of its instant."""
+        event = self.event()
+        self.after(seconds, event.succeed)
+        return event
 
-    def step(self) -> None:
-        """Run the callbacks that precede the next simpy event, and then that event."""
-        queue: list[Any] = self._queue
-        while queue and queue[0][1] >= _AFTER_SIMPY_EVENTS:
-            self.now, _, _, callback, arguments = heappop(queue)
-            callback(*arguments)
-        super().step()
+    def push(self, time: float, order: int, callback: Callback, arguments: tuple[Any, ...], rank: Any = 0) -> None:
+        """`at` without the packing of arguments."""
+        now = self.now
+        delay, rank = time - now, rank or order << _SEQUENCE_BITS | next(self._sequence)
+        assert delay >= 0, "an event was scheduled in the past"
+        if now + delay != time:
+            # simpy adds the delay to the time, which can miss by the last digit. From past half the way it cannot.
+            delay, callback, arguments = 0.75 * delay, self.push, (time, order, callback, arguments, rank)
+        call: Any = self._spare.pop() if self._spare else copy(self._succeeded)
+        call.callbacks, call.callback, call.arguments = self._callbacks, callback, arguments
+        self.schedule(call, rank, delay)
+
+    def _fire(self, call: _Call) -> None:
+        self._spare.append(call)
+        call.callback(*call.arguments)

@@ -1,15 +1,17 @@
 """Hosts a reference core on a simulated machine, as a network driver does on a real one."""
 
 from collections.abc import Callable, Hashable
-from functools import partial
-from itertools import count
+from dataclasses import replace
 from typing import Any
 
+from google.protobuf.message import Message
+
+from wireproof_reference.calls import Call, Reply
 from wireproof_reference.core import (
+    Close,
     Compute,
     Computed,
     Core,
-    Disconnected,
     Event,
     Peer,
     Persist,
@@ -19,98 +21,68 @@ from wireproof_reference.core import (
     Started,
     TimerFired,
 )
+from wireproof_simulator.kernel.clock import Process
 from wireproof_simulator.kernel.machines import Machine
-from wireproof_simulator.kernel.network import Connection
 from wireproof_simulator.kernel.simulation import Simulation
 
 Disk = dict[str, dict[bytes, bytes]]
 
 
-class HostedCore:
-    """A crash loses the core, its timers and its connections. A restart builds a new one on what was persisted."""
+class Host:
+    """One life of a core, with its timers and jobs. It ends with `stop` or a crash, and only the disk outlasts it."""
 
     def __init__(
         self,
         simulation: Simulation,
         machine: Machine,
-        build: Callable[[], Core],
+        core: Core,
+        route: Callable[[Send | Close], object],
         *,
         disk: Disk | None = None,
-        recode: Callable[[Any], Any] | None = None,
-        after_event: Callable[[], object] | None = None,
         compute_seconds: Callable[[float], float] = float,
     ) -> None:
-        """
-        `disk` may be filled beforehand, or shared by nodes that replicate their state. `recode` takes a message
-        through its wire encoding, and is used in an exact run. `compute_seconds` times a job from its `work`.
-        """
-        self.machine = machine
-        self.disk: Disk = {} if disk is None else disk
-        self.core: Core | None = None
-        """None before `start` and while the machine is down."""
-        self._simulation = simulation
-        self._build = build
-        self._recode = recode if simulation.exact else None
-        self._after_event = after_event
+        """`route` gets what the core sends or closes, and must not answer before it returns. `compute_seconds` times
+        a job from its `work`."""
+        self._machine = machine
+        self._life = machine.life
+        self._exact = simulation.exact
+        self._core = core
+        self._route = route
+        self._disk: Disk = {} if disk is None else disk
         self._compute_seconds = compute_seconds
-        self._peers: dict[Peer, Connection] = {}
         self._timers: dict[Hashable, SetTimer] = {}
-        self._connections = count(1)
-        machine.on_crash.append(self._forget)
-        machine.on_restart.append(self.start)
+
+    @property
+    def alive(self) -> bool:
+        return self._life == self._machine.life
 
     def start(self) -> None:
-        self.core = self._build()
-        self.deliver(Started(self.disk))
+        self.deliver(Started(self._disk))
 
-    def connect(
-        self, client: Machine, on_message: Callable[[Any], object], on_close: Callable[[], object]
-    ) -> Connection | None:
-        """The client's end of a connection to the core, or None if it is refused."""
-        near = self._simulation.network.connect(client, self.machine) if self.core else None
-        if near:
-            peer = f"{client.site.name}#{next(self._connections)}"
-            near.on_message, near.on_close = on_message, on_close
-            far = self._peers[peer] = near.other
-            far.on_message, far.on_close = partial(self._receive, peer), partial(self._disconnect, peer)
-        return near
+    def stop(self) -> None:
+        self._life = -1
 
-    def hang_up(self) -> None:
-        """Break every connection at once, and drop the timers."""
-        for connection in self._peers.values():
-            connection.cut()
-        self._peers.clear()
-        self._timers.clear()
+    def receive(self, peer: Peer, message: Any) -> None:
+        self.deliver(Received(peer, through_the_wire(message) if self._exact else message))
 
     def deliver(self, event: Event) -> None:
-        assert self.core, "the core is not running"
-        for effect in self.core.handle(event, self.machine.time()):
+        if self._life != self._machine.life:
+            return
+        for effect in self._core.handle(event, self._machine.time()):
             if isinstance(effect, Send):
-                if connection := self._peers.get(effect.peer):
-                    connection.send(self._recode(effect.message) if self._recode else effect.message)
+                self._route(Send(effect.peer, through_the_wire(effect.message)) if self._exact else effect)
             elif isinstance(effect, Persist):
                 self._persist(effect)
             elif isinstance(effect, SetTimer):
                 self._set_timer(effect)
             elif isinstance(effect, Compute):
-                self.machine.work(self._compute_seconds(effect.work), self._compute, effect)
-            elif connection := self._peers.get(effect.peer):
-                connection.close()
-                self.machine.after(0, self._disconnect, effect.peer)
-        if self._after_event:
-            self._after_event()
-
-    def _receive(self, peer: Peer, message: Any) -> None:
-        if peer in self._peers:
-            self.deliver(Received(peer, self._recode(message) if self._recode else message))
-
-    def _disconnect(self, peer: Peer) -> None:
-        if self._peers.pop(peer, None):
-            self.deliver(Disconnected(peer))
+                self._machine.spawn(self._compute(effect))
+            else:
+                self._route(effect)
 
     def _persist(self, persist: Persist) -> None:
         for write in persist.writes:
-            table = self.disk.setdefault(write.table, {})
+            table = self._disk.setdefault(write.table, {})
             if write.value is None:
                 table.pop(write.key, None)
             else:
@@ -121,21 +93,23 @@ class HostedCore:
             self._timers.pop(timer.key, None)
         else:
             self._timers[timer.key] = timer
-            self.machine.after(timer.seconds, self._fire, timer)
+            self._machine.after(timer.seconds, self._fire, timer)
 
     def _fire(self, timer: SetTimer) -> None:
         if self._timers.get(timer.key) is timer:
             del self._timers[timer.key]
             self.deliver(TimerFired(timer.key))
 
-    def _compute(self, compute: Compute) -> None:
+    def _compute(self, compute: Compute) -> Process:
+        yield from self._machine.work(self._compute_seconds(compute.work))
         try:
             computed = Computed(compute.key, compute.job())
         except Exception as error:
             computed = Computed(compute.key, error=error)
         self.deliver(computed)
 
-    def _forget(self) -> None:
-        self.core = None
-        self._peers.clear()
-        self._timers.clear()
+
+def through_the_wire(message: Any) -> Any:
+    if isinstance(message, Call | Reply):
+        return replace(message, body=through_the_wire(message.body))
+    return type(message).FromString(message.SerializeToString()) if isinstance(message, Message) else message

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from wireproof_simulator.kernel.clock import Callback, Clock
+import simpy
+
+from wireproof_simulator.kernel.clock import Callback, Clock, Process
 
 OUTSIDE = -1
 """The zone or rack of a machine that stands in none."""
@@ -30,7 +32,7 @@ class Site:
 
 @dataclass(frozen=True)
 class Impairment:
-    """What a `slow` or `loss` fault does to a machine's links from `start` until `end`."""
+    """What a fault does to a machine's links from `start` until `end`."""
 
     start: float
     end: float
@@ -70,22 +72,42 @@ class Machine:
         """Its own idea of Unix time. Rather than go back, it stands still."""
         return max(self._latest_time, EPOCH + self._clock.now + self._skew + self._lead)
 
-    def at(self, time: float, callback: Callback, *arguments: Any, order: int = 0) -> None:
+    def at(self, time: float, callback: Callback, *arguments: Any) -> None:
         """A timer that is lost in a crash and held up by a pause."""
-        self._clock.push(time, order, self.run, (self.life, callback, arguments))
+        self._clock.push(time, 0, self.run, (self.life, callback, arguments))
 
-    def after(self, delay: float, callback: Callback, *arguments: Any, order: int = 0) -> None:
-        self._clock.push(self._clock.now + delay, order, self.run, (self.life, callback, arguments))
+    def after(self, delay: float, callback: Callback, *arguments: Any) -> None:
+        self._clock.push(self._clock.now + delay, 0, self.run, (self.life, callback, arguments))
 
-    def work(self, seconds: float, callback: Callback, *arguments: Any) -> None:
-        """As `after`, for what takes the processor: it gets no further during a pause."""
-        self.after(seconds, self._worked, self._time_paused, callback, arguments, self._clock.now + seconds)
+    def wait(self, seconds: float) -> simpy.Event:
+        """Such a timer as an event, for a process."""
+        event = simpy.Event(self._clock)
+        self.after(seconds, event.succeed)
+        return event
 
-    def _worked(self, paused_before: float, callback: Callback, arguments: tuple[Any, ...], due: float) -> None:
-        if (left := due + (self._time_paused - paused_before) - self._clock.now) > 0:
-            self.work(left, callback, *arguments)
-        else:
-            callback(*arguments)
+    def work(self, seconds: float) -> Process:
+        """For `yield from`: time on the processor, which gets no further during a pause."""
+        while True:
+            due, paused_before = self._clock.now + seconds, self._time_paused
+            yield self.wait(seconds)
+            if (seconds := due + (self._time_paused - paused_before) - self._clock.now) <= 0:
+                return
+
+    def spawn(self, steps: Process) -> None:
+        """Start a simpy process that ends if the machine crashes. It runs up to its first `yield` at once."""
+
+        def follow(event: simpy.Event, life: int) -> Process:
+            try:
+                while True:
+                    value = yield event
+                    if life != self.life:
+                        return
+                    event = steps.send(value)
+            except StopIteration:
+                return
+
+        if first := next(steps, None):
+            self._clock.process(follow(first, self.life))
 
     def run(self, life: int, callback: Callback, arguments: tuple[Any, ...]) -> None:
         if life == self.life:
@@ -104,8 +126,14 @@ class Machine:
         self._paused_at = self._clock.now
         self.up, self.paused, self.running = up, paused, up and not paused
 
-    def catch_up(self) -> None:
-        """Run what a pause held up."""
+    def react(self, *, was_up: bool) -> None:
+        """Tell those who run on it of a crash or a restart, and run what a pause held up."""
+        if was_up and not self.up:
+            for crashed in self.on_crash:
+                crashed()
+        elif self.up and not was_up:
+            for restarted in self.on_restart:
+                self.run(self.life, restarted, ())
         held, self._held = self._held, []
         for callback, arguments in held:
             self.run(self.life, callback, arguments)

@@ -3,13 +3,15 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, NoReturn, TextIO
+from typing import Any, NoReturn, TextIO, TypeVar
 
 from wireproof_simulator.kernel.clock import Clock
 from wireproof_simulator.kernel.machines import OUTSIDE, Machine, Site
 from wireproof_simulator.kernel.network import Links, Network
 from wireproof_simulator.kernel.trace import Trace
 from wireproof_simulator.kernel.world import Violation
+
+Part = TypeVar("Part")
 
 
 class Violated(BaseException):
@@ -28,6 +30,7 @@ class Simulation(Clock):
         duration: float,
         seed: int = 0,
         exact: bool = False,
+        parts: Sequence[type] = (),
         trace_file: TextIO | None = None,
     ) -> None:
         super().__init__()
@@ -37,12 +40,18 @@ class Simulation(Clock):
         """When the time to settle is over. It is known once load and faults have ended."""
         self.seed = seed
         self.exact = exact
+        self.parts = parts
+        """Classes that take the place of those they derive from, such as a defect's."""
         self.machines = [Machine(self, index, site) for index, site in enumerate(sites)]
         """The scenario's machines, by number."""
         self.service_machines: list[Machine] = []
         self.network = Network(self, links, seed)
         self.counters: Counter[str] = Counter()
         self.trace = Trace(trace_file)
+
+    def part(self, sound: type[Part]) -> type[Part]:
+        """The class to build: `sound`, or the subclass that this run has in its place."""
+        return next((each for each in self.parts if issubclass(each, sound)), sound)
 
     def add_machine(self, name: str, zone: int = OUTSIDE) -> Machine:
         """A machine for a service. It stands in no rack, and shares the faults of its zone if it has one."""

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections import deque
+from collections.abc import Callable
 from typing import Any, TextIO
 
 RECENT_EVENTS = 200_000
@@ -15,10 +16,13 @@ class Trace:
         self._hash = hashlib.sha256()
         self._recent: deque[Entry] = deque(maxlen=RECENT_EVENTS)
         self._file = file
+        self.listeners: list[Callable[[Entry], object]] = []
 
     def add(self, entry: Entry) -> None:
         self._hash.update(repr(entry).encode())
         self._recent.append(entry)
+        for listener in self.listeners:
+            listener(entry)
         if self._file:
             line = dict(zip(("time", "event", "subject", "details"), entry, strict=True))
             print(json.dumps(line, default=repr), file=self._file)

@@ -1,13 +1,22 @@
 """What a protocol supplies to be simulated."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from wireproof_reports.simulation import Figure, Outcome, Unit
-from wireproof_simulator.kernel.faults import Change, Resource
+from wireproof_reports.simulation import Chart, Figure, Outcome, Table, Unit
 from wireproof_simulator.kernel.machines import Machine
+
+Resource = Literal["processor", "network", "disk", "clock"]
+
+
+@dataclass(frozen=True)
+class Change:
+    """A fault begins or heals."""
+
+    machines: Sequence[Machine]
+    resources: Collection[Resource]
+    """What it takes from them, or gives back."""
 
 
 @dataclass(frozen=True)
@@ -37,13 +46,12 @@ class Plot:
     """Show the rise a second and not the value."""
 
 
-class World(ABC):
-    """A world sets itself up, and schedules its first events, in its constructor."""
+class World:
+    """A world sets itself up, and starts its first processes, in its constructor."""
 
+    title = ""
     invariants: Sequence[Invariant] = ()
     plots: Sequence[Plot] = ()
-    services: Sequence[str] = ()
-    """The names that a fault's `service` may give."""
 
     def machines_of(self, service: str) -> Sequence[Machine]:
         """Those that a fault on one of its services hits if it begins now."""
@@ -53,28 +61,43 @@ class World(ABC):
         """What it has needed of that machine so far. The report marks a fault on anything else as without effect."""
         return get_args(Resource)
 
+    def before_fault(self, change: Change) -> None:
+        """The machines are still as they were: the moment to account for what was left out."""
+
+    def after_fault(self, change: Change) -> None:
+        """The machines have changed, and their `on_crash` or `on_restart` have run."""
+
+    def gauges(self) -> Mapping[str, float]:
+        """The values to plot. Also brings the counters up to date. It must not change how the run goes on."""
+        return {}
+
+    def unconverged(self) -> Iterable[Violation]:
+        """Asked again and again once load has stopped and faults have healed. Yield cheap findings first."""
+        return ()
+
     def quiet_at(self) -> float:
         """The run goes on until then, also if all has converged, since the world may yet start something."""
         return 0.0
 
-    def before_fault(self, change: Change) -> None:  # noqa: B027
-        """The machines are still as they were: the moment to account for what was left out."""
-
-    def after_fault(self, change: Change) -> None:  # noqa: B027
-        """The machines have changed, and their `on_crash` or `on_restart` have run."""
-
-    @abstractmethod
-    def gauges(self) -> Mapping[str, float]:
-        """The values to plot. Also brings the counters up to date. It must not change how the run goes on."""
-
-    @abstractmethod
-    def unconverged(self) -> Iterable[Violation]:
-        """Asked again and again once load has stopped and faults have healed. Yield cheap findings first."""
-
-    @abstractmethod
     def figures(self) -> Sequence[Figure]:
-        """The answers to an operator's questions, at the end."""
+        """The answers to an operator's questions. It names the same ones whenever it is asked."""
+        return ()
 
-    @abstractmethod
-    def outcome(self, converged: bool) -> Outcome:
+    def charts(self) -> Sequence[Chart]:
+        """Beside its plots: those whose points stand at times of their own."""
+        return ()
+
+    def tables(self) -> Sequence[Table]:
+        """For the page and for CSV files, at the end."""
+        return ()
+
+    def unjudged(self) -> Mapping[str, str]:
+        """The invariants that this run could not put to the test, each with the reason."""
+        return {}
+
+    def outcome(self, unconverged: Sequence[Violation]) -> Outcome:
         """Asked at the end of a run that broke no safety invariant."""
+        if not unconverged:
+            return Outcome(kind="repaired")
+        more = f" (and {len(unconverged) - 1:,} more)" if unconverged[1:] else ""
+        return Outcome(kind="not-repaired", detail=f"{unconverged[0].subject}: {unconverged[0].message}{more}")

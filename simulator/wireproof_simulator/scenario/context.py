@@ -3,32 +3,32 @@
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from wireproof_protos.nomad.topology import Topology
 from wireproof_protos.plumbing.documents import Document
 from wireproof_protos.plumbing.validation import Keys
 from wireproof_simulator.kernel.machines import Site
+from wireproof_simulator.kernel.places import Places
 from wireproof_simulator.scenario.hardware import Hardware
-from wireproof_simulator.scenario.places import Places
-
-if TYPE_CHECKING:
-    from wireproof_simulator.scenario.model import Scenario
-    from wireproof_simulator.scenario.setup import Placement
+from wireproof_simulator.scenario.model import Scenario
+from wireproof_simulator.sections import Section
 
 
 class Context:
-    def __init__(self, document: Document, scenario: "Scenario") -> None:
+    def __init__(self, document: Document, scenario: Scenario) -> None:
         self.scenario = scenario
-        """The sections of earlier worlds are resolved already."""
         self.folder = document.path.parent
         self.error = document.error
         self.sites: Sequence[Site] = ()
-        self.placements: Sequence[Placement] | None = None
         self.hardware = Hardware()
         self.files: dict[tuple[str | int, ...], str] = {}
         self.loaded: dict[str, Any] = {}
         self.notes: list[str] = []
+        self.most_cores: int | None = None
+        """That a task can get, if an earlier world makes cores count."""
+        self.stores = 0
+        """At the start, if an earlier world has stores that others may add to."""
 
     @cached_property
     def places(self) -> Places:
@@ -59,8 +59,11 @@ class Context:
             raise self.error(keys, error.args[0]) from None
 
     def check_cores(self, keys: Keys, cores: int) -> None:
-        """Refuses a task that no machine could hold. Only a `nomad` section makes cores count."""
-        if nomad := self.scenario.nomad:
-            most = max(len(nomad.configured(each).usable_cores) for each in self.topologies)
-            if cores > most:
-                raise self.error(keys, f"no machine has {cores} usable cores; the largest has {most}.")
+        if self.most_cores is not None and cores > self.most_cores:
+            raise self.error(keys, f"no machine has {cores} usable cores; the largest has {self.most_cores}.")
+
+    def refuse(self, key: str, section: Section, keys: Sequence[str], source: str) -> None:
+        """Those keys of a section must not be given, since `source` has their values."""
+        for each in keys:
+            if each in section.model_fields_set:
+                raise self.error([*key.split("."), each], f"this comes from {source}. Leave it out.")

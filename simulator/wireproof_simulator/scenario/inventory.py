@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import TypeVar
 
 from wireproof_protos.errors import InputError
+from wireproof_simulator import units
 from wireproof_simulator.kernel.machines import Site
-from wireproof_simulator.scenario import units
 from wireproof_simulator.scenario.columns import COLUMNS, REQUIRED, Column, check_header, columns_of, describe
 from wireproof_simulator.scenario.files import read_limited
 from wireproof_simulator.scenario.hardware import Hardware
 from wireproof_simulator.scenario.model import Machines
-from wireproof_simulator.scenario.section import MAX_MACHINES
 from wireproof_simulator.scenario.sites import number_sites
+from wireproof_simulator.sections import MAX_MACHINES
 
 MAX_BYTES = 8 * 2**20
 _TITLE_ROWS = 20

@@ -2,31 +2,27 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from wireproof_protos.nomad.presets import PRESETS
 from wireproof_protos.nomad.topology import Topology
-from wireproof_simulator.kernel.faults import Fault
+from wireproof_simulator.faults.chaos import draw_faults
+from wireproof_simulator.faults.kind import Fault
+from wireproof_simulator.faults.kinds import fault_kinds
 from wireproof_simulator.kernel.machines import Site
 from wireproof_simulator.scenario.model import Scenario
-
-
-class Placement(NamedTuple):
-    """Where a snapshot found a shard."""
-
-    size: int
-    machines: tuple[int, ...]
-    """Those that hold a voter, the leader's first."""
 
 
 @dataclass(frozen=True)
 class Setup:
     scenario: Scenario
+    sections: Mapping[str, Any]
+    """Of its worlds, by name and in the order of their ranks."""
     sites: Sequence[Site]
     faults: Sequence[Fault]
     """Those that the file lists; chaos adds more for each seed."""
-    placements: Sequence[Placement] | None = None
-    """In key order, if the scenario names a snapshot."""
+    services: Mapping[str, str]
+    """The world of each."""
     topologies: Mapping[str, Topology] = field(default_factory=PRESETS.copy)
     """By the `hardware` of sites."""
     files: Mapping[tuple[str | int, ...], str] = field(default_factory=dict)
@@ -37,6 +33,21 @@ class Setup:
     """Where each limit is written, to begin an error with."""
     notes: Sequence[str] = ()
     """How its files were read, for the report."""
+
+    def faults_for(self, seed: int) -> list[Fault]:
+        """Those of the file and those that chaos draws, in order of time."""
+        faults = list(self.faults)
+        if chaos := self.scenario.chaos:
+            faults += draw_faults(
+                seed,
+                self.sites,
+                list(self.services),
+                duration=self.scenario.duration,
+                per_hour=chaos.faults_per_hour,
+                kinds=[fault_kinds()[name] for name in chaos.kinds],
+                longest=chaos.longest,
+            )
+        return sorted(faults, key=lambda fault: fault.at)
 
     def seed_and_defect(self, seed: int | None, defect: str | None) -> tuple[int, str | None]:
         """Those that the user gave, else the file's."""

@@ -9,11 +9,11 @@ from typing import Any, Self
 
 from wireproof_protos.plumbing.documents import parse_documents
 from wireproof_reports.sweep import Cause
-from wireproof_simulator.kernel.faults import Fault
+from wireproof_simulator.faults.kind import Fault
+from wireproof_simulator.kernel.places import Places
+from wireproof_simulator.scenario.fault_entries import fault_entry
 from wireproof_simulator.scenario.load import setup_of
-from wireproof_simulator.scenario.places import Places
-from wireproof_simulator.simulate import faults_of
-from wireproof_simulator.sweep.explicit import fault_entry, scenario_text
+from wireproof_simulator.sweep.explicit import scenario_text
 from wireproof_simulator.sweep.job import Job
 from wireproof_simulator.sweep.variants import Variant
 
@@ -39,7 +39,7 @@ class Case:
                 _replace_name(data, keys, name, os.path.relpath(file.parent.resolve() / file.name, folder.resolve()))
         head = {"name": variant.setup.scenario.name, "seed": seed} | ({"defect": defect} if defect else {})
         rest = {key: value for key, value in data.items() if key not in dropped}
-        return cls(head | rest, faults_of(variant.setup, seed), variant, folder)
+        return cls(head | rest, variant.setup.faults_for(seed), variant, folder)
 
     @property
     def seed(self) -> int:

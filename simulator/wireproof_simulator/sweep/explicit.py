@@ -1,33 +1,10 @@
-"""Faults and scenarios, written back as a scenario file has them."""
+"""Scenarios, written back as files."""
 
 import math
 import re
 from typing import Any
 
 import yaml
-
-from wireproof_simulator.kernel.faults import Fault
-from wireproof_simulator.scenario.places import Places
-
-
-def time_text(seconds: float) -> str:
-    """It reads back as exactly the same number."""
-    return f"{int(seconds) if seconds == int(seconds) else seconds}s"
-
-
-def fault_entry(fault: Fault, places: Places) -> dict[str, Any]:
-    targets = [places.text(fault.scope, target) for target in fault.targets]
-    entry: dict[str, Any] = {
-        "at": time_text(fault.at),
-        fault.kind: {fault.scope: targets if len(targets) > 1 else targets[0]},
-    }
-    if fault.kind in ("slow", "clock_skew"):
-        entry["by"] = time_text(fault.seconds) if fault.factor == 1 else f"{fault.factor}x"
-    if fault.kind == "loss":
-        entry["rate"] = fault.rate
-    if fault.lasts < math.inf:
-        entry["for"] = time_text(fault.lasts)
-    return entry
 
 
 def one_line_yaml(value: Any) -> str:

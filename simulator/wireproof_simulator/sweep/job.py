@@ -89,7 +89,9 @@ def _causes(summary: SimulationSummary) -> list[Cause]:
     return causes
 
 
-def _crash(error: Exception) -> Cause:
+def _crash(error: BaseException) -> Cause:
+    while type(error.__cause__) is type(error):  # simpy raises a copy of what a process raised.
+        error = error.__cause__ or error
     frame = traceback.extract_tb(error.__traceback__)[-1]
     return Cause(
         name=f"{type(error).__name__} in {Path(frame.filename).name}:{frame.name}",

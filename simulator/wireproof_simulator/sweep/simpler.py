@@ -6,23 +6,14 @@ from dataclasses import replace
 from typing import Any
 
 from wireproof_reports.sweep import RunResult
-from wireproof_simulator.kernel.faults import Fault
-from wireproof_simulator.scenario.units import seconds
+from wireproof_simulator.faults.kind import Fault
+from wireproof_simulator.scenario.registry import world_kinds
 from wireproof_simulator.sweep.case import Case
-from wireproof_simulator.sweep.explicit import time_text
-from wireproof_simulator.worlds import WORLDS
+from wireproof_simulator.units import seconds, time_text
 
 SLACK_SECONDS = 60
 """Left after a violation, which may come a little later in a simpler case."""
 WARM_UP_SECONDS = 20
-
-LOADS = (
-    ("prophet", "shards"),
-    ("crossplane", "composites"),
-    ("coala", "rounds"),
-    ("coala", "clients"),
-    ("nomad", "tasks", "count"),
-)
 
 
 def ended_at_the_violation(case: Case, run: RunResult) -> Iterator[Case]:
@@ -43,7 +34,7 @@ def fewer_faults(case: Case, run: RunResult) -> Iterator[Case]:
 
 
 def fewer_worlds(case: Case, run: RunResult) -> Iterator[Case]:
-    for world in WORLDS:
+    for world in case.variant.setup.sections:
         yield replace(case, data={key: value for key, value in case.data.items() if key != world})
 
 
@@ -61,7 +52,7 @@ def narrower_faults(case: Case, run: RunResult) -> Iterator[Case]:
 
 
 def less_load(case: Case, run: RunResult) -> Iterator[Case]:
-    for keys in LOADS:
+    for keys in ([name, *path.split(".")] for name, world in world_kinds().items() for path in world.loads):
         count: Any = case.data
         for key in keys:
             count = count.get(key) if isinstance(count, dict) else None

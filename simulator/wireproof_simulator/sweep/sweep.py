@@ -19,14 +19,13 @@ from wireproof_reports.sweep import (
     VariantResult,
 )
 from wireproof_reports.sweep_files import FAILURES
-from wireproof_simulator.simulate import faults_of
+from wireproof_simulator.scenario.registry import parts_with
 from wireproof_simulator.sweep.case import Case
 from wireproof_simulator.sweep.distributions import distribution
 from wireproof_simulator.sweep.job import Job
 from wireproof_simulator.sweep.shrink import Failing, Shrinker
 from wireproof_simulator.sweep.variants import Variant
 from wireproof_simulator.sweep.workers import Workers, run_all
-from wireproof_simulator.worlds import world_with_defect
 
 STARTS = 5
 """How many failing runs of one cause the shrinker may start from."""
@@ -54,8 +53,7 @@ class Sweep:
         self._shrinkers: dict[str, Shrinker] = {}
         self._started = time.perf_counter()
         for variant in plan.variants:
-            if (defect := self._defect(variant)) is not None:
-                world_with_defect(variant.setup.scenario, defect)
+            parts_with(self._defect(variant), variant.setup.sections)
 
     @property
     def finished(self) -> int:
@@ -126,7 +124,7 @@ class Sweep:
 
     def _shrinker(self, cause: Cause, runs: Sequence[RunResult]) -> Shrinker:
         def faults_before_the_end(run: RunResult) -> int:
-            faults = faults_of(self._variants[run.variant].setup, run.seed)
+            faults = self._variants[run.variant].setup.faults_for(run.seed)
             return sum(fault.at <= run.simulated_seconds for fault in faults)
 
         starts = []
@@ -155,7 +153,7 @@ class Sweep:
                 file=f"{FAILURES}/{file.name}",
                 scenario=case.text(),
                 faults=len(case.faults),
-                faults_before=len(faults_of(case.variant.setup, case.seed)),
+                faults_before=len(case.variant.setup.faults_for(case.seed)),
                 shrinking=shrinker.state,
                 shrink_runs=shrinker.runs,
                 command=shlex.join(["wireproof", "simulate", str(file), *["--exact"] * self._plan.exact]),

@@ -8,11 +8,13 @@ from typing import Literal
 
 from wireproof_protos.errors import InputError
 from wireproof_protos.plumbing.documents import Document
-from wireproof_simulator.kernel.faults import Fault
+from wireproof_simulator.faults.kind import Fault
+from wireproof_simulator.faults.kinds import Crash
+from wireproof_simulator.kernel.places import Places
+from wireproof_simulator.scenario.fault_entries import fault_entry
 from wireproof_simulator.scenario.load import read_scenario, setup_of
-from wireproof_simulator.scenario.places import Places
 from wireproof_simulator.scenario.setup import Setup
-from wireproof_simulator.sweep.explicit import fault_entry, one_line_yaml
+from wireproof_simulator.sweep.explicit import one_line_yaml
 
 MAX_VARIANTS = 1000
 LOSS_AT_SHARE = 0.1
@@ -95,10 +97,10 @@ def _losing_each(source: str, variant: Variant, loss: Loss, so_far: int) -> Iter
     _check_count(so_far + len(places.names[loss.scope]))
     entries = list(variant.document.data.get("faults", ()))
     # A scenario about a lost zone would otherwise lose two at once.
-    crashes = (place for place, fault in enumerate(setup.faults) if (fault.kind, fault.scope) == ("crash", loss.scope))
+    crashes = (place for place, fault in enumerate(setup.faults) if (fault.kind, fault.scope) == (Crash(), loss.scope))
     position = next(crashes, len(entries))
     moved = position < len(entries)
-    usual = setup.faults[position] if moved else Fault(setup.scenario.duration * LOSS_AT_SHARE, "crash", loss.scope, ())
+    usual = setup.faults[position] if moved else Fault(setup.scenario.duration * LOSS_AT_SHARE, Crash(), loss.scope, ())
     crash = replace(usual, at=round(usual.at, 6) if loss.at is None else loss.at, lasts=loss.lasts or usual.lasts)
     for number in places.names[loss.scope]:
         entry = fault_entry(replace(crash, targets=(number,)), places)

@@ -1,1 +1,0 @@
-"""Rounds of federated learning, on the reference server, clients and tracker."""

@@ -1,1 +1,0 @@
-"""A Crossplane control plane that runs the reference pipeline and function."""

@@ -1,0 +1,1 @@
+"""The kinds of fault, what they do to machines while they last, and chaos."""

@@ -1,0 +1,74 @@
+"""What a kind of fault declares, and one fault of a run."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal
+
+from wireproof_simulator.kernel.world import Resource
+from wireproof_simulator.sections import Section
+
+Scope = Literal["machine", "rack", "zone", "service"]
+
+
+@dataclass(frozen=True)
+class Condition:
+    """What a fault makes of its machines. Those of faults that overlap add up."""
+
+    down: bool = False
+    paused: bool = False
+    cut_off: bool = False
+    """They reach each other and nothing else."""
+    disk_full: bool = False
+    delay: float = 0.0
+    slowdown: float = 1.0
+    """Multiplies latency and divides bandwidth."""
+    loss: float = 0.0
+    skew: float = 0.0
+
+    @property
+    def resources(self) -> list[Resource]:
+        taken: dict[Resource, object] = {
+            "processor": self.down or self.paused or self.cut_off,
+            "network": self.delay or self.loss or self.slowdown != 1,
+            "disk": self.disk_full,
+            "clock": self.skew,
+        }
+        return [resource for resource, is_taken in taken.items() if is_taken]
+
+
+class FaultKind(Section):
+    """Its fields are the keys that a scenario gives beside `at` and `for`."""
+
+    name: ClassVar[str]
+    weight: ClassVar[int] = 1
+    """How often chaos draws it, beside the other kinds."""
+    most_machines: ClassVar[int] = 1
+    """How many single machines chaos may pick for it at once."""
+    draws: ClassVar[int] = 2
+    """How many random numbers `draw` gets."""
+
+    @classmethod
+    def draw(cls, luck: Sequence[float]) -> dict[str, Any]:
+        """Its keys as a scenario would write them, from numbers between 0 and 1."""
+        return {}
+
+    def phases(self) -> Iterable[tuple[Condition, float]]:
+        """One condition after another, each for so many seconds. The fault's end cuts them short."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Fault:
+    at: float
+    kind: FaultKind
+    scope: Scope
+    targets: tuple[int | str, ...]
+    """Numbers of machines, racks or zones, or names of services."""
+    lasts: float = math.inf
+    written: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    """The keys that `kind` was read from."""
+
+    @property
+    def end(self) -> float:
+        return self.at + self.lasts

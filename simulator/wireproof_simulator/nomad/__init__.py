@@ -1,1 +1,0 @@
-"""Machines with NUMA topologies, and the scheduler that gives their cores to tasks."""

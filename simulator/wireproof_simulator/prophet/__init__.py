@@ -1,1 +1,0 @@
-"""The Prophet world: the reference core, and simulated stores whose shards are raft groups."""

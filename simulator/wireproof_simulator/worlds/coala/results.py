@@ -1,0 +1,124 @@
+"""A federation's rounds as figures and tables."""
+
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+
+from wireproof_reports.quantities import format_quantity
+from wireproof_reports.simulation import Chart, Column, Figure, Table
+from wireproof_simulator.worlds.coala.rounds import RoundRecord
+from wireproof_simulator.worlds.coala.section import Coala
+
+PARTS = {
+    "training_seconds": "Training on the slowest client, were its cores on one NUMA node",
+    "numa_seconds": "Waiting for clients whose cores span NUMA nodes",
+    "lagging_seconds": "Straggling, or holding the upload back",
+    "transfer_seconds": "Moving models, and pauses",
+    "waiting_seconds": "Waiting for clients that did not upload in time",
+}
+"""In the order of `RoundRecord.parts`."""
+
+_ROUND_COLUMNS = [
+    Column(name="round", label="Round", unit="count"),
+    Column(name="task_id", label="Run"),
+    Column(name="began", label="Began", unit="seconds"),
+    Column(name="seconds", label="Took", unit="seconds"),
+    Column(name="selected", label="Selected", unit="count"),
+    Column(name="counted", label="Counted", unit="count"),
+    Column(name="refused", label="Refused", unit="count"),
+    Column(name="samples", label="Samples", unit="count"),
+    Column(name="accuracy", label="Accuracy", unit="share"),
+    Column(name="loss", label="Loss", unit="ratio"),
+    Column(name="slowest_client", label="Slowest"),
+    *(Column(name=name, label=name.removesuffix("_seconds").replace("numa", "NUMA"), unit="seconds") for name in PARTS),
+]
+
+
+def figures_of(rounds: Sequence[RoundRecord], coala: Coala) -> list[Figure]:
+    full = [each for each in rounds if each.counted]
+    selected, none = sum(each.selected for each in rounds), "" if rounds else "no round ended"
+    numa = sum(each.numa_seconds for each in rounds) / max(len(rounds), 1)
+    wanted = f"of {coala.rounds:,} wanted" if coala.rounds else "as many as began within `duration`"
+    figures = [
+        Figure(
+            name="fl_round_time",
+            label="Mean round time",
+            value=fmean(each.seconds for each in rounds) if rounds else None,
+            unit="seconds",
+            note=f"{_seconds(numa)} of it due to NUMA distances" if numa else none,
+        ),
+        Figure(
+            name="fl_accuracy",
+            label="Accuracy in the end",
+            value=full[-1].accuracy if full else None,
+            unit="share",
+            note=f"at {_seconds(full[-1].ended)}{'; training diverged' * (full[-1].loss is None)}"
+            if full
+            else "no round had an upload",
+        ),
+        Figure(name="fl_rounds", label="Rounds with an aggregate", value=len(full), note=wanted),
+        Figure(
+            name="fl_participation",
+            label="Selected clients that counted",
+            value=sum(each.counted for each in rounds) / selected if selected else None,
+            unit="share",
+            note=none,
+        ),
+    ]
+    if (target := coala.target_accuracy) is not None:
+        reached = next((each.ended for each in full if (each.accuracy or 0) >= target), None)
+        label, note = f"Time to {format_quantity(target, 'share')} accuracy", "" if reached else "never reached"
+        figures.append(Figure(name="fl_time_to_accuracy", label=label, value=reached, unit="seconds", note=note))
+    return figures
+
+
+def charts_of(rounds: Sequence[RoundRecord], untrained: Mapping[str, float]) -> list[Chart]:
+    """A point for each round, at its end."""
+    tested = [each for each in rounds if each.accuracy is not None]
+    tested_at, ends = [0.0, *(each.ended for each in tested)], [each.ended for each in rounds]
+    accuracy = [untrained["accuracy"] / 100, *(each.accuracy or 0.0 for each in tested)]
+    loss = {0.0: untrained["loss"]} | {each.ended: each.loss for each in rounds if each.loss is not None}
+    seconds = {"whole round": [each.seconds for each in rounds]}
+    if any(numa := [each.numa_seconds for each in rounds]):
+        seconds["due to NUMA distances"] = numa
+    clients = {
+        "selected": [float(each.selected) for each in rounds],
+        "counted": [float(each.counted) for each in rounds],
+        "uploads refused": [float(each.refused) for each in rounds],
+    }
+    return [
+        Chart(title="Accuracy on held-out samples", unit="share", times=tested_at, series={"accuracy": accuracy}),
+        Chart(title="Round time", unit="seconds", times=ends, series=seconds),
+        Chart(
+            title="Loss on held-out samples",
+            unit="ratio",
+            times=list(loss),
+            series={"cross-entropy": list(loss.values())},
+        ),
+        Chart(title="Clients in each round", unit="count", times=ends, series=clients),
+    ]
+
+
+def tables_of(rounds: Sequence[RoundRecord]) -> list[Table]:
+    means = [fmean(column) for column in zip(*(each.parts() for each in rounds), strict=True)]
+    breakdown = Table(
+        name="round-time",
+        title="Where a round's time goes",
+        note="A round lasts as long as its slowest client, so this follows the slowest that counted in each.",
+        columns=[
+            Column(name="part", label="Part"),
+            Column(name="seconds", label="Mean", unit="seconds"),
+            Column(name="share", label="Share", unit="share", bar=True),
+        ],
+        rows=[[label, mean, mean / (sum(means) or 1)] for label, mean in zip(PARTS.values(), means, strict=False)],
+    )
+    rows = [[number, *_row(each)] for number, each in enumerate(rounds, 1)]
+    return [breakdown, Table(name="rounds", title="Every round", columns=_ROUND_COLUMNS, rows=rows)]
+
+
+def _row(each: RoundRecord) -> list[int | float | str | None]:
+    counts = each.selected, each.counted, each.refused, each.samples
+    return [each.task_id, each.began, each.seconds, *counts, each.accuracy, each.loss, each.slowest, *each.parts()]
+
+
+def _seconds(value: float) -> str:
+    return format_quantity(value, "seconds")

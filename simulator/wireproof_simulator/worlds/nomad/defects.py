@@ -1,0 +1,63 @@
+"""Mistakes that the author of a scheduler or a plugin could really make."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from wireproof_protos.nomad.topology import Core, Topology
+from wireproof_protos.pb import nomad_base
+from wireproof_reference.defects import Defects
+from wireproof_reference.nomad.plugin.core import PluginCore
+from wireproof_simulator.kernel.tasks import Task
+from wireproof_simulator.worlds.nomad import invariants
+from wireproof_simulator.worlds.nomad.cores import Grant
+from wireproof_simulator.worlds.nomad.node import Node
+from wireproof_simulator.worlds.nomad.scheduler import NomadScheduler
+
+DEFECTS: Defects[type] = Defects("simulator")
+defect = DEFECTS.marker(lambda part: part)
+
+
+@defect("overlooks-own-plan", invariants.NO_CORE_TWICE.name)
+class OverlooksOwnPlan(Node):
+    """The scheduler takes cores for free until their task has been followed by another on the same machine."""
+
+    _latest: Sequence[int] = ()
+
+    def book(self, task: Task, grant: Grant) -> None:
+        super().book(task, grant)
+        self.held.difference_update(grant.cores)
+        self.held.update(self._latest)
+        self._latest = grant.cores
+
+
+@defect("hands-out-disabled-cores", invariants.NO_DISABLED_CORE.name)
+class HandsOutDisabledCores(Node):
+    """The scheduler picks from all of a machine's cores, and not from the usable ones."""
+
+    def cores(self) -> Sequence[Core]:
+        return self.topology.cores
+
+
+@defect("ignores-reserved-cpu", invariants.CAPACITY_KEPT.name)
+class IgnoresReservedCpu(Node):
+    """The scheduler fills a machine up to its total compute."""
+
+    def capacity(self) -> int:
+        return self.topology.total_compute
+
+
+@defect("plugin-drops-disable-flag", invariants.PLUGIN_KNOWS_TOPOLOGY.name)
+class PluginDropsDisableFlag(PluginCore):
+    """The plugin copies every field of a core but `disable`."""
+
+    def read_topology(self, driver: nomad_base.NomadDriverConfig) -> Topology | None:
+        topology = super().read_topology(driver)
+        return topology and replace(topology, cores=tuple(replace(core, disabled=False) for core in topology.cores))
+
+
+@defect("never-reschedules", invariants.TASKS_RUN.name)
+class NeverReschedules(NomadScheduler):
+    """The scheduler waits for ever for a silent machine to come back."""
+
+    def give_up_on(self, node: Node) -> None:
+        pass

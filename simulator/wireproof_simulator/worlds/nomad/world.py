@@ -1,0 +1,145 @@
+"""Agents on every machine, a scheduler, and the tasks of all worlds."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from wireproof_reference.nomad.plugin.core import PluginCore
+from wireproof_reports.quantities import format_quantity
+from wireproof_reports.simulation import Figure, Outcome, Table
+from wireproof_simulator.kernel.machines import Machine
+from wireproof_simulator.kernel.tasks import Task
+from wireproof_simulator.kernel.world import Change, Plot, Resource, Violation, World
+from wireproof_simulator.scenario.datacenter import Datacenter
+from wireproof_simulator.worlds.nomad.agent import Agent
+from wireproof_simulator.worlds.nomad.cores import PLACEMENT
+from wireproof_simulator.worlds.nomad.invariants import INVARIANTS, TASKS_RUN, CoreWatch
+from wireproof_simulator.worlds.nomad.load import Load
+from wireproof_simulator.worlds.nomad.node import Node
+from wireproof_simulator.worlds.nomad.runner import TaskRunner
+from wireproof_simulator.worlds.nomad.scheduler import NomadScheduler
+from wireproof_simulator.worlds.nomad.section import Nomad
+from wireproof_simulator.worlds.nomad.tally import Tally
+
+
+class NomadWorld(World):
+    title = "Nomad tasks"
+    invariants = INVARIANTS
+    plots = (
+        Plot("Tasks", "count", {"tasks_running": "running", "tasks_waiting": "not running"}),
+        Plot("Cores", "share", {"task_cores": "usable cores in use", "tasks_split": "tasks split over NUMA nodes"}),
+    )
+
+    def __init__(self, nomad: Nomad, datacenter: Datacenter) -> None:
+        simulation, placement = datacenter.simulation, PLACEMENT.load(nomad.placement, datacenter.setup)
+        topologies = {name: nomad.configured(each) for name, each in datacenter.setup.topologies.items()}
+        self._simulation = simulation
+        self._policy = nomad.placement
+        self._has_work = any(group.work for group in nomad.tasks)
+        self._server = simulation.add_machine("nomad")
+        self._tasks: dict[Task, None] = {}
+        self._tally = Tally()
+        self._watch = CoreWatch(simulation, datacenter.setup.topologies, nomad)
+        self._runner = TaskRunner(simulation, self._watch, self._tally.add)
+        self._nodes = [
+            simulation.part(Node)(each, topologies[each.site.hardware], nomad, placement)
+            for each in simulation.machines
+        ]
+        self._usable_cores = sum(len(node.topology.usable_cores) for node in self._nodes)
+        self._scheduler = simulation.part(NomadScheduler)(simulation, self._server, nomad, self._nodes, self._runner)
+        self._agents = [
+            Agent(simulation, node.machine, node.topology, partial(self._ready, node)) for node in self._nodes
+        ]
+        for machine in simulation.machines:
+            machine.on_crash.append(partial(self._runner.crashed, machine))
+        datacenter.scheduler = self
+        Load(simulation, self.submit, self._finish).add(nomad.tasks)
+
+    def submit(self, task: Task) -> None:
+        self._tasks[task] = None
+        self._scheduler.submit(task)
+
+    def machines_of(self, service: str) -> Sequence[Machine]:
+        return [self._server]
+
+    def uses(self, machine: Machine) -> Collection[Resource]:
+        return ["processor"] if machine is self._server or machine.index < len(self._nodes) else []
+
+    def after_fault(self, change: Change) -> None:
+        everywhere = self._server in change.machines
+        for machine in self._simulation.machines if everywhere else change.machines:
+            if machine.index < len(self._nodes):
+                self._update_contact(self._nodes[machine.index])
+
+    def gauges(self) -> Mapping[str, float]:
+        grants = [each.grant for each in self._runner.assignments.values() if each.allocation]
+        return {
+            "tasks_running": len(grants),
+            "tasks_waiting": len(self._tasks) - len(grants),
+            "task_cores": sum(len(grant.cores) for grant in grants) / self._usable_cores,
+            "tasks_split": sum(grant.nodes > 1 for grant in grants) / max(len(grants), 1),
+        }
+
+    def unconverged(self) -> Iterator[Violation]:
+        for task in self._tasks:
+            if problem := self._problem(task):
+                yield Violation(TASKS_RUN.name, str(task), problem)
+
+    def figures(self) -> Sequence[Figure]:
+        counters, now = self._simulation.counters, self._simulation.now
+        gaps = [now - since for since in self._runner.lost_since.values()]
+        gap = max([self._runner.longest_gap, *gaps])
+        note = f"{len(gaps):,} have yet to start again" if gaps else "of tasks that are not pinned"
+        finished = Figure(name="tasks_finished", label="Tasks finished", value=counters["tasks_finished"])
+        return [
+            *self._tally.figures(self._policy),
+            Figure(name="tasks_lost", label="Tasks lost or evicted", value=counters["tasks_lost"]),
+            Figure(name="task_restart_time", label="Longest wait to restart", value=gap, unit="seconds", note=note),
+            *([finished] if self._has_work else []),
+        ]
+
+    def tables(self) -> Sequence[Table]:
+        return [self._tally.table(self._policy)]
+
+    def outcome(self, unconverged: Sequence[Violation]) -> Outcome:
+        if unconverged:
+            return super().outcome(unconverged)
+        if lost := self._simulation.counters["tasks_lost"]:
+            gap = format_quantity(self._runner.longest_gap, "seconds")
+            return Outcome(
+                kind="repaired", detail=f"{lost:,} tasks were lost, and those not pinned ran again within {gap}"
+            )
+        return Outcome(kind="repaired", detail="no task was lost")
+
+    def _finish(self, task: Task) -> None:
+        del self._tasks[task]
+        self._runner.finish(task)
+        self._scheduler.finished(task)
+
+    def _ready(self, node: Node, plugin: PluginCore, fingerprint: Any) -> None:
+        self._simulation.record("agent ready", str(node.machine))
+        self._watch.configured(node.machine, plugin.topology, fingerprint)
+        self._runner.restore(node.machine)
+        self._update_contact(node)
+
+    def _update_contact(self, node: Node) -> None:
+        """Heartbeats are not sent: whether they would arrive changes only with a fault or an agent's start."""
+        self._scheduler.set_contact(node, self._agents[node.machine.index].ready and self._in_reach(node.machine))
+
+    def _in_reach(self, machine: Machine) -> bool:
+        return machine.running and machine.side == self._server.side
+
+    def _problem(self, task: Task) -> str | None:
+        assignment = self._runner.assignments.get(task)
+        if task.pinned and not self._in_reach(task.pinned):
+            return None
+        if assignment and self._in_reach(assignment.machine):
+            return None if assignment.allocation else f"it has yet to start on {assignment.machine}"
+        if not self._server.running:
+            return "it needs a machine, and the scheduler is not running"
+        if self._server.side:
+            return "it needs a machine, and the scheduler is cut off"
+        if assignment and task not in self._scheduler.waiting:
+            return f"it is still assigned to {assignment.machine}, which cannot be reached"
+        wanted = f"{task.cores} cores" if task.cores else f"{task.mhz:,} MHz"
+        return f"{task.pinned} has no room for {wanted}" if task.pinned else f"no machine has room for {wanted}"

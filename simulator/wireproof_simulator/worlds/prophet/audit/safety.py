@@ -1,0 +1,203 @@
+"""The safety invariants. They watch the replicas' logs and votes and Prophet's records, and keep their own books."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NoReturn
+
+from pyroaring import BitMap64
+
+from wireproof_simulator.kernel.world import Invariant
+from wireproof_simulator.worlds.prophet.driver.service import Record
+from wireproof_simulator.worlds.prophet.raft.keys import show
+from wireproof_simulator.worlds.prophet.raft.node import RaftNode
+from wireproof_simulator.worlds.prophet.raft.shard import DEMOTING, INCOMING, LEARNER, VOTER, Entry, Shard, subject
+from wireproof_simulator.worlds.prophet.store.cluster import Cluster
+
+ONE_LEADER = Invariant("one-leader-per-term", "A shard has at most one leader in each term.")
+ENTRIES_KEPT = Invariant(
+    "no-committed-entry-lost",
+    "Every leader holds all committed entries, and no replica applies others.",
+    loses_data=True,
+)
+BOTH_MAJORITIES = Invariant(
+    "both-majorities", "Each commit and election has a majority of the voters; in a joint state, of both sets."
+)
+EPOCHS_RISE = Invariant("epochs-never-go-back", "No replica, and no record in Prophet, returns to an older epoch.")
+KEYS_COVERED = Invariant(
+    "key-space-covered", "The running shards cover the key space without overlap.", loses_data=True
+)
+UNIQUE_IDS = Invariant("unique-ids", "No two stores, shards or replicas get the same id.")
+DATA_KEPT = Invariant(
+    "no-live-data-destroyed", "No store deletes data that a running shard counts on.", loses_data=True
+)
+
+SAFETY = (ONE_LEADER, ENTRIES_KEPT, BOTH_MAJORITIES, EPOCHS_RISE, KEYS_COVERED, UNIQUE_IDS, DATA_KEPT)
+
+
+@dataclass(slots=True)
+class _Ledger:
+    """What has been decided in one shard."""
+
+    leaders: dict[int, int] = field(default_factory=dict)
+    votes: set[tuple[int, int, int]] = field(default_factory=set)
+    """Term, voter and candidate."""
+    entries: dict[int, Entry] = field(default_factory=dict)
+    last_index: int = 0
+    owns_keys: bool = True
+
+
+class Auditor:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._ledgers: defaultdict[int, _Ledger] = defaultdict(_Ledger)
+        self._ids = BitMap64()
+        self._evicted: list[Shard] = []
+
+    def begin(self) -> None:
+        """Splits and merges are then judged one by one, each against the shards that it replaces."""
+        shards = [beat.shard for beat in self._cluster.dormant.values()]
+        self._check_tiling(shards[0].id, b"", shards, b"")
+        ids = [*(shard.id for shard in shards), *(member.id for shard in shards for member in shard.members)]
+        before = len(self._ids)
+        self._ids.update(ids)
+        if repeats := before + len(ids) - len(self._ids):
+            self._fail(UNIQUE_IDS, shards[0].id, f"{repeats} ids of the first shards and replicas are repeats")
+
+    def joined(self, store_id: int, machine: str) -> None:
+        self._claim(store_id, f"store {store_id}", f"the store on {machine}")
+
+    def _claim(self, id_: int, about: str, owner: str) -> None:
+        if id_ in self._ids:
+            self._cluster.simulation.violate(UNIQUE_IDS.name, about, f"{owner} got the id {id_}, which is in use")
+        self._ids.add(id_)
+
+    # Raft
+
+    def inherit(self, id_: int, leader: RaftNode) -> None:
+        """It has led since before the start."""
+        self._ledgers[id_].leaders[leader.term] = leader.me.id
+
+    def voted(self, id_: int, replica: RaftNode) -> None:
+        self._ledgers[id_].votes.add((replica.term, replica.me.id, replica.vote))
+
+    def elected(self, id_: int, leader: RaftNode) -> None:
+        term, me = leader.term, leader.me.id
+        ledger = self._ledgers[id_]
+        if (rival := ledger.leaders.setdefault(term, me)) != me:
+            self._fail(ONE_LEADER, id_, f"replicas {rival} and {me} both won term {term}")
+        self._check_majorities(leader, lambda voter, _: (term, voter, me) in ledger.votes, f"won term {term}")
+        # A late ballot can elect a leader for a term that is already over. It can commit nothing.
+        index = ledger.last_index
+        if index and ledger.entries[index].term < term and not _has_stored(leader, index, ledger.entries[index].term):
+            self._fail(ENTRIES_KEPT, id_, f"replica {me} won term {term} without the committed entry {index}")
+
+    def committing(self, id_: int, leader: RaftNode, index: int) -> None:
+        group, term = self._cluster.groups[id_], leader.log[index - leader.offset - 1].term
+
+        def has_it(voter: int, store: int) -> bool:
+            replica = group.tombstones.get(voter) or group.replicas.get(store)
+            return replica is not None and replica.me.id == voter and _has_stored(replica, index, term)
+
+        self._check_majorities(leader, has_it, f"committed entry {index}")
+
+    def applying(self, id_: int, replica: RaftNode, entry: Entry) -> None:
+        index = replica.commit
+        ledger = self._ledgers[id_]
+        first = ledger.entries.get(index)
+        if first is None:
+            ledger.entries[index], ledger.last_index = entry, max(index, ledger.last_index)
+            if (entry.written or entry.children or entry.absorbs) and not ledger.owns_keys:
+                self._fail(KEYS_COVERED, id_, f"entry {index} changes keys that now belong to another shard")
+            if entry.shard and replica.shard:
+                self._check_change(replica.shard, entry, entry.shard)
+        elif first is not entry:
+            problem = f"replica {replica.me.id} applied an entry of term {entry.term} at index {index}"
+            self._fail(ENTRIES_KEPT, id_, f"{problem}, where one of term {first.term} was committed")
+
+    def _check_majorities(self, leader: RaftNode, agrees: Callable[[int, int], bool], deed: str) -> None:
+        assert leader.shard
+        members = leader.shard.members
+        agreed = [id_ for id_, store, role in members if role != LEARNER and agrees(id_, store)]
+        if len(agreed) == len(members):
+            return
+        for name, role in (("incoming", INCOMING), ("outgoing", DEMOTING)):
+            voters = [id_ for id_, _, its_role in members if its_role in (VOTER, role)]
+            backers = [id_ for id_ in voters if id_ in agreed]
+            if 2 * len(backers) <= len(voters):
+                problem = f"replica {leader.me.id} {deed} with only {backers} of the {name} voters {voters}"
+                self._fail(BOTH_MAJORITIES, leader.shard.id, problem)
+
+    # Ranges, ids and epochs
+
+    def _check_change(self, old: Shard, entry: Entry, new: Shard) -> None:
+        joined = [member for member in new.members if all(member.id != each.id for each in old.members)]
+        for member in (*joined, *(member for child in entry.children for member in child.members)):
+            self._claim(member.id, subject(old.id), f"a new replica on store {member.store}")
+        for child in entry.children:
+            self._claim(child.id, subject(old.id), "a new shard")
+        if entry.children:
+            self._ledgers[old.id].owns_keys = False
+            self._check_tiling(old.id, old.start, list(entry.children), old.end)
+        elif entry.absorbs:
+            source = self._cluster.groups[entry.absorbs[0]].latest
+            if not self._ledgers[source.id].owns_keys:
+                self._fail(KEYS_COVERED, old.id, f"it absorbed shard {source.id}, whose keys another shard has")
+            self._ledgers[source.id].owns_keys = False
+            self._check_tiling(old.id, new.start, sorted([old, source], key=lambda shard: shard.start), new.end)
+        else:
+            self._check_tiling(old.id, old.start, [new], old.end)
+
+    def _check_tiling(self, id_: int, start: bytes, pieces: list[Shard], end: bytes) -> None:
+        starts, ends = [piece.start for piece in pieces], [piece.end for piece in pieces]
+        if [*starts, end] != [start, *ends] or starts != sorted(set(starts)) or (end and end <= starts[-1]):
+            spans = ", ".join(show(piece.span) for piece in pieces[:4])
+            self._fail(KEYS_COVERED, id_, f"the keys {show((start, end))} are held as {spans}")
+
+    def changing(self, replica: RaftNode, new: Shard) -> None:
+        if replica.shard:
+            self._check_epoch(f"replica {replica.me.id}", replica.shard, new)
+
+    def recorded(self, old: Record | None, new: Record | None) -> None:
+        """Prophet's record of a shard has changed."""
+        if not new:
+            if old and old.running:
+                self._evicted.append(old.shard)
+            return
+        shard, evicted, self._evicted = new.shard, self._evicted, []
+        if old:
+            self._check_epoch("Prophet's record", old.shard, shard)
+        for other in evicted:
+            if other.version > shard.version and _overlap(other, shard):
+                problem = f"Prophet gave it, at version {shard.version}, the keys of shard {other.id}"
+                self._fail(EPOCHS_RISE, shard.id, f"{problem} at version {other.version}")
+
+    def _check_epoch(self, holder: str, old: Shard, new: Shard) -> None:
+        if new.version < old.version or new.conf_ver < old.conf_ver:
+            epochs = (f"version {each.version}, confVer {each.conf_ver}" for each in (old, new))
+            self._fail(EPOCHS_RISE, old.id, f"{holder} went from {' to '.join(epochs)}")
+
+    def deleting(self, id_: int, replica: RaftNode, erase_range: bool) -> None:
+        store, doomed = self._cluster.stores[replica.me.store], [self._cluster.groups[id_]]
+        if erase_range and replica.shard:
+            held = (self._cluster.group(other) for other in store.held if other != id_)
+            doomed += [group for group in held if _overlap(group.latest, replica.shard)]
+        for group in doomed:
+            shard = group.latest
+            if self._ledgers[shard.id].owns_keys and group.replicas[store.id].me[:2] in [m[:2] for m in shard.members]:
+                problem = (
+                    f"store {store.id} deleted replica {replica.me.id}, and with it its copy of {show(shard.span)}"
+                )
+                self._fail(DATA_KEPT, id_, f"{problem}, which the running shard {shard.id} counts on")
+
+    def _fail(self, invariant: Invariant, shard_id: int, message: str) -> NoReturn:
+        self._cluster.simulation.violate(invariant.name, subject(shard_id), message)
+
+
+def _has_stored(replica: RaftNode, index: int, term: int) -> bool:
+    position = index - replica.offset - 1
+    return position < 0 or (position < len(replica.log) and replica.log[position].term == term)
+
+
+def _overlap(one: Shard, other: Shard) -> bool:
+    return (not one.end or other.start < one.end) and (not other.end or one.start < other.end)

@@ -1,0 +1,185 @@
+"""The reference Prophet on simulated machines, with the etcd that elects its leader reduced to a rule.
+
+The nodes share what is durable. One leads for as long as it reaches a majority of them, and a lease after it has
+stopped, another that does takes over.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+
+from wireproof_protos.errors import InputError
+from wireproof_protos.pb import prophet_meta as meta
+from wireproof_protos.pb import prophet_metapb as metapb
+from wireproof_protos.pb import prophet_rpcpb as rpcpb
+from wireproof_protos.prophet.calls import request
+from wireproof_protos.prophet.settings import Settings
+from wireproof_reference.prophet import ids, shards
+from wireproof_reference.prophet.cluster import Cluster
+from wireproof_reference.prophet.context import Refused
+from wireproof_reference.prophet.core import Elected
+from wireproof_simulator.kernel.hosting import Disk
+from wireproof_simulator.kernel.machines import OUTSIDE, Machine
+from wireproof_simulator.kernel.network import Connection
+from wireproof_simulator.kernel.simulation import Simulation
+from wireproof_simulator.kernel.world import Change, Resource
+from wireproof_simulator.worlds.prophet.driver import wire
+from wireproof_simulator.worlds.prophet.driver.elision import ElidedRounds
+from wireproof_simulator.worlds.prophet.driver.node import Node
+from wireproof_simulator.worlds.prophet.driver.rounds import Channel, Reporter, Rounds
+from wireproof_simulator.worlds.prophet.driver.service import Prophet, Record, Watcher
+from wireproof_simulator.worlds.prophet.raft.shard import Beat, Member, Shard
+
+LEASE = 3.0
+
+_ETCD = "etcd"
+_OPERATOR = "operator"
+
+
+class HostedProphet(Prophet):
+    def __init__(self, simulation: Simulation, settings: Settings, zones: Sequence[int]) -> None:
+        self._simulation = simulation
+        self._disk: Disk = {}
+        self._nodes = [
+            Node(simulation, simulation.add_machine(f"prophet-{number}", zone), settings, self._disk)
+            for number, zone in enumerate(zones or [OUTSIDE])
+        ]
+        self._last_leader = self._nodes[0]
+        self._cluster: Cluster | None = None
+        """The leader's, while there is one."""
+        self._election_due = False
+        self._watcher: Watcher = lambda old, new: None
+        self._rounds: dict[int, Rounds] = {}
+
+    def reserve_ids(self, count: int) -> Iterable[int]:
+        self._disk[ids.TABLE] = {ids.RESERVED: count.to_bytes(8, "big")}
+        return range(1, count + 1)
+
+    def begin(
+        self,
+        stores: Sequence[meta.Store],
+        beats: Mapping[int, Beat],
+        rules: Sequence[rpcpb.PlacementRule],
+        watcher: Watcher,
+    ) -> None:
+        """The first leader has been there for a while, so it is handed the record that each heartbeat would leave."""
+        self._watcher = watcher
+        for node in self._nodes:
+            node.start()
+        leader = self._nodes[0]
+        cluster = self._crown(leader)
+        for store in stores:
+            cluster.stores.put(store)
+        for rule in rules:
+            try:
+                cluster.rules.put(rule)
+            except Refused as refusal:
+                raise InputError(f"prophet.rules: Prophet refuses the rule {rule.id}: {refusal}.") from None
+        now = leader.machine.time()
+        for beat in beats.values():
+            cluster.shards.put(_remembered(beat, now), [])
+        leader.gate.accepted.update(beats)
+        leader.host.receive(_OPERATOR, request("GetScheduleGroupRule"))  # Any event carries the effects out.
+        cluster.shards.observers.append(self._observe)
+
+    def connect(
+        self, client: Machine, on_message: Callable[[rpcpb.Response], object], on_close: Callable[[], object]
+    ) -> Channel | None:
+        return self._last_leader.connect(client, on_message, on_close) if self._cluster else None
+
+    def rounds(self, store: Reporter, channel: Channel) -> Rounds:
+        assert isinstance(channel, Connection)
+        rounds = self._rounds[store.id] = (Rounds if self._simulation.exact else ElidedRounds)(store, channel)
+        return rounds
+
+    def view(self) -> Mapping[int, Record] | None:
+        return _View(self._cluster.shards.by_id) if self._cluster else None
+
+    def obstacle(self, shard_id: int) -> str:
+        if not self._cluster:
+            return ""
+        scheduler = self._cluster.scheduler
+        if operator := scheduler.operators.running.get(shard_id):
+            return f"Prophet's operator to {operator.purpose} has not finished"
+        return next((wait.reason for wait in scheduler.agenda.obstacles.get(shard_id, ())), "")
+
+    def machines(self) -> Sequence[Machine]:
+        return [self._last_leader.machine]
+
+    def uses(self, machine: Machine) -> Collection[Resource]:
+        return ["processor", "network", "clock"] if any(node.machine is machine for node in self._nodes) else []
+
+    def before_fault(self, change: Change) -> None:
+        if any(node.machine in change.machines for node in self._nodes):
+            for rounds in self._rounds.values():
+                rounds.stir()
+
+    def after_fault(self, change: Change) -> None:
+        leader = self._last_leader
+        # A lone node that is paused has no rival to lose its place to.
+        if self._cluster and not (self._has_majority(leader) or (len(self._nodes) == 1 and leader.machine.up)):
+            self._cluster = None
+            self._simulation.record("deposed", "prophet", leader.machine.site.name)
+            if leader.host.alive:
+                leader.restart()  # A follower keeps nothing that a new process would lack.
+        if not self._cluster and not self._election_due:
+            self._election_due = True
+            self._simulation.after(LEASE, self._elect)
+
+    def _has_majority(self, node: Node) -> bool:
+        here = node.machine
+        reached = sum(other.machine.running and other.machine.side == here.side for other in self._nodes)
+        return here.running and 2 * reached > len(self._nodes)
+
+    def _elect(self) -> None:
+        self._election_due = False
+        if node := next(filter(self._has_majority, self._nodes), None):
+            self._simulation.record("elected", "prophet", node.machine.site.name)
+            self._simulation.counters["prophet_elections"] += 1
+            self._crown(node).shards.observers.append(self._observe)
+
+    def _crown(self, node: Node) -> Cluster:
+        node.host.receive(_ETCD, Elected(self._disk))
+        assert node.core.cluster
+        self._last_leader, self._cluster = node, node.core.cluster
+        return self._cluster
+
+    def _observe(self, old: shards.Shard | None, new: shards.Shard | None) -> None:
+        if not (old and new and old.version == new.version and old.conf_ver == new.conf_ver):
+            self._watcher(_record(old) if old else None, _record(new) if new else None)
+
+
+class _View(Mapping[int, Record]):
+    def __init__(self, by_id: Mapping[int, shards.Shard]) -> None:
+        self._by_id = by_id
+
+    def __getitem__(self, id_: int) -> Record:
+        return _record(self._by_id[id_])
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._by_id)
+
+    def __len__(self) -> int:
+        return len(self._by_id)
+
+
+_member = partial(tuple.__new__, Member)
+
+
+def _record(known: shards.Shard) -> Record:
+    members = tuple([_member(replica[:3]) for replica in known.replicas])
+    shard = Shard(known.id, known.start, known.end, members, known.version, known.conf_ver)
+    return Record(shard, known.leader.id, known.owns_range)
+
+
+def _remembered(beat: Beat, now: float) -> shards.Shard:
+    shard = beat.shard
+    replicas = tuple([shards.Replica(*member) for member in shard.members])
+    return shards.Shard(
+        *(shard.id, 0, shard.start, shard.end, shard.version, shard.conf_ver, metapb.Running, replicas, "", ()),
+        wire.shard_message(shard).SerializeToString(),
+        wire.GROUP_KEY,
+        leader=replicas[shard.members.index(beat.leader)],
+        term=beat.term,
+        elected_at=now,
+        usage=(beat.size >> 20 or 1, 0, 0, 0, 0, 0),
+    )

@@ -1,0 +1,104 @@
+"""What the replicas of a shard agree on. The values never change, so all replicas share them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from wireproof_protos.pb import prophet_metapb as metapb
+from wireproof_simulator.worlds.prophet.raft.keys import Span
+from wireproof_simulator.worlds.prophet.raft.membership import Membership
+
+VOTER, LEARNER, INCOMING, DEMOTING = metapb.Voter, metapb.Learner, metapb.IncomingVoter, metapb.DemotingVoter
+
+_ROLE_MARKS = {VOTER: "", LEARNER: " learner", INCOMING: " incoming", DEMOTING: " demoting"}
+
+
+class Member(NamedTuple):
+    id: int
+    store: int
+    role: metapb.ReplicaRole.ValueType = VOTER
+
+
+class Shard(NamedTuple):
+    id: int
+    start: bytes
+    end: bytes
+    members: tuple[Member, ...]
+    version: int = 1
+    conf_ver: int = 1
+    retired_at: int = 0
+    """The log index of the split that left it Destroying."""
+    merging_into: "Shard | None" = None
+    """It takes no writes and no changes until that shard, at that epoch, has absorbed it or never can."""
+    absorbed: frozenset[int] = frozenset()
+
+    @property
+    def span(self) -> Span:
+        return self.start, self.end
+
+    @property
+    def epoch(self) -> tuple[int, int]:
+        return self.version, self.conf_ver
+
+    @property
+    def is_joint(self) -> bool:
+        return any(member.role in (INCOMING, DEMOTING) for member in self.members)
+
+    def member(self, id_: int) -> Member | None:
+        for member in self.members:
+            if member.id == id_:
+                return member
+        return None
+
+    def voter_sets(self) -> tuple[list[int], list[int]]:
+        """The incoming voters and, while it is joint, the outgoing ones."""
+        incoming = [id_ for id_, _, role in self.members if role in (VOTER, INCOMING)]
+        return incoming, [id_ for id_, _, role in self.members if role in (VOTER, DEMOTING)] if self.is_joint else []
+
+    def membership(self) -> Membership:
+        incoming, outgoing = self.voter_sets()
+        learners, demoting = ([id_ for id_, _, role in self.members if role == each] for each in (LEARNER, DEMOTING))
+        return Membership(*map(frozenset, (incoming, outgoing, learners, demoting)))  # type: ignore[arg-type]
+
+    def with_membership(self, new: Membership, joining: Sequence[Member], changes: int) -> "Shard":
+        def role(id_: int) -> metapb.ReplicaRole.ValueType:
+            if id_ in new.incoming:
+                return INCOMING if new.joint and id_ not in new.outgoing else VOTER
+            return DEMOTING if id_ in new.outgoing else LEARNER
+
+        kept = new.members
+        members = tuple([Member(id_, store, role(id_)) for id_, store, _ in (*self.members, *joining) if id_ in kept])
+        return self._replace(members=members, conf_ver=self.conf_ver + changes)
+
+    def describe(self) -> str:
+        members = ", ".join([f"{id_} on store {store}{_ROLE_MARKS[role]}" for id_, store, role in self.members])
+        return f"version {self.version}, confVer {self.conf_ver}, replicas {members}"
+
+
+class Entry(NamedTuple):
+    """One entry of a raft log. A leader has one change under way at most, so it can work out the result beforehand."""
+
+    term: int
+    written: int = 0
+    """Bytes from clients."""
+    shard: Shard | None = None
+    """What the shard becomes."""
+    children: tuple[Shard, ...] = ()
+    absorbs: tuple[int, int] | None = None
+    """The id and the size of a merge's source."""
+
+
+class Beat(NamedTuple):
+    """What a leader tells Prophet."""
+
+    shard: Shard
+    term: int
+    leader: Member
+    size: int
+    down: tuple[tuple[Member, float], ...] = ()
+    """Each with the time when it was last heard."""
+    pending: tuple[Member, ...] = ()
+
+
+def subject(id_: int) -> str:
+    """A shard's name in the trace."""
+    return f"shard {id_}"

@@ -1,0 +1,1 @@
+"""The simulated stores: their disks, their replicas, and what they do for Prophet."""

@@ -1,0 +1,197 @@
+"""The stores and their shards.
+
+A shard that nothing has touched yet is *dormant*: it is only the heartbeat that its leader would send. Its raft
+group is built when something first needs it.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+
+from wireproof_protos.pb import prophet_rpcpb as rpcpb
+from wireproof_simulator.kernel.chance import chance
+from wireproof_simulator.kernel.machines import Machine
+from wireproof_simulator.kernel.simulation import Simulation
+from wireproof_simulator.kernel.world import Change
+from wireproof_simulator.scenario.setup import Setup
+from wireproof_simulator.worlds.prophet.driver.service import Prophet
+from wireproof_simulator.worlds.prophet.layout import lay_out
+from wireproof_simulator.worlds.prophet.raft import keys
+from wireproof_simulator.worlds.prophet.raft.node import FIRST_TERM
+from wireproof_simulator.worlds.prophet.raft.shard import LEARNER, Beat, Entry, Member, Shard
+from wireproof_simulator.worlds.prophet.rules import rule_message, rules_in_force
+from wireproof_simulator.worlds.prophet.section import Prophet as Section
+from wireproof_simulator.worlds.prophet.store.commands import Commands
+from wireproof_simulator.worlds.prophet.store.group import Group
+from wireproof_simulator.worlds.prophet.store.merges import Merges
+from wireproof_simulator.worlds.prophet.store.replica import Ground, Replica
+from wireproof_simulator.worlds.prophet.store.splits import Splits
+from wireproof_simulator.worlds.prophet.store.store import Store
+from wireproof_simulator.worlds.prophet.store.witness import Meter, Witness
+
+
+class Cluster:
+    def __init__(self, simulation: Simulation, section: Section, prophet: Prophet) -> None:
+        self.section = section
+        self.simulation = simulation
+        self.prophet = prophet
+        self.rules = rules_in_force(section)
+        self.wanted_voters = sum(rule.count for rule in self.rules if rule.role != "learner")
+        self._chores = simulation.part(Splits)(self.group, section.shard_capacity), Merges(self.group)
+        self.commands = simulation.part(Commands)(*self._chores, self.knows)
+        self.stores: dict[int, Store] = {}
+        self.by_machine: dict[Machine, Store] = {}
+        """Also those that have no id yet."""
+        self.dormant: dict[int, Beat] = {}
+        self.groups: dict[int, Group] = {}
+        self.running_shards = section.shards
+        self.stirred_at = 0.0
+        """When something other than a write last happened that Prophet may answer with a move."""
+
+    def add_store(self, machine: Machine) -> Store:
+        store = self.by_machine[machine] = Store(self.simulation, machine, self.prophet, self)
+        machine.on_crash.append(partial(self._crashed, store))
+        machine.on_restart.append(partial(self._restarted, store))
+        return store
+
+    def knows(self, shard_id: int) -> bool:
+        return shard_id in self.groups or shard_id in self.dormant
+
+    def group(self, shard_id: int) -> Group:
+        return self.groups.get(shard_id) or self._build_group(self.dormant.pop(shard_id))
+
+    def groups_hit_by(self, change: Change) -> list[Group]:
+        """Those that a fault can make any difference to while they sleep."""
+        if "processor" not in change.resources and "network" not in change.resources:
+            return []
+        stores = [self.by_machine[machine] for machine in change.machines if machine in self.by_machine]
+        return [self.group(id_) for id_ in sorted({id_ for store in stores for id_ in store.held | store.expected})]
+
+    # For the stores
+
+    def enrol(self, store: Store, id_: int) -> None:
+        self._ground.witness.joined(id_, store.machine.site.name)
+        store.id, self.stores[id_] = id_, store
+        self.stirred_at = self.simulation.now
+        self.simulation.record("store-joined", f"store {id_}", store.machine.site.name)
+
+    def beat(self, store: Store, shard_id: int) -> Beat:
+        return self.dormant.get(shard_id) or self.groups[shard_id].replicas[store.id].beat()
+
+    def obey(self, store: Store, command: rpcpb.ResourceHeartbeatRsp) -> None:
+        self.simulation.counters["commands"] += 1
+        if command.resourceID in store.held:
+            self.commands.obey(self._awake(store, command.resourceID), command)
+
+    def discard(self, store: Store, shard_id: int) -> None:
+        self._awake(store, shard_id).delete()
+
+    def _awake(self, store: Store, shard_id: int) -> Replica:
+        group = self.group(shard_id)
+        group.wake()
+        return group.replicas[store.id]
+
+    def _crashed(self, store: Store) -> None:
+        for replica in store.replicas.values():
+            replica.crash()
+
+    def _restarted(self, store: Store) -> None:
+        for replica in store.replicas.values():
+            replica.reset_timers()
+
+    # Groups
+
+    def _add_group(self, shard: Shard) -> Group:
+        key_rate = self.section.writes.rate / self.section.written_keys
+        group = self.groups[shard.id] = Group(self._ground, shard, key_rate, self._changed)
+        for member in shard.members:
+            self.stores[member.store].expected.add(shard.id)
+        return group
+
+    def _build_group(self, beat: Beat) -> Group:
+        group = self._add_group(beat.shard)
+        for member in beat.shard.members:
+            replica = group.create(member)
+            assert replica
+            replica.resume(beat)
+        leader = group.replicas[beat.leader.store]
+        group.rest_under(leader)
+        self._ground.witness.inherit(group.id, leader)
+        return group
+
+    def _changed(self, group: Group, old: Shard, entry: Entry) -> None:
+        new, counters = group.latest, self.simulation.counters
+        self.stirred_at = self.simulation.now
+        if entry.children:
+            group.record("split", *(child.id for child in entry.children))
+            counters["splits"] += 1
+            for shard in entry.children:
+                child = self._add_group(shard)
+                child.places = [key for key in group.places if keys.contains(shard.span, key)]
+                child.written_at = group.written_at
+            group.places = []
+            self.running_shards += len(entry.children) - 1
+        elif entry.absorbs:
+            group.record("merged", entry.absorbs[0], new.version)
+            counters["merges"] += 1
+            source = self.group(entry.absorbs[0])
+            group.written_at = group.written_at if group.places else source.written_at
+            group.places, source.places, source.merged = group.places + source.places, [], True
+            self._ground.meter.assess(source.id)
+            self.running_shards -= 1
+        elif new.version != old.version:
+            group.record("merge-prepared" if new.merging_into else "merge-abandoned", new.version)
+        else:
+            group.record("changed", new.describe())
+            for member in old.members:
+                self.stores[member.store].expected.discard(group.id)
+            for member in new.members:
+                self.stores[member.store].expected.add(group.id)
+            counters["replicas_added"] += max(0, len(new.members) - len(old.members))
+            counters["replicas_removed"] += max(0, len(old.members) - len(new.members))
+            if new.is_joint != old.is_joint:
+                counters["joint_entered" if new.is_joint else "joint_left"] += 1
+
+    # The start
+
+    def populate(self, setup: Setup, witness: Witness, meter: Meter) -> None:
+        section, simulation = self.section, self.simulation
+        self._ground = Ground(simulation, self.stores, section.max_down_time, self._chores, witness, meter)
+        seats = list(lay_out(setup, section, self.rules, simulation.seed)) if section.snapshot else []
+        replicas = sum(len(each.voters) for each in seats) or section.shards * sum(rule.count for rule in self.rules)
+        ids = iter(self.prophet.reserve_ids(section.stores + section.shards + replicas))
+        for machine in simulation.machines[: section.stores]:
+            self.enrol(self.add_store(machine), next(ids))
+        stores = list(self.stores.values())
+        self._seat_shards(setup, stores, ids)
+        for store in stores:
+            store.used = max(store.used, store.machine.site.used or 0)
+        witness.begin()
+        rules = [rule_message(rule) for rule in self.rules] if section.rules else []
+        self.prophet.begin([store.metadata() for store in stores], self.dormant, rules, witness.recorded)
+
+        in_key_order = list(self.dormant)
+        busy = [id_ for id_, beat in self.dormant.items() if beat.size >= section.shard_capacity]
+        busy += [id_ for id_, beat in self.dormant.items() if len(beat.shard.members) < self.wanted_voters]
+        for place in range(section.written_keys if section.writes.rate else 0):
+            position = (place + chance(simulation.seed, place, 3)) / section.written_keys
+            group = self.group(in_key_order[int(position * section.shards)])
+            group.places.append(keys.at_share(position))
+            busy.append(group.id)
+        for id_ in busy:
+            self.group(id_).wake()
+            meter.assess(id_)
+
+    def _seat_shards(self, setup: Setup, stores: list[Store], ids: Iterator[int]) -> None:
+        count, start = self.section.shards, b""
+        for position, (size, voters, learners) in enumerate(
+            lay_out(setup, self.section, self.rules, self.simulation.seed), 1
+        ):
+            id_, end = next(ids), keys.boundary(position, count)
+            members = [Member(next(ids), stores[machine].id) for machine in voters]
+            members += [Member(next(ids), stores[machine].id, LEARNER) for machine in learners]
+            self.dormant[id_] = Beat(Shard(id_, start, end, tuple(members)), FIRST_TERM, members[0], size)
+            for machine in (*voters, *learners):
+                stores[machine].held.add(id_)
+                stores[machine].used += size
+            stores[voters[0]].leading.add(id_)
+            start = end

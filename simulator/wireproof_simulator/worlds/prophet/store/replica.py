@@ -1,0 +1,319 @@
+"""A shard's replica on one store: a raft node with a disk, a network and reports to Prophet."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from wireproof_simulator.kernel.simulation import Simulation
+from wireproof_simulator.worlds.prophet.raft.messages import (
+    Absorb,
+    Accepted,
+    Append,
+    Canvass,
+    Farewell,
+    MergeResult,
+    Message,
+    Snapshot,
+)
+from wireproof_simulator.worlds.prophet.raft.node import ELECTION_TIMEOUT, FIRST_INDEX, FIRST_TERM, TICK, RaftNode, Role
+from wireproof_simulator.worlds.prophet.raft.shard import LEARNER, Beat, Entry, Member, Shard
+from wireproof_simulator.worlds.prophet.store.store import Store
+from wireproof_simulator.worlds.prophet.store.witness import Meter, Witness
+
+_COMMONEST = (Append, Accepted)
+
+
+class Chore:
+    """What replicas do beyond raft: splitting, or merging."""
+
+    def has_work(self, replica: "Replica", shard: Shard) -> bool:
+        return False
+
+    def tick(self, replica: "Replica", shard: Shard) -> None:
+        pass
+
+    def apply(self, replica: "Replica", entry: Entry) -> None:
+        """An entry that changes the shard, before the replica takes it on."""
+
+    def receive(self, replica: "Replica", sender: Member, message: Absorb | MergeResult) -> None:
+        pass
+
+
+@dataclass(frozen=True)
+class Ground:
+    """What all replicas of a cluster share."""
+
+    simulation: Simulation
+    stores: Mapping[int, Store]
+    max_down_time: float
+    chores: Sequence[Chore]
+    witness: Witness
+    meter: Meter
+
+
+class Home(Protocol):
+    """A replica's group."""
+
+    id: int
+    ground: Ground
+
+    def post(self, sender: "Replica", to: Member, message: Message) -> None: ...
+
+    def deliver(self, sender: Member, to: Member, message: Message) -> None: ...
+
+    def record(self, event: str, *details: Any) -> None: ...
+
+    def applied(self, replica: "Replica", entry: Entry) -> None: ...
+
+    def bury(self, replica: "Replica") -> None: ...
+
+    def stir(self) -> None: ...
+
+
+class Replica(RaftNode):
+    def __init__(self, group: Home, me: Member) -> None:
+        super().__init__(group.ground.simulation, me)
+        self.ground = group.ground
+        self.group = group
+        self.store = store = group.ground.stores[me.store]
+        self.machine = store.machine
+        self.down: tuple[tuple[Member, float], ...] = ()
+        """The members that it reports as down, while it leads."""
+        self.split_checked_at = self.simulation.now
+        self.deleted = False
+        self._last_word: Farewell | None = None
+        self._followed_to = 0
+        """The latest confVer whose members it has asked since it last timed out."""
+        store.replicas[group.id] = self
+        store.held.add(group.id)
+
+    @property
+    def leads(self) -> bool:
+        return self.role is Role.LEADER
+
+    @property
+    def may_change(self) -> bool:
+        """It leads, and no other change is under way."""
+        return self.role is Role.LEADER and self.change_index <= self.commit
+
+    def found(self, shard: Shard) -> None:
+        """Become one of a shard's first members."""
+        self.commit = self.offset = FIRST_INDEX
+        self.offset_term, self.term = FIRST_TERM, max(self.term, FIRST_TERM)
+        self.adopt(shard)
+
+    def resume(self, beat: Beat) -> None:
+        """Become what a dormant shard's replica has been all along."""
+        self.found(beat.shard)
+        self.size, self.vote, self.leader = beat.size, beat.leader.id, beat.leader.id
+        if self.me == beat.leader:
+            self.role = Role.LEADER
+            self.track_members()
+            for progress in self.progress.values():
+                progress.match = progress.commit = progress.told = self.commit
+
+    def beat(self) -> Beat:
+        assert self.shard
+        pending = [each.member for each in self.progress.values() if not each.match and each.member.role == LEARNER]
+        return Beat(self.shard, self.term, self.me, self.size, self.down, tuple(pending))
+
+    def resize(self, size: int) -> None:
+        self.store.used += size - self.size
+        self.size = size
+        if self.role is Role.LEADER:
+            self.store.touch(self.group.id)
+
+    def reset_timers(self) -> None:
+        self.heard_at = self.simulation.now
+
+    def crash(self) -> None:
+        self.follow(self.term)
+
+    def delete(self, cause: Farewell | None = None, *, erase_range: bool = False) -> None:
+        """Without `erase_range`, keys that other replicas on the store have taken over are kept."""
+        self.deleted, self._last_word = True, cause
+        self.group.record("replica-deleted", self.me.id, self.store.id)
+        self.ground.witness.deleting(self.group.id, self, erase_range)
+        self.follow(self.term)
+        self.resize(0)
+        del self.store.replicas[self.group.id]
+        self.store.held.remove(self.group.id)
+        self.group.bury(self)
+
+    def tick(self, written: int) -> None:
+        """`written` is what clients have for it, if it leads."""
+        now = self.simulation.now
+        if self.role is Role.LEADER:
+            self._lead(written)
+        elif self.shard and now + TICK > self.heard_at + ELECTION_TIMEOUT and (due := self.election_due()) < now + TICK:
+            self.machine.at(max(due, now), self._time_out, self.heard_at)
+        if (shard := self.shard) and not self.deleted:
+            for chore in self.ground.chores:
+                chore.tick(self, shard)
+
+    def has_work(self) -> bool:
+        return self.shard is not None and any(chore.has_work(self, self.shard) for chore in self.ground.chores)
+
+    def silent_members(self) -> tuple[tuple[Member, float], ...]:
+        limit = self.simulation.now - self.ground.max_down_time
+        return tuple([(each.member, each.heard_at) for each in self.progress.values() if each.heard_at <= limit])
+
+    def _lead(self, written: int) -> None:
+        recently = self.simulation.now - ELECTION_TIMEOUT
+        heard = [id_ for id_, progress in self.progress.items() if progress.heard_at > recently]
+        if len(heard) < len(self.progress) and not self.is_quorum(heard):
+            self.follow(self.term)
+            return
+        self.heir = 0
+        if (down := self.silent_members()) != self.down:
+            self.down = down
+            self.store.touch(self.group.id)
+        if written and self._takes_writes(written):
+            self.propose(Entry(self.term, written))
+        else:
+            self.broadcast()
+
+    def _takes_writes(self, size: int) -> bool:
+        assert self.shard
+        unapplied = [entry.shard for entry in self.log[self.commit - self.offset :] if entry.shard]
+        latest = unapplied[-1] if unapplied else self.shard
+        return not latest.retired_at and not latest.merging_into and self.has_room(size)
+
+    def _time_out(self, heard_at: float) -> None:
+        if self.heard_at == heard_at and not self.leads and not self.deleted:
+            self._followed_to = 0
+            self.campaign(trial=True)
+
+    # Messages
+
+    def handle(self, sender: Member, message: Message) -> None:
+        """A deleted replica leaves a tombstone, which still answers those who ask after the shard."""
+        if isinstance(message, _COMMONEST):
+            if not self.deleted:
+                self.receive(sender, message)
+        elif isinstance(message, Absorb | MergeResult):
+            for chore in self.ground.chores:
+                chore.receive(self, sender, message)
+        elif isinstance(message, Canvass) and (self.deleted or self._has_removed(sender, message.conf_ver)):
+            self._bid_farewell(sender)
+        elif self.deleted:
+            return
+        elif isinstance(message, Farewell):
+            self._take_leave(message)
+        else:
+            self.receive(sender, message)
+
+    def send(self, to: Member, message: Message) -> None:
+        self.group.post(self, to, message)
+
+    def send_bulk(self, to: Member, message: Append | Snapshot, size: int, ended: Callable[[], object]) -> None:
+        target, sender, snapshots = self.ground.stores[to.store], self.me, int(isinstance(message, Snapshot))
+        machine = target.machine
+        self.store.sending_snapshots += snapshots
+        target.receiving_snapshots += snapshots
+
+        def end(arrived: bool) -> None:
+            ended()
+            self.store.sending_snapshots -= snapshots
+            target.receiving_snapshots -= snapshots
+            if arrived:
+                self.simulation.counters["bytes_moved"] += size * snapshots
+                machine.run(machine.life, self.group.deliver, (sender, to, message))
+
+        self.simulation.network.transfer(self.machine, machine, size, end)
+
+    def _has_removed(self, member: Member, conf_ver: int) -> bool:
+        return self.shard is not None and self.shard.conf_ver > conf_ver and not self.shard.member(member.id)
+
+    def _bid_farewell(self, to: Member) -> None:
+        if self._last_word:
+            self.send(to, self._last_word)
+        elif self.shard:
+            self.send(to, Farewell(self.shard, self.commit, self.term_at(self.commit), merged=False))
+
+    def _take_leave(self, farewell: Farewell) -> None:
+        is_news = not self.shard or self.shard.conf_ver < farewell.shard.conf_ver
+        if farewell.merged or (is_news and not farewell.shard.member(self.me.id)):
+            self.delete(farewell)
+        elif self.shard and not self.leads and self.holds(farewell.commit, farewell.commit_term):
+            # The sender may have committed its own removal, and its vote will never come.
+            self.follow(self.term)
+            self.commit_to(farewell.commit)
+        elif self.shard and not self.leads and farewell.shard.conf_ver > max(self.shard.conf_ver, self._followed_to):
+            # All the members that it knows may be gone. Later ones can tell whether it is still wanted.
+            self._followed_to = farewell.shard.conf_ver
+            self.canvass(farewell.shard.members, trial=True)
+
+    # What raft asks of it
+
+    def has_room(self, size: int) -> bool:
+        return self.store.available > size
+
+    def apply(self, entry: Entry) -> None:
+        if self.deleted:
+            return
+        self.group.applied(self, entry)
+        if entry.written:
+            self.resize(self.size + entry.written)
+        if entry.shard:
+            for chore in self.ground.chores:
+                chore.apply(self, entry)
+            self._change(entry.shard)
+            if not entry.shard.member(self.me.id):
+                self.delete()
+            self.ground.meter.assess(self.group.id)
+
+    def _change(self, shard: Shard) -> None:
+        self.ground.witness.changing(self, shard)
+        self.adopt(shard)
+        if not self.leads:
+            return
+        before = self.progress
+        self.track_members()
+        for id_, progress in before.items():
+            if id_ not in self.progress:
+                self._bid_farewell(progress.member)
+        if self.me.role == LEARNER or not shard.member(self.me.id):
+            self.follow(self.term)
+            return
+        self.down = self.silent_members()
+        self.store.report(self.group.id)
+        for id_, progress in self.progress.items():
+            if id_ not in before:
+                self.replicate(progress)
+
+    def install(self, snapshot: Snapshot) -> None:
+        self.group.record("snapshot-installed", self.me.id, self.commit, snapshot.size)
+        self.simulation.counters["snapshots"] += 1
+        self.ground.witness.changing(self, snapshot.shard)
+        self.adopt(snapshot.shard)
+        self.resize(snapshot.size)
+        self.ground.meter.assess(self.group.id)
+
+    def on_vote(self) -> None:
+        self.group.stir()
+        self.ground.witness.voted(self.group.id, self)
+
+    def on_role(self, old: Role) -> None:
+        if self.leads:
+            self.group.record("elected", self.me.id, self.store.id, self.term)
+            self.simulation.counters["elections"] += 1
+            self.ground.witness.elected(self.group.id, self)
+            self.down = ()
+            self.store.leading.add(self.group.id)
+            self.store.report(self.group.id)
+        elif old is Role.LEADER:
+            self.group.record("deposed", self.me.id, self.term)
+            self.store.leading.remove(self.group.id)
+            self.store.touch(self.group.id)
+        else:
+            return
+        self.group.stir()
+        self.ground.meter.assess(self.group.id)
+
+    def on_commit(self, index: int) -> None:
+        self.ground.witness.committing(self.group.id, self, index)
+
+    def on_caught_up(self, member: Member) -> None:
+        if member.role == LEARNER:
+            self.store.report(self.group.id)

@@ -1,0 +1,104 @@
+"""Splits as v0.3.0 does them: all pieces are new shards, and the parent retires once every replica has split."""
+
+from collections.abc import Callable
+from functools import partial
+
+from wireproof_protos.pb import prophet_rpcpb as rpcpb
+from wireproof_simulator.worlds.prophet.driver import wire
+from wireproof_simulator.worlds.prophet.raft import keys
+from wireproof_simulator.worlds.prophet.raft.shard import Entry, Member, Shard
+from wireproof_simulator.worlds.prophet.store.group import Group
+from wireproof_simulator.worlds.prophet.store.replica import Chore, Replica
+
+CHECK_INTERVAL = 30.0
+MAX_PIECES = 1000
+
+
+class Splits(Chore):
+    def __init__(self, find: Callable[[int], Group], capacity: int) -> None:
+        self.capacity = capacity
+        self._find = find
+
+    def has_work(self, replica: Replica, shard: Shard) -> bool:
+        return bool(shard.retired_at) or (replica.size >= self.capacity and replica.leads)
+
+    def tick(self, replica: Replica, shard: Shard) -> None:
+        now = replica.simulation.now
+        if shard.retired_at:
+            replica.store.uplink.call("GetDestroying", partial(self._retire, replica), id=shard.id)
+        elif now - replica.split_checked_at >= CHECK_INTERVAL:
+            replica.split_checked_at = now
+            if self.has_work(replica, shard):
+                pieces = min(2 * replica.size // self.capacity, MAX_PIECES)
+                self.ask(replica, shard, keys.divide(shard.start, shard.end, pieces))
+
+    def ask(self, leader: Replica, shard: Shard, cuts: list[bytes]) -> None:
+        cuts = sorted({key for key in cuts if key != shard.start and keys.contains(shard.span, key)})
+        if cuts and not (shard.is_joint or shard.retired_at or shard.merging_into):
+            data = wire.encode_shard(shard, leader.store.uplink.prophet.adapter)
+            on_reply = partial(self._propose, leader, shard, self.spans(shard, cuts))
+            leader.store.uplink.call("AskBatchSplit", on_reply, data=data, count=len(cuts) + 1)
+
+    def spans(self, shard: Shard, cuts: list[bytes]) -> list[keys.Span]:
+        return keys.spans(shard.start, cuts, shard.end)
+
+    def apply(self, replica: Replica, entry: Entry) -> None:
+        """The parent's data becomes the children's, except for one that a snapshot has brought here already."""
+        if not (children := entry.children):
+            return
+        store, size = replica.store, replica.size // len(children)
+        replica.resize(0)
+        for shard in children:
+            group = self._find(shard.id)
+            [member] = [member for member in shard.members if member.store == store.id]
+            child = group.replicas.get(store.id)
+            if not child or child.me.id != member.id:
+                child = group.create(member)
+            if child and not child.shard:
+                child.found(shard)
+                child.resize(size)
+                group.wake()
+                group.ground.meter.assess(group.id)
+                if replica.leads:
+                    child.campaign(trial=True)
+
+    def discard(self, replica: Replica) -> None:
+        replica.delete()
+
+    def _propose(self, leader: Replica, shard: Shard, spans: list[keys.Span], response: rpcpb.Response) -> None:
+        pieces = response.askBatchSplit.splitIDs
+        complete = [len(piece.newReplicaIDs) for piece in pieces] == [len(shard.members)] * len(spans)
+        if leader.shard != shard or not leader.may_change or not complete:
+            return
+        version, stores = shard.version + len(spans), [member.store for member in shard.members]
+        children = tuple(
+            Shard(piece.newID, *span, tuple(map(Member, piece.newReplicaIDs, stores)), version, shard.conf_ver)
+            for piece, span in zip(pieces, spans, strict=True)
+        )
+        retired = shard._replace(version=version, retired_at=leader.last_index + 1)
+        self._find(shard.id).wake()
+        leader.group.record("split-proposed", *(keys.show(span) for span in spans[:2]), f"of {len(spans)}")
+        leader.propose(Entry(leader.term, shard=retired, children=children))
+
+    def _retire(self, replica: Replica, response: rpcpb.Response) -> None:
+        shard, call = replica.shard, replica.store.uplink.call
+        if replica.deleted or not shard:
+            return
+        if response.getDestroying.HasField("status"):
+            call("ReportDestroyed", partial(self._reported, replica), id=shard.id, replicaID=replica.me.id)
+        elif replica.may_change and all(each.commit >= shard.retired_at for each in replica.progress.values()):
+            members = [member.id for member in shard.members]
+            call(
+                "CreateDestroying",
+                partial(self._created, replica),
+                id=shard.id,
+                index=shard.retired_at,
+                replicas=members,
+            )
+
+    def _created(self, replica: Replica, _: rpcpb.Response) -> None:
+        replica.group.record("destroying")
+
+    def _reported(self, replica: Replica, _: rpcpb.Response) -> None:
+        if not replica.deleted:
+            self.discard(replica)
