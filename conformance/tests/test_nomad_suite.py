@@ -20,12 +20,17 @@ from wireproof_conformance.nomad.topologies import topologies
 from wireproof_protos.errors import InputError
 from wireproof_protos.nomad import specs
 from wireproof_protos.nomad.config import encode_config
+from wireproof_protos.nomad.methods import CONFIG_SCHEMA, HEALTH, PLUGIN_INFO
 from wireproof_protos.nomad.schema import read_schema
 from wireproof_protos.nomad.specs import attr, object_
 from wireproof_protos.nomad.topology import Topology
+from wireproof_reference.calls import Call
+from wireproof_reference.core import Received
+from wireproof_reference.nomad.plugin.defects import DEFECTS
 from wireproof_reports.model import Status, Verdict
 
 SHEET = Path(__file__).parents[3] / "shared/spec/nomad.md"
+ASKED_UNINVITED = (PLUGIN_INFO, CONFIG_SCHEMA, HEALTH)
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=40)
 
 
@@ -231,7 +236,7 @@ def test_by_address_nothing_is_configured_unasked(run, tmp_path):
         address = server.first_line(60).decode().split()[-1]
         safe = run(address=address)
         asked = {json.loads(line).get("method") for line in (tmp_path / "requests").read_text().splitlines()}
-        assert asked - {NO_SUCH_METHOD} == {"PluginInfo", "ConfigSchema", "Check"}
+        assert asked - {NO_SUCH_METHOD} == {method.name for method in ASKED_UNINVITED}
         disposable = run(address=address, disposable=True, hazards=True)
         assert server.exit_status is None
     finally:
@@ -244,6 +249,17 @@ def test_by_address_nothing_is_configured_unasked(run, tmp_path):
     assert (safe["NOM-SCH-010"].status, safe["NOM-TOPO-002"].option) == (Status.PASSED, "--disposable")
     assert {result.option for result in disposable.having(Status.NOT_RUN)} == {"--exec"}
     assert disposable["NOM-TOPO-002"].status is Status.PASSED
+
+
+def test_each_defect_serves_as_before_after_the_requests_of_a_plain_run():
+    def ask(core, method):
+        return core.handle(Received("agent", Call(1, method, method.request())), 0.0)
+
+    for defect in DEFECTS:
+        fresh, used = (defect.variant().make_core() for _ in range(2))
+        for method in ASKED_UNINVITED:
+            ask(used, method)
+        assert ask(used, PLUGIN_INFO) == ask(fresh, PLUGIN_INFO), defect.name
 
 
 def test_an_address_with_nothing_behind_it(run):

@@ -1,5 +1,6 @@
 """Each suite on the real services. The baselines hold every expected result, and the evidence for each failure."""
 
+import contextlib
 import os
 import shlex
 from pathlib import Path
@@ -8,6 +9,8 @@ import pytest
 
 from interop.checking import check
 from interop.coala.launch import command
+from wireproof_conformance.engine.process import Process
+from wireproof_conformance.engine.sockets import free_address
 from wireproof_reports.model import Status
 
 HERE = Path("interop/coala")
@@ -79,6 +82,18 @@ def test_client(package):
 @pytest.mark.parametrize("package", PACKAGES)
 def test_tracker(package):
     expect_baseline(package, "tracker", [], [])
+
+
+@pytest.mark.parametrize("package", PACKAGES)
+def test_a_tracker_in_use_is_found_and_only_read(package, tmp_path):
+    address = free_address()
+    words = shlex.split(launch(package, "tracker").format(port=address.port, dir=tmp_path))
+    with contextlib.ExitStack() as stack:
+        stack.callback(Process(words).stop)
+        report = check("coala-tracker", str(address), "--wait", "60")
+
+    assert (report.facts["dialect"], report.gate.passed) == (package, True)
+    assert [result.id for result in report.having(Status.PASSED)] == ["FL-TRK-014", "FL-TRK-020"]
 
 
 def test_settings_of_a_server_are_inferred(tmp_path):

@@ -3,6 +3,8 @@
 import shlex
 from pathlib import Path
 
+import pytest
+
 from conformance.tests.prophet_servers import PATIENCE, bootstrap, started
 from interop.checking import check
 from interop.prophet.installs import MATRIXCUBE
@@ -60,3 +62,12 @@ def test_without_disposable_the_cluster_is_left_as_it_was(tmp_path):
 
         assert state() == before
     assert {result.status for result in report.results} == {Status.PASSED, Status.NOT_RUN}
+
+
+@pytest.mark.parametrize("adapter", ["protobuf", "json"])
+def test_a_plain_run_finds_the_adapter_of_an_empty_server(adapter, tmp_path):
+    argv = [MATRIXCUBE.folder / "server", "-address", str(free_address()), "-dir", tmp_path, "-adapter", adapter]
+    with started(list(map(str, argv))) as address:
+        report = check("prophet", str(address))
+
+    assert (report.facts["adapter"], report.gate.passed) == (adapter, True)
