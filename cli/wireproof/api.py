@@ -40,10 +40,10 @@ _ONE_AT_A_TIME = threading.Lock()
 
 def check(
     suite: str | Suite,
-    address: str | None = None,
+    address: Word | Sequence[Word] | None = None,
     *,
-    exec: str | Sequence[Word] | None = None,
-    image: str | Sequence[Word] | None = None,
+    exec: str | Sequence[Word] | Mapping[str, str] | None = None,
+    image: str | Sequence[Word] | Mapping[str, str] | None = None,
     only: str | Sequence[str] | None = None,
     skip: str | Sequence[str] | None = None,
     seed: int = 0,
@@ -58,7 +58,8 @@ def check(
     with tempfile.TemporaryDirectory(prefix="wireproof-") as scratch:
         named = {"exec": _one_line(exec), "image": _one_line(image), "only": only, "skip": skip, "seed": seed}
         flags = as_flags({**named, "out": out or scratch, **options})
-        parsed = parse_options(chosen.options, flags if address is None else [*flags, "--", address])
+        words = address if isinstance(address, Sequence) and not isinstance(address, str) else [address]
+        parsed = parse_options(chosen.options, flags if address is None else [*flags, "--", *map(str, words)])
         with _ONE_AT_A_TIME:
             report = runner.check(chosen, parsed)
     return _finished(report)
@@ -105,5 +106,7 @@ def _finished(report: Report) -> Report:
     return report
 
 
-def _one_line(command: str | Sequence[Word] | None) -> str | None:
+def _one_line(command: str | Sequence[Word] | Mapping[str, str] | None) -> OptionValue:
+    if isinstance(command, Mapping):
+        return [f"{name}={each}" for name, each in command.items()]
     return command if command is None or isinstance(command, str) else shlex.join(map(str, command))

@@ -31,6 +31,7 @@ def combine(runs: Sequence[tuple[Case, Report]], parts: Iterable[Result]) -> Rep
             "notes": _notes(runs),
             "cases": [case for case, _ in runs],
             "results": [_fold(results) for results in by_id.values()],
+            "timelines": [t.model_copy(update={"case": case.name}) for case, report in runs for t in report.timelines],
             "logs": logs[:MAX_LOGS],
         }
     )

@@ -8,6 +8,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, computed_field
 
+from wireproof_reports.timeline import Timeline
+
 LEFT_OUT = "Left out by --only or --skip."
 
 
@@ -217,6 +219,7 @@ class Report(Record):
     notes: list[str] = []
     cases: list[Case] = []
     results: list[Result]
+    timelines: list[Timeline] = []
     gate: Gate = Gate()
     logs: list[Log] = []
 

@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from wireproof_reports import summary
 from wireproof_reports.model import Level, Report, Status
+from wireproof_reports.timeline import State
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def render_page(template: str, **values: Any) -> str:
 
 
 def render_html(report: Report) -> str:
-    return render_page("report.html", report=report, summary=summary, Level=Level, Status=Status)
+    return render_page("report.html", report=report, summary=summary, Level=Level, Status=Status, State=State)
 
 
 def render_index(title: str, introduction: str, links: Sequence[Link]) -> str:

@@ -13,7 +13,8 @@ from wireproof_conformance.engine.options.command_line import check_command, com
 from wireproof_conformance.engine.options.common import CheckOptions
 from wireproof_conformance.engine.output.folder import clear
 from wireproof_conformance.engine.running.one_target import check
-from wireproof_conformance.engine.running.project_file import find_project, output_folder
+from wireproof_conformance.engine.running.project import chosen_targets
+from wireproof_conformance.engine.running.project_file import find_project, found_cases, output_folder
 from wireproof_protos.errors import InputError
 from wireproof_protos.plumbing.masking import Masker
 from wireproof_reference.services import SERVICES, load_service
@@ -64,9 +65,13 @@ def _prepare(suite: Suite, options: CheckOptions) -> Callable[[], None]:
     if options.defect and suite.name in SERVICES:
         _ = load_service(suite.name).defects()[options.defect]
 
+    def list_cases() -> None:
+        options.validate()
+        project.list_cases(chosen_targets([found_cases(suite, options)], options.chosen_cases), Path())
+
     def run() -> None:
         with watching_checks(len(suite.catalogue)) as observer:
             report = check(suite, options, observer)
         show_outcome(report, options)
 
-    return run
+    return list_cases if options.only_lists_cases else run

@@ -8,10 +8,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from wireproof.commands.defects import defects_of, suites_with_defects
 from wireproof_conformance.engine.authoring.suite import load_suite, suite_names
 from wireproof_protos.errors import InputError, suggestion
 from wireproof_reference.defects import Defects
-from wireproof_reference.services import SERVICES, load_service
+from wireproof_reference.services import SERVICES
 
 SIMULATOR = "simulator"
 
@@ -45,14 +46,14 @@ def _requirements(only: str | None) -> Rows:
 
 
 def _defects(only: str | None) -> Rows:
-    for name in [only] if only else [*SERVICES, SIMULATOR]:
+    for name in [only] if only else [*suites_with_defects(), SIMULATOR]:
         for defect in _defects_of(name):
             yield {"name": defect.name, "suite": name, "breaks": defect.breaks, "summary": defect.summary}
 
 
 def _defects_of(name: str) -> Defects[Any]:
     if name != SIMULATOR:
-        return load_service(name).defects()
+        return defects_of(name)
     from wireproof_simulator.scenario.registry import all_defects
 
     return all_defects()
@@ -62,7 +63,7 @@ def _scenarios(only: str | None) -> Rows:
     from wireproof_simulator.scenario.load import built_in_scenarios, load_scenario
     from wireproof_simulator.scenario.registry import world_kinds
 
-    if only not in (None, SIMULATOR, *SERVICES, *world_kinds()):
+    if only not in (None, SIMULATOR, *suite_names(), *world_kinds()):
         raise InputError(f"there is no suite {only!r}.{suggestion(str(only), SERVICES)}")
     worlds = [only.partition("-")[0]] if only and only != SIMULATOR else []
     for name, path in built_in_scenarios().items():

@@ -45,7 +45,9 @@ def watching_checks(total: int) -> Iterator["Observer"]:
         def log(text: str) -> None:
             if progress.disable:
                 done = int(progress.tasks[0].completed)
-                progress.console.print(f"[{done}/{total}] {one_line(text)}", markup=False, soft_wrap=True)
+                progress.console.print(
+                    f"[{done}/{progress.tasks[0].total:.0f}] {one_line(text)}", markup=False, soft_wrap=True
+                )
 
         def entered(name: str, done: int) -> None:
             nonlocal case
@@ -64,4 +66,7 @@ def watching_checks(total: int) -> Iterator["Observer"]:
             failed = f"  ({counts[Status.FAILED]} failed)" if counts[Status.FAILED] else ""
             progress.update(task, description=one_line(key_of(requirement.id, case)) + failed)
 
-        yield Observer(started=started, finished=finished, entered=entered)
+        def planned(requirements: int) -> None:
+            progress.update(task, total=requirements)
+
+        yield Observer(started=started, finished=finished, planned=planned, entered=entered)

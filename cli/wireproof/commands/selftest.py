@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from wireproof.commands.defects import defects_of, suites_with_defects
 from wireproof.commands.listing import print_table
 from wireproof.commands.progress import progress_bar
 from wireproof_conformance.engine.authoring.requirements import MUST
@@ -14,7 +15,6 @@ from wireproof_conformance.engine.authoring.suite import load_suite
 from wireproof_conformance.engine.running.one_target import check
 from wireproof_protos.errors import InputError
 from wireproof_protos.plumbing import interrupts
-from wireproof_reference.services import SERVICES, load_service
 from wireproof_reports.model import Level, Status
 
 
@@ -28,7 +28,7 @@ class Catch:
 
 
 def try_defect(suite_name: str, defect_name: str, *, full: bool = False) -> Catch:
-    suite, defect = load_suite(suite_name), load_service(suite_name).defects()[defect_name]
+    suite, defect = load_suite(suite_name), defects_of(suite_name)[defect_name]
     with tempfile.TemporaryDirectory(prefix="wireproof-") as out:
         only = None if full else list(defect.breaks)
         report = check(suite, suite.options(reference=True, defect=defect_name, only=only, out=Path(out)))
@@ -42,13 +42,13 @@ def try_defect(suite_name: str, defect_name: str, *, full: bool = False) -> Catc
 
 
 def musts_without_a_defect(suite_name: str) -> list[str]:
-    broken = {id_ for defect in load_service(suite_name).defects() for id_ in defect.breaks}
+    broken = {id_ for defect in defects_of(suite_name) for id_ in defect.breaks}
     return [each.id for each in load_suite(suite_name).requirements if each.level is MUST and each.id not in broken]
 
 
 def run_selftest(only: str | None, globs: list[str], *, full: bool, quick: bool, jobs: int) -> int:
-    suites = [only] if only else list(SERVICES)
-    named = [(s, d) for s in suites for d in load_service(s).defects() if any(fnmatchcase(d.name, g) for g in globs)]
+    suites = [only] if only else suites_with_defects()
+    named = [(s, d) for s in suites for d in defects_of(s) if any(fnmatchcase(d.name, g) for g in globs)]
     chosen = [(suite, defect) for suite, defect in named if not (quick and defect.slow)]
     if not chosen:
         raise InputError("no defect is selected. `wireproof list defects` shows their names.")

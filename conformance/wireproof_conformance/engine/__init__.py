@@ -6,7 +6,7 @@ from wireproof_conformance.engine.authoring.outcomes import Failed, Inconclusive
 from wireproof_conformance.engine.authoring.preparation import once
 from wireproof_conformance.engine.authoring.requirements import MAY, MUST, SHOULD, Impact, requirement
 from wireproof_conformance.engine.authoring.run import Run
-from wireproof_conformance.engine.authoring.suite import CaseRules, Session, Suite, reference_command
+from wireproof_conformance.engine.authoring.suite import CaseRules, FoundCases, Session, Suite, reference_command
 from wireproof_conformance.engine.options.common import CheckOptions, ContainerNeeds
 from wireproof_conformance.engine.options.declaration import Scope, Use, option
 from wireproof_conformance.engine.transcript import Entry
@@ -20,6 +20,7 @@ __all__ = [
     "ContainerNeeds",
     "Entry",
     "Failed",
+    "FoundCases",
     "Impact",
     "Inconclusive",
     "NotRun",

@@ -9,24 +9,28 @@ from pydantic import JsonValue
 from wireproof_conformance.engine.authoring.outcomes import Failed, NotRun, Outcome, blocked_by
 from wireproof_conformance.engine.options.common import CheckOptions
 from wireproof_conformance.engine.process.memory import MemoryAllowance
-from wireproof_conformance.engine.targets import AddressTarget, CommandTarget
+from wireproof_conformance.engine.targets import AddressTarget, CommandTarget, NoTarget
+from wireproof_conformance.engine.targets.shared import SharedTargets
 from wireproof_conformance.engine.transcript import Redactor, Transcript
+from wireproof_reports.timeline import Timeline
 
 
 @dataclass
 class Run:
     options: CheckOptions
-    target: AddressTarget | CommandTarget
+    target: AddressTarget | CommandTarget | NoTarget
     scratch: Path
     """A private folder that goes when the run ends."""
     transcript: Transcript
     timeout: float
     """The deadline of an ordinary call."""
+    shared: SharedTargets = field(default_factory=SharedTargets)
     redactor: Redactor = field(default_factory=Redactor)
     memory: MemoryAllowance = field(default_factory=MemoryAllowance)
     facts: dict[str, str] = field(default_factory=dict)
     """What was learnt about the target, shown beside the verdict."""
     notes: list[str] = field(default_factory=list)
+    timelines: list[Timeline] = field(default_factory=list)
     requirement_id: str = ""
     """The running check's."""
     remark: str = ""

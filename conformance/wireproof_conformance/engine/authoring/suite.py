@@ -6,7 +6,7 @@ import shlex
 import sys
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import entry_points
@@ -69,6 +69,13 @@ class Session(ABC):
 
 
 @dataclass(frozen=True)
+class FoundCases:
+    cases: Mapping[str, CheckOptions | InputError]
+    """By name: the options that stand for that case alone, or why it cannot run."""
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
 class CaseRules:
     """What a project needs to know to run a suite on many sets of inputs."""
 
@@ -80,6 +87,8 @@ class CaseRules:
     """Globs of the requirements that are the same in every case, and so are judged once for a target."""
     other_inputs: tuple[str, ...] = ()
     """The `option` of a NotRun which only says that the case is of another kind. Another case can make up for it."""
+    find: Callable[[Any], FoundCases] | None = None
+    """For a suite whose options can stand for many cases. They run as a project, and a bad one ends no other."""
 
 
 @dataclass(frozen=True)
@@ -99,6 +108,8 @@ class Suite:
     """Modules with pytest fixtures. Keep these to one check; what lasts longer belongs in the session."""
     reference: Callable[[Any], contextlib.AbstractContextManager[CheckOptions]] | None = None
     """Turns options with --reference into the public ones that it stands for, --exec among them."""
+    defects: Callable[[], Any] | None = None
+    """Returns the `Defects` that --defect chooses from, if they are not those of a reference server."""
     cases: CaseRules = CaseRules()
     reads_manifests: bool = False
     """Whether it reads its YAML files as Kubernetes does, which a saved copy of one then has to do too."""

@@ -66,6 +66,8 @@ class Observer:
 
     started: Callable[[Requirement], None] = lambda requirement: None
     finished: Callable[[Result], None] = lambda result: None
+    planned: Callable[[int], None] = lambda total: None
+    """In a project: this many requirements will be judged, in all cases together."""
     entered: Callable[[str, int], None] = lambda case, done: None
     """In a project: a case begins, after this many requirements of the earlier ones."""
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from wireproof_conformance.engine.options.declaration import Scope, Use, option
 from wireproof_protos.errors import InputError
@@ -37,6 +37,9 @@ class ContainerNeeds:
 @dataclass(frozen=True, kw_only=True)
 class CheckOptions:
     """A suite adds its own options by subclassing, with fields annotated by `option`."""
+
+    without: ClassVar[tuple[str, ...]] = ()
+    """The fields that are no options of this suite."""
 
     address: Annotated[
         str | None, _target("address", "ADDRESS", "A running server: host:port, [::1]:port or unix:PATH.")
@@ -100,14 +103,28 @@ class CheckOptions:
         """On the monotonic clock, for a run that starts now."""
         return time.monotonic() + (self.deadline or DEADLINE_SECONDS + (cases - 1) * DEADLINE_SECONDS_PER_CASE)
 
+    @property
+    def chosen_cases(self) -> list[str]:
+        """In a suite that finds its cases: globs of those to run."""
+        return []
+
+    @property
+    def only_lists_cases(self) -> bool:
+        return False
+
+    @property
+    def target_text(self) -> str:
+        """What a report calls the target."""
+        reference = f"the reference with the defect {self.defect}" if self.defect else "the reference"
+        return self.address or self.command or self.image or reference
+
     def container_needs(self) -> ContainerNeeds:
         return ContainerNeeds()
 
     def validate(self) -> None:
         """Raises InputError for options that contradict each other."""
-        if [self.address is not None, self.command is not None, self.image is not None, self.reference].count(
-            True
-        ) != 1:
+        targets = [self.address is not None, self.command is not None, self.image is not None, self.reference]
+        if "address" not in self.without and targets.count(True) != 1:
             raise InputError("name exactly one target: an ADDRESS, --exec 'COMMAND', --image IMAGE or --reference.")
         if self.image is None and (self.image_port is not None or self.image_env or self.image_mount):
             raise InputError("--image-port, --image-env and --image-mount describe a container. Add --image IMAGE.")

@@ -46,6 +46,7 @@ class Declaration:
     scope: Scope
     use: Use | None
     path: bool
+    public: bool
 
 
 def option(
@@ -57,13 +58,15 @@ def option(
     scope: Scope = Scope.CASE,
     use: Use | None = None,
     path: bool = False,
+    public: bool = False,
 ) -> Declaration:
     """The annotation of a field of an options class. A `flag` without dashes is the positional argument.
 
     use: by default DATA. But text can be anything, so a replay trusts it with nothing until this says what it is.
     path: for text that may name a file, also after KEY=. A Path always does.
+    public: its files hold no secrets, and may be too many to search for some.
     """
-    return Declaration(flag, metavar or "", help, panel, aliases, scope, use, path)
+    return Declaration(flag, metavar or "", help, panel, aliases, scope, use, path, public)
 
 
 @dataclass(frozen=True)
@@ -100,11 +103,14 @@ class Flag(Declaration):
 
     def words(self, value: Any) -> Iterator[str]:
         """As it is written in a command."""
-        if value is True or self.flag == self.name:
-            yield self.flag if value is True else value
+        if value is True:
+            yield self.flag
             return
         for item in map(str, value if self.repeatable else [value]):
-            yield from [f"{self.flag}={item}"] if item.startswith("-") else [self.flag, item]
+            if self.flag == self.name:
+                yield item
+            else:
+                yield from [f"{self.flag}={item}"] if item.startswith("-") else [self.flag, item]
 
     def parse(self, value: object) -> Any:
         """From JSON data, in which null stands for the default. Raises ValueError with a sentence for the user."""
@@ -162,6 +168,8 @@ def _flags_of(options: Any) -> Mapping[str, Flag]:
     hints = typing.get_type_hints(options, include_extras=True)
     flags = []
     for field in dataclasses.fields(options):
+        if field.name in getattr(options, "without", ()):
+            continue
         hint, declared = typing.get_args(hints[field.name])[:2]
         optional = isinstance(hint, types.UnionType) or typing.get_origin(hint) is typing.Union
         kind = typing.get_args(hint)[0] if optional else hint

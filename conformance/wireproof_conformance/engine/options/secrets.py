@@ -30,7 +30,7 @@ def hide_secrets(masker: Masker, options: CheckOptions) -> None:
         for item in flag.items(options) if flag.kind is str else ():
             for secret in _in_command(item if flag.may_be_a_command else shlex.quote(item)):
                 masker.hide(os.fsencode(secret))
-    for file in chain.from_iterable(input_files(options).values()):
+    for file in chain.from_iterable(input_files(options, public=False).values()):
         # The suite says what is wrong with a file, if it is meant to be YAML at all.
         with contextlib.suppress(InputError, OSError):
             if file.stat().st_size <= MAX_FILE_BYTES:

@@ -5,7 +5,7 @@ import importlib
 import os
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -26,7 +26,8 @@ from wireproof_conformance.engine.output.baseline_file import load_baseline
 from wireproof_conformance.engine.output.conclusion import conclude
 from wireproof_conformance.engine.output.folder import Recorder, clear, transcript_file
 from wireproof_conformance.engine.output.saved_failures import Snapshot
-from wireproof_conformance.engine.targets import AddressTarget, CommandTarget
+from wireproof_conformance.engine.targets import AddressTarget, CommandTarget, NoTarget
+from wireproof_conformance.engine.targets.shared import SharedTargets, startable
 from wireproof_conformance.engine.transcript import Transcript
 from wireproof_protos.address import Address
 from wireproof_protos.errors import InputError
@@ -55,6 +56,10 @@ def check(
     counterexamples: Mapping[str, JsonValue] | None = None,
 ) -> Report:
     """Run a suite and write its reports. Raises InputError if it cannot start."""
+    if suite.cases.find:
+        from wireproof_conformance.engine.running.project import check_found
+
+        return check_found(suite, options, observer)
     clear(options.out)
     options.validate()
     baseline = None
@@ -77,10 +82,11 @@ def examine(
     counterexamples: Mapping[str, JsonValue],
     settled: Mapping[str, Result] | None = None,
     secrets: Masker | None = None,
+    shared: SharedTargets | None = None,
 ) -> Examination:
-    """`settled` and `secrets` come from the other cases of a project."""
+    """`settled`, `secrets` and `shared` come from the other cases of a project."""
     started_at, began = datetime.now(UTC), time.monotonic()
-    with judging(suite, options, observer) as judge:
+    with judging(suite, options, observer, shared) as judge:
         run = judge.run
         run.counterexamples.update(counterexamples)
         run.redactor.learn(secrets or Masker())
@@ -101,12 +107,11 @@ def cut_short_by(reason: str) -> dict[str, bool]:
 
 
 def blank_report(suite: Suite, options: CheckOptions, masker: Masker, results: list[Result]) -> Report:
-    reference = f"the reference with the defect {options.defect}" if options.defect else "the reference"
     return Report(
         suite=suite.name,
         title=suite.title,
         scope=suite.scope,
-        target=masker.text(options.address or options.command or options.image or reference),
+        target=masker.text(options.target_text),
         seed=options.seed,
         wireproof_version=version("wireproof"),
         results=results,
@@ -114,7 +119,9 @@ def blank_report(suite: Suite, options: CheckOptions, masker: Masker, results: l
 
 
 @contextlib.contextmanager
-def judging(suite: Suite, as_given: CheckOptions, observer: Observer | None = None) -> Iterator[Judge]:
+def judging(
+    suite: Suite, as_given: CheckOptions, observer: Observer | None = None, shared: SharedTargets | None = None
+) -> Iterator[Judge]:
     """A judge with its session, not yet open. Whatever was started is ended on the way out."""
     with contextlib.ExitStack() as stack:
         options = as_given
@@ -126,19 +133,18 @@ def judging(suite: Suite, as_given: CheckOptions, observer: Observer | None = No
         transcript = Transcript()
         target = _target(options, scratch / "dir", transcript)
         stack.callback(target.close)
-        session = suite.session(Run(options, target, scratch, transcript, options.timeout or suite.timeout))
+        shared = shared or stack.enter_context(SharedTargets())
+        session = suite.session(Run(options, target, scratch, transcript, options.timeout or suite.timeout, shared))
         stack.callback(session.close)
         yield Judge(suite, session, as_given, observer or Observer())
 
 
-def _target(options: CheckOptions, folder: Path, transcript: Transcript) -> AddressTarget | CommandTarget:
+def _target(options: CheckOptions, folder: Path, transcript: Transcript) -> AddressTarget | CommandTarget | NoTarget:
+    if "address" in options.without:
+        return NoTarget()
     if options.address is not None:
         return AddressTarget(Address.parse(options.address), options.wait or 3.0)
-    if options.command is not None:
-        return CommandTarget(options.command, folder, options.wait or 60.0, transcript)
-    from wireproof_conformance.engine.targets.containers.target import ImageTarget
-
-    return ImageTarget(options, folder, options.wait or 60.0, transcript)
+    return startable(options, folder, transcript)
 
 
 def _run_until(judge: Judge, until: float) -> None:
@@ -174,10 +180,17 @@ def _run_checks(judge: Judge) -> None:
 def _report(judge: Judge, options: CheckOptions) -> Report:
     run, text = judge.run, judge.run.redactor.text
     report = blank_report(judge.suite, options, run.redactor, judge.results())
-    launched = run.target.launched if isinstance(run.target, CommandTarget) else []
-    logs = [
-        Log(command=text(process.command), ending=process.ending, output=text(process.output, limit=20_000))
-        for process in launched[:MAX_LOGS]
+    learnt = {
+        "facts": {name: text(value) for name, value in run.facts.items()},
+        "notes": [text(note) for note in run.notes],
+        "timelines": [timeline.reworded(text) for timeline in run.timelines],
+        "logs": logs_of([run.target] if isinstance(run.target, CommandTarget) else [], run.redactor),
+    }
+    return report.model_copy(update=learnt)
+
+
+def logs_of(targets: Iterable[CommandTarget], masker: Masker) -> list[Log]:
+    return [
+        Log(command=masker.text(process.command), ending=process.ending, output=masker.text(process.output, 20_000))
+        for process in [process for target in targets for process in target.launched][:MAX_LOGS]
     ]
-    facts = {name: text(value) for name, value in run.facts.items()}
-    return report.model_copy(update={"facts": facts, "notes": [text(note) for note in run.notes], "logs": logs})

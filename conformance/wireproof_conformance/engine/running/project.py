@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from wireproof_conformance.engine.authoring.suite import Suite
 from wireproof_conformance.engine.judging.judge import (
     INTERRUPTED,
     OUT_OF_TIME,
@@ -21,8 +22,16 @@ from wireproof_conformance.engine.options.declaration import Use, command_line, 
 from wireproof_conformance.engine.output.baseline_file import load_baseline
 from wireproof_conformance.engine.output.conclusion import conclude
 from wireproof_conformance.engine.output.folder import Recorder, clear, transcript_file
-from wireproof_conformance.engine.running.one_target import Examination, blank_report, cut_short_by, examine, judging
-from wireproof_conformance.engine.running.project_file import Project, ProjectCase, ProjectTarget
+from wireproof_conformance.engine.running.one_target import (
+    Examination,
+    blank_report,
+    cut_short_by,
+    examine,
+    judging,
+    logs_of,
+)
+from wireproof_conformance.engine.running.project_file import Project, ProjectCase, ProjectTarget, found_cases
+from wireproof_conformance.engine.targets.shared import SharedTargets
 from wireproof_protos.errors import InputError, suggestion
 from wireproof_protos.plumbing import interrupts
 from wireproof_protos.plumbing.masking import Masker
@@ -47,9 +56,9 @@ def gate_options(project: Project, overrides: Mapping[str, object]) -> CheckOpti
     return dataclasses.replace(rooted, **overrides)  # type: ignore[arg-type]
 
 
-def chosen_targets(project: Project, globs: Sequence[str]) -> list[ProjectTarget]:
+def chosen_targets(targets: Sequence[ProjectTarget], globs: Sequence[str]) -> list[ProjectTarget]:
     """With the cases that the globs match. The name of a target or a folder stands for all within it."""
-    names = [case.name for target in project.targets for case in target.cases]
+    names = [case.name for target in targets for case in target.cases]
     wanted = set() if globs else set(names)
     for glob in globs:
         if not (
@@ -58,7 +67,7 @@ def chosen_targets(project: Project, globs: Sequence[str]) -> list[ProjectTarget
         ):
             raise InputError(f"--case {glob} matches no case.{suggestion(glob, names)} --list-cases shows them.")
         wanted |= found
-    narrowed = [dataclasses.replace(t, cases=[c for c in t.cases if c.name in wanted]) for t in project.targets]
+    narrowed = [dataclasses.replace(t, cases=[c for c in t.cases if c.name in wanted]) for t in targets]
     return [target for target in narrowed if target.cases]
 
 
@@ -75,32 +84,57 @@ def check_project(
     options = gate_options(project, overrides)
     clear(options.out)
     options.validate_times()
-    targets = chosen_targets(project, cases)
-    suites = sorted({target.suite.name for target in project.targets})
+    for_every_case = [flag.field for flag in OVERRIDES if flag.use is Use.DATA and flag.field in overrides]
+    shared = {name: overrides[name] for name in for_every_case}
+    return _check_cases(project.targets, cases, options, shared, observer, project)
+
+
+def check_found(suite: Suite, options: CheckOptions, observer: Observer | None) -> Report:
+    """For a suite that finds its cases by itself."""
+    clear(options.out)
+    options.validate()
+    return _check_cases([found_cases(suite, options)], options.chosen_cases, options, {}, observer, None)
+
+
+def _check_cases(
+    every_target: Sequence[ProjectTarget],
+    cases: Sequence[str],
+    options: CheckOptions,
+    overrides: Mapping[str, object],
+    observer: Observer | None,
+    project: Project | None,
+) -> Report:
+    targets = chosen_targets(every_target, cases)
+    suites = sorted({target.suite.name for target in every_target})
     baseline = None
     if options.baseline:
         baseline = load_baseline(options.baseline, "+".join(suites), may_be_new=options.update_baseline, project=True)
     ids = [requirement.id for target in targets for requirement in target.suite.catalogue]
     selected = select(ids, options, suites[0] if len(suites) == 1 else "")
-    for_every_case = [flag.field for flag in OVERRIDES if flag.use is Use.DATA and flag.field in overrides]
-    shared = {name: overrides[name] for name in for_every_case} | {"level": options.level}
+    shared = {**overrides, "level": options.level}
     until = options.end_of_run(sum(len(target.cases) for target in targets))
-    elsewhere = "" if project.folder.resolve() == Path.cwd() else f"cd {shlex.quote(str(project.folder))} && "
-    with transcript_file(options.out) as record, contextlib.chdir(project.folder):
+    folder = project.folder if project else Path()
+    elsewhere = "" if folder.resolve() == Path.cwd() else f"cd {shlex.quote(str(folder))} && "
+    with transcript_file(options.out) as record, contextlib.chdir(folder):
         run = _ProjectRun(selected, shared, baseline, record, observer or Observer(), elsewhere, until)
+        run.observer.planned(sum(len(target.suite.catalogue) * len(target.cases) for target in targets))
         run.prepare(project, targets)
-        for target in targets:
-            run.check_target(target)
+        with run.programs:
+            for target in targets:
+                run.check_target(target)
         report = combine(run.reports, run.parts)
         if not report.judged_any and (failed := next((case for case in report.cases if case.error), None)):
             raise InputError(": ".join(filter(None, (failed.name, failed.error))))
 
-    unchosen = _names(project.targets) - _names(targets)
+    notes = [run.secrets.text(note) for target in targets for note in target.notes]
+    unchosen = _names(every_target) - _names(targets)
     if unchosen:
-        total = sum(len(target.cases) for target in project.targets)
-        note = f"--case chose {len(report.cases)} of {total} cases. The others were not checked."
-        report = report.model_copy(update={"notes": [note, *report.notes]})
-    everything = {requirement.id for target in project.targets for requirement in target.suite.catalogue}
+        total = sum(len(target.cases) for target in every_target)
+        notes.insert(0, f"--case chose {len(report.cases)} of {total} cases. The others were not checked.")
+    logs = [*report.logs, *logs_of(run.programs.targets.values(), run.secrets)]
+    checked = report.target if project else run.secrets.text(options.target_text)
+    report = report.model_copy(update={"target": checked, "notes": [*notes, *report.notes], "logs": logs})
+    everything = {requirement.id for target in every_target for requirement in target.suite.catalogue}
     shown = {result.id for result in report.results if not result.cases or result.status is Status.FAILED}
 
     def set_aside(key: str) -> bool:
@@ -130,22 +164,25 @@ class _ProjectRun:
     until: float
     secrets: Masker = field(default_factory=Masker)
     """Of all cases, since a server can repeat in one what it was told in another."""
+    programs: SharedTargets = field(default_factory=SharedTargets)
     reports: list[tuple[Case, Report]] = field(default_factory=list)
     parts: list[Result] = field(default_factory=list)
     failures: dict[str, SavedFailure] = field(default_factory=dict)
     stopped: str = ""
     """Why the remaining cases are not run."""
 
-    def prepare(self, project: Project, targets: Sequence[ProjectTarget]) -> None:
+    def prepare(self, project: Project | None, targets: Sequence[ProjectTarget]) -> None:
         """Read every case's files before anything is started, so that a bad one costs no wait."""
         for target in targets:
-            for case in target.cases:
+            for case in (case for case in target.cases if not case.refusal):
                 options = self._options(case)
                 options.validate()
                 try:
                     with judging(target.suite, options) as judge:
                         self.secrets.learn(judge.run.redactor)
                 except InputError as error:
+                    if target.suite.cases.find or not project:
+                        continue  # It is refused again in its turn, and the others go on.
                     raise project.document.error(
                         case.keys, f"in {case.name}: {error}" if case.name else str(error)
                     ) from None
@@ -180,8 +217,8 @@ class _ProjectRun:
         suite, options = target.suite, self._options(case)
         selected = self.selected & selected_ids(suite, options)
         self.observer.entered(case.name, sum(len(report.results) for _, report in self.reports))
-        found, error = None, ""
-        if selected - settled.keys() and not (self.stopped or earlier_error):
+        found, error = None, self.secrets.text(case.refusal)
+        if selected - settled.keys() and not (self.stopped or earlier_error or error):
             try:
                 found = examine(
                     suite,
@@ -192,6 +229,7 @@ class _ProjectRun:
                     counterexamples=self.baseline.counterexamples(target.name, case.name) if self.baseline else {},
                     settled=settled,
                     secrets=self.secrets,
+                    shared=self.programs,
                 )
                 if found.report.cut_short:
                     self.stopped = INTERRUPTED if found.report.interrupted else OUT_OF_TIME
@@ -206,7 +244,7 @@ class _ProjectRun:
             found = Examination(report.model_copy(update=cut_short_by(self.stopped)), {})
         described = Case(
             name=case.name,
-            target=target.name,
+            target=case.name if suite.cases.find else target.name,
             suite=suite.name,
             command=self.elsewhere + self.secrets.text(command_line(suite.name, options), limit=20_000),
             facts=found.report.facts,
@@ -214,7 +252,7 @@ class _ProjectRun:
             seconds=found.report.seconds,
         )
         self.reports.append((described, found.report))
-        return found, error or earlier_error
+        return found, "" if suite.cases.find else error or earlier_error
 
     def _named(self, result: Result, case: str, found: Examination) -> Result:
         failure = result.failure and result.failure.model_copy(

@@ -35,6 +35,8 @@ class ProjectCase:
     options: CheckOptions
     keys: Keys
     """Where the file declares it."""
+    refusal: str = ""
+    """Why a case that its suite found cannot run."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class ProjectTarget:
     """Empty in a file without `targets`."""
     suite: Suite
     cases: list[ProjectCase]
+    notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,18 @@ class Project:
     @property
     def folder(self) -> Path:
         return self.document.path.parent
+
+
+def found_cases(suite: Suite, options: CheckOptions, prefix: str = "", keys: Keys = ()) -> ProjectTarget:
+    """The cases that a suite finds by itself for these options."""
+    assert suite.cases.find
+    found = suite.cases.find(options)
+    named = {f"{prefix}/{name}" if prefix else name: case for name, case in found.cases.items()}
+    cases = [
+        ProjectCase(name, options, keys, str(case)) if isinstance(case, InputError) else ProjectCase(name, case, keys)
+        for name, case in named.items()
+    ]
+    return ProjectTarget(prefix, suite, cases, found.notes)
 
 
 def find_project(folder: Path = Path()) -> Path:
@@ -154,9 +169,15 @@ class _Reader:
         cases = settings.pop("cases", None)
         shared = self._known(suite, settings, ("suite", "cases", "targets", "schema"), in_case=False)
         drafts = self._drafts(suite, cases) if cases else {"": _Draft(keys)}
-        return ProjectTarget(
-            name, suite, [self._case(suite, "/".join(filter(None, (name, c))), d, shared) for c, d in drafts.items()]
-        )
+        declared = [self._case(suite, "/".join(filter(None, (name, c))), d, shared) for c, d in drafts.items()]
+        if not suite.cases.find:
+            return ProjectTarget(name, suite, declared)
+        found = []
+        for case in declared:
+            with self._blaming(case.keys, case.name):
+                found.append(found_cases(suite, case.options, case.name, case.keys))
+        notes = [note for each in found for note in each.notes]
+        return ProjectTarget(name, suite, [case for each in found for case in each.cases], notes)
 
     def _known(self, suite: Suite, settings: Settings, others: Collection[str], *, in_case: bool) -> Settings:
         """By the flags' own names."""

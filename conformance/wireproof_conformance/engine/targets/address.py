@@ -9,6 +9,24 @@ class NotListening(InputError):
     """The target did not come up."""
 
 
+class NoTarget:
+    """For a suite that reaches several programs, by options of its own."""
+
+    wait = 0.0
+
+    @property
+    def address(self) -> Address:
+        raise InputError("this suite has no single target.")
+
+    def start(self) -> None:
+        pass
+
+    restart = close = start
+
+    def died(self, within: float = 0.0) -> str | None:
+        return None
+
+
 class AddressTarget:
     def __init__(self, address: Address, wait: float) -> None:
         self.address = address

@@ -26,7 +26,11 @@ def respond(request: pb.RunFunctionRequest) -> pb.RunFunctionResponse:
         context=request.context,
     )
     try:
-        if request.input.fields:
+        if "kind" in request.input and request.input["kind"] == "Template":
+            from wireproof_reference.crossplane.function import template  # Jinja is slow to import.
+
+            template.render(from_struct(request.input), request, response)
+        elif request.input.fields:
             _Composer(spec.parse_input(from_struct(request.input)), request, response).compose()
         else:
             _mark_ready(request, response)

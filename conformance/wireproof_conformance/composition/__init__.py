@@ -1,0 +1,1 @@
+"""The composition suite: what Crossplane would make of a Composition with its functions."""

@@ -1,0 +1,1 @@
+"""The checks. Each reads the record of the XR's life."""

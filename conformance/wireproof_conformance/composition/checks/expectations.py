@@ -1,0 +1,25 @@
+"""The user's own expectations."""
+
+from wireproof_conformance.composition.expected import differences, write_expected
+from wireproof_conformance.composition.session import CompositionSession, listed
+from wireproof_conformance.engine import MUST, Failed, NotRun, Unsupported, requirement
+
+_MOST_SHOWN = 40
+
+
+@requirement("XCO-EXP-001", MUST, "The resources and the XR hold what --expect says.")
+def test_it_is_as_expected(session: CompositionSession) -> None:
+    if not (path := session.options.expect):
+        raise Unsupported("Nothing is expected. --expect PATH names resources that are.")
+    session.require_a_whole_life(accepted=True)
+    end = session.end
+    if session.expected is None:
+        write_expected(path, end, session.run.redactor)
+        session.run.note(f"The expected resources were written to {path}.")
+        raise NotRun("The expectations were written, not compared.", option="a run without --update-expected")
+    if found := list(differences(session.expected, end)):
+        end.failed.append(session.run.requirement_id)
+        received = listed(found, _MOST_SHOWN)
+        raise Failed(
+            "What is composed in the end", expected=f"what {path} holds", received=received, exchange=end.entries
+        )

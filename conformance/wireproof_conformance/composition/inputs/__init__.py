@@ -1,0 +1,1 @@
+"""From files and folders to cases, and from a case to what is played."""

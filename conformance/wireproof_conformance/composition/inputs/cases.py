@@ -1,0 +1,230 @@
+"""Turns files and folders into cases: each one XR with one Composition, and the options that name their files."""
+
+import dataclasses
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from wireproof_conformance.composition.inputs import selection
+from wireproof_conformance.composition.inputs.manifests import (
+    SUFFIXES,
+    name_of,
+    nearest_by_name,
+    of_kind,
+    paths_in,
+    read,
+)
+from wireproof_conformance.composition.inputs.repository import Repository
+from wireproof_conformance.composition.options import CompositionOptions
+from wireproof_conformance.composition.samples import shipped
+from wireproof_conformance.engine import FoundCases, Use
+from wireproof_conformance.engine.options.declaration import given_flags
+from wireproof_protos.crossplane import RESOURCE_NAME_ANNOTATION
+from wireproof_protos.errors import InputError
+from wireproof_protos.plumbing.documents import Document
+from wireproof_reference.crossplane.apiserver.refusals import leaves
+from wireproof_reference.crossplane.objects import group_and_kind, text
+from wireproof_reports.summary import some
+
+MOST_CASES = 1000
+_FILES_FOR_A_FOLDER = 6
+
+
+@dataclass(frozen=True)
+class Pair:
+    name: str
+    xr: Document
+    composition: Document
+    xrd: Document | None
+
+
+class Pairing:
+    def __init__(self, options: CompositionOptions) -> None:
+        self.repository = repository = Repository(options)
+        self._options = options
+        self.pairs: list[Pair] = []
+        self.refused = {self._file_name(path): error for path, error in repository.broken()}
+        self.uncomposed: list[Document] = []
+        for xr in repository.examples:
+            try:
+                self.pairs += self._pairs(xr)
+            except InputError as error:
+                self.refused[self._name(xr)] = error
+        if twice := [name for name, count in Counter(pair.name for pair in self.pairs).items() if count > 1]:
+            first, second, *_ = (pair.xr for pair in self.pairs if pair.name == twice[0])
+            self.refused[twice[0]] = second.error(
+                ["metadata"], f"a second XR that is the case {twice[0]}, as in {first.path}."
+            )
+        if not (self.pairs or self.refused):
+            raise self._nothing_found()
+        if len(self.pairs) > MOST_CASES:
+            raise InputError(
+                f"{len(self.pairs):,} cases are more than the limit of {MOST_CASES:,}. Name fewer folders."
+            )
+
+    def _pairs(self, xr: Document) -> list[Pair]:
+        options, repository = self._options, self.repository
+        xrd = selection.definition_for(xr, repository.definitions)
+        if options.xrd and options.xr and not xrd:
+            raise InputError(f"{options.xrd}: it does not define {xr.data['apiVersion']} {xr.data['kind']}.")
+        if not (candidates := selection.compatible(xr, xrd, repository.compositions)):
+            self.uncomposed.append(xr)
+            return []
+        insisted = options.xr and (options.composition or options.composition_name) and len(candidates) == 1
+        chosen = candidates if insisted else selection.selected(xr, xrd, candidates)
+        return [Pair(self._name(xr) + (f"+{name_of(each)}" if chosen[1:] else ""), xr, each, xrd) for each in chosen]
+
+    def name_within_file(self, xr: Document) -> str | None:
+        """None for the only XR of its file."""
+        others = [each for each in read(xr.path).documents if group_and_kind(each.data) in self.repository.kinds]
+        taken = {spelling for each in others if each is not xr for spelling in selection.spellings(each)}
+        return next((name for name in selection.spellings(xr) if name not in taken), name_of(xr)) if taken else None
+
+    def _name(self, xr: Document) -> str:
+        return "/".join(filter(None, (self._file_name(xr.path), self.name_within_file(xr))))
+
+    def _file_name(self, path: Path) -> str:
+        """It does not depend on what else was found, so a new file renames no entry of the baseline."""
+        whole, roots = Path(os.path.abspath(path)), [Path(os.path.abspath(root)) for root in self.repository.roots]  # noqa: PTH100
+        bases = (Path.cwd(), *(root for root in roots if root != whole), whole.parent)
+        relative = next(whole.relative_to(base) for base in bases if whole.is_relative_to(base))
+        return os.fsencode(relative.with_suffix("")).decode(errors="backslashreplace")
+
+    def _nothing_found(self) -> InputError:
+        options, repository = self._options, self.repository
+        where = str(options.xr or " and ".join(map(str, repository.roots)))
+        if not repository.compositions:
+            return InputError(f"there is no Composition in {' or '.join(map(str, repository.roots))}. Check the path.")
+        kinds = " or ".join(sorted({"/".join(selection.composed_kind(each)) for each in repository.compositions}))
+        named = f" named {options.xr_name}" if options.xr_name else ""
+        claim = "" if repository.definitions else " A claim needs its XRD."
+        return InputError(
+            f"there is no XR{named} of kind {kinds} in {where}. Add an example, or name it with --xr.{claim}"
+        )
+
+
+def find_cases(options: CompositionOptions) -> FoundCases:
+    if options.reference and not (options.paths or options.xr or options.composition):
+        options = shipped(options)
+    pairing = Pairing(options)
+    cases: dict[str, Any] = {pair.name: _options_of(pair, pairing, options) for pair in pairing.pairs}
+    return FoundCases(dict(sorted((cases | pairing.refused).items())), list(_notes(pairing)))
+
+
+def _notes(pairing: Pairing) -> Iterator[str]:
+    repository, used = pairing.repository, [pair.composition for pair in pairing.pairs]
+    unused = [name_of(each) for each in repository.compositions if not any(each is other for other in used)]
+    passed_over = {
+        "No example gets these Compositions, so they were not checked": unused if repository.roots else [],
+        "No Composition was found for the XRs in": [str(each.path) for each in pairing.uncomposed],
+        "These are templates for another tool, and were passed over": list(map(str, repository.templates)),
+    }
+    return (f"{why}: {some(list(dict.fromkeys(names)))}." for why, names in passed_over.items() if names)
+
+
+def _options_of(pair: Pair, pairing: Pairing, options: CompositionOptions) -> CompositionOptions:
+    repository, xr, composition = pairing.repository, pair.xr, pair.composition
+    words = set(re.findall(r"[\w.-]+", " ".join(str(value) for _, value in leaves(composition.data))))
+    folders = {xr.path.parent, composition.path.parent}
+    beside = [
+        each for each in repository.documents if each.path.parent in folders or each.path.parent.parent in folders
+    ]
+
+    def named(*beginnings: str) -> list[Document]:
+        """In a file, or a folder, of such a name."""
+        entries = ((each, each.path if each.path.parent in folders else each.path.parent) for each in beside)
+        examples = {each.path.parent for each in repository.compositions} - folders
+        return [d for d, entry in entries if entry.name.lower().startswith(beginnings) and entry not in examples]
+
+    in_cluster = [
+        *named("required", "extra", "environment"),
+        *nearest_by_name(of_kind(repository.documents, "EnvironmentConfig"), xr.path),
+        *(
+            each
+            for each in beside
+            if each.path.parent in folders and each.data["kind"] in words and name_of(each) in words
+        ),
+        *(each for each in nearest_by_name(of_kind(repository.documents, "Secret"), xr.path) if name_of(each) in words),
+    ]
+    in_cluster = [each for each in in_cluster if _is_plain(each) and each.path != xr.path]
+    functions = nearest_by_name(of_kind(repository.documents, "Function"), xr.path)
+    neighbours = (p.xr for p in pairing.pairs if p.composition is composition and p.xr.path.parent == xr.path.parent)
+    definitions = [*paths_in(options.crds or ()), *(file.path for file in repository.definition_files)]
+    found: dict[str, Any] = {
+        "xr": xr.path,
+        "xr_name": pairing.name_within_file(xr),
+        "composition": composition.path,
+        "composition_name": name_of(composition)
+        if of_kind(read(composition.path).documents, "Composition")[1:]
+        else None,
+        "xrd": pair.xrd and pair.xrd.path,
+        "crds": _by_folder([path for path in definitions if _adds_to(path, pair)]),
+        "observed_resources": options.observed_resources or _paths(named("observed")),
+        "required_resources": list(dict.fromkeys([*(options.required_resources or ()), *(_paths(in_cluster) or ())]))
+        or None,
+        "required_schemas": options.required_schemas
+        or next(filter(_has_schemas, (f / "schemas" for f in sorted(folders))), None),
+        "function_credentials": options.function_credentials
+        or _paths(of_kind(named("credentials", "function-cred"), "Secret")),
+        "connection_details": options.connection_details or _paths(of_kind(named("connection"), "Secret")),
+        "neighbours": options.neighbours or _paths(each for each in neighbours if each.path != xr.path),
+        "functions": options.functions
+        or (None if options.reference else _paths(f for f in functions if name_of(f) in words)),
+        "expect": options.expect and _expected(pair, pairing.pairs, options),
+    }
+    # What concerns the whole run is no part of a case.
+    of_the_run: dict[str, Any] = {
+        f.field: f.default
+        for f in given_flags(options)
+        if f.use is Use.GATE and f.name not in ("only", "skip", "update-expected")
+    }
+    return dataclasses.replace(options, paths=None, exclude=None, **of_the_run, **found)
+
+
+def _is_plain(document: Document) -> bool:
+    composed = text(document.data, "metadata", "annotations", RESOURCE_NAME_ANNOTATION)
+    return not composed and document.data["kind"] not in ("Composition", "Function")
+
+
+def _paths(documents: Iterable[Document]) -> list[Path] | None:
+    return list(dict.fromkeys(each.path for each in documents)) or None
+
+
+def _has_schemas(folder: Path) -> bool:
+    return any(b"x-kubernetes-group-version-kind" in read(path).content for path in folder.rglob("*.json"))
+
+
+def _adds_to(path: Path, pair: Pair) -> bool:
+    """Not a file that only repeats the XR's own definition."""
+    if (file := read(path)).holds_only_crds or not pair.xrd:
+        return True
+    names = {name_of(each) for each in file.documents if each.data["kind"].endswith("ResourceDefinition")}
+    return path != pair.xrd.path and names != {name_of(pair.xrd)}
+
+
+def _by_folder(paths: Sequence[Path]) -> list[Path] | None:
+    """A folder stands for its files if they are many, and all that it holds."""
+    counts = Counter(path.parent for path in set(paths))
+    whole = {f for f, count in counts.items() if count > _FILES_FOR_A_FOLDER and count == len(paths_in([f]))}
+    return list(dict.fromkeys(path.parent if path.parent in whole else path for path in paths)) or None
+
+
+def _expected(pair: Pair, pairs: Sequence[Pair], options: CompositionOptions) -> Path:
+    """The case's own file, or a folder whose files are all for the only case."""
+    assert options.expect
+    place = options.expect
+    if not (place.exists() or options.update_expected or place.suffix.lower() in SUFFIXES):
+        raise InputError(f"--expect: there is no folder {place}. Add --update-expected to write it.")
+    if place.is_dir() or not (place.exists() or place.suffix.lower() in SUFFIXES):
+        own = place / f"{pair.name}.yaml"
+        by_hand = not pairs[1:] and not own.exists() and not options.update_expected
+        return place if by_hand else own
+    if len(pairs) > 1 and len(options.chosen_cases) != 1:
+        raise InputError(
+            f"--expect {place} is one file, but there are {len(pairs)} cases. Name a folder, or one --case."
+        )
+    return place

@@ -1,0 +1,122 @@
+"""Sorts what the options' files and folders hold: XRDs, Compositions, examples, and what goes with them."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from wireproof_conformance.composition.inputs import selection
+from wireproof_conformance.composition.inputs.manifests import File, documents_in, name_of, of_kind, paths_in, read
+from wireproof_conformance.composition.options import CompositionOptions
+from wireproof_protos.crossplane import RESOURCE_NAME_ANNOTATION
+from wireproof_protos.errors import InputError, suggestion
+from wireproof_protos.plumbing.documents import Document
+from wireproof_reference.crossplane.apiserver.kinds import CRD, XRD, kinds_defined
+from wireproof_reference.crossplane.apiserver.refusals import leaves
+from wireproof_reference.crossplane.objects import dig, group_and_kind, text
+
+# What kuttl and Chainsaw compare with, what render printed, and what a function is given besides its XR.
+_NO_EXAMPLE = re.compile(r"(\d+-)?(assert|errors$|expected|golden|rendered|observed|required|extra-?resources)", re.I)
+
+
+class Repository:
+    def __init__(self, options: CompositionOptions) -> None:
+        self._options = options
+        self.roots = options.paths or ([] if options.xr and options.composition else [Path()])
+        self.unreadable: dict[Path, InputError] = {}
+        self.files = list(self._files())
+        self.documents = [each for file in self.files if not file.holds_only_crds for each in file.documents]
+        own = documents_in([options.xr, options.composition])
+        self.definitions = self._given(options.xrd, XRD) or of_kind([*own, *self.documents], XRD)
+        self.compositions = self._given(options.composition, "Composition") or of_kind(self.documents, "Composition")
+        if name := options.composition_name:
+            known = list(map(name_of, self.compositions))
+            self.compositions = [each for each in self.compositions if name_of(each) == name]
+            if not self.compositions:
+                raise InputError(f"--composition-name: there is no Composition {name}.{suggestion(name, known)}")
+        self.kinds = {kind for each in self.definitions for kind in kinds_defined(each.data)}
+        self.kinds |= set(map(selection.composed_kind, self.compositions))
+        self.templates: list[Path] = []
+        """Files with an XR that a test tool or Helm still has to fill in."""
+        self.examples = list(self._examples())
+
+    @property
+    def definition_files(self) -> list[File]:
+        return [f for f in self.files if f.holds_only_crds or of_kind(f.documents, CRD) or of_kind(f.documents, XRD)]
+
+    def broken(self) -> Iterator[tuple[Path, InputError]]:
+        """The unreadable files that were meant to take part. A chart's templates are no YAML until Helm has run."""
+        ours = {"Composition", XRD, *(kind for _, kind in self.kinds)}
+        for path, error in self.unreadable.items():
+            in_chart = any((folder / "Chart.yaml").exists() for folder in path.parents)
+            try:
+                meant = path in self.roots or read(path).kinds & ours
+            except InputError:
+                meant = True
+            if meant and in_chart and path not in self.roots:
+                self.templates.append(path)
+            elif meant:
+                yield path, error
+
+    def _files(self) -> Iterator[File]:
+        expected = self._options.expect and self._options.expect.resolve()
+        for root in self.roots:
+            if not root.exists():
+                read(root)
+        for path in paths_in(self.roots, self._options.exclude or ()):
+            if not (expected and path.resolve().is_relative_to(expected)):
+                try:
+                    if (file := read(path)).holds_only_crds or file.documents:
+                        yield file
+                except InputError as error:
+                    self.unreadable[path] = error
+
+    def _given(self, path: Path | None, kind: str) -> list[Document]:
+        documents = documents_in([path])
+        if path and not of_kind(documents, kind):
+            found = ", ".join(each.data["kind"] for each in documents) or "no object"
+            raise InputError(f"{path}: expected kind {kind}, found {found}.")
+        return of_kind(documents, kind)
+
+    def _examples(self) -> Iterator[Document]:
+        options = self._options
+        candidates = documents_in([options.xr]) if options.xr else self.documents
+        given = (*(options.update or ()), *(options.observed_resources or ()), *(options.required_resources or ()))
+        for_others = {path.resolve() for path in paths_in(given)}
+        for document in candidates:
+            named = not options.xr_name or options.xr_name in selection.spellings(document)
+            meant = named and group_and_kind(document.data) in self.kinds
+            if meant and (options.xr or (document.path.resolve() not in for_others and self._is_example(document))):
+                yield document
+
+    def _is_example(self, document: Document) -> bool:
+        body, path = document.data, document.path
+        if text(body, "metadata", "annotations", RESOURCE_NAME_ANNOTATION) or ("status" in body and "spec" not in body):
+            return False
+        if path in self.roots:
+            return True
+        within = next(path.relative_to(root) for root in self.roots if path.is_relative_to(root))
+        if any(
+            _NO_EXAMPLE.match(part) for part in (within.stem, *within.parent.parts[-1:])
+        ) and not self._is_folder_of_examples(path):
+            return False
+        if any(isinstance(value, str) and re.fullmatch(r"\(.*\$\w+.*\)", value) for _, value in leaves(body)):
+            self.templates.append(path)
+            return False
+        return path.resolve() not in self._patches
+
+    def _is_folder_of_examples(self, path: Path) -> bool:
+        """Such as the example of how required resources are used."""
+        beside = any(each.path.parent == path.parent for each in self.compositions)
+        return beside and not _NO_EXAMPLE.match(path.stem)
+
+    @property
+    def _patches(self) -> set[Path]:
+        """Kustomize's, which are only parts of an XR."""
+        return {
+            (each.path.parent / value).resolve()
+            for each in self.documents
+            if each.data["kind"] in ("Kustomization", "Component")
+            for member in ("patches", "patchesStrategicMerge")
+            for keys, value in leaves(dig(each.data, member))
+            if isinstance(value, str) and "\n" not in value and (len(keys) == 1 or keys[-1:] == ("path",))
+        }

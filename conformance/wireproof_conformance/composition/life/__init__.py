@@ -1,0 +1,1 @@
+"""An XR's life, played against its functions and a model of the cluster."""

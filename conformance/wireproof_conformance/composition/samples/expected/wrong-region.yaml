@@ -1,0 +1,5 @@
+apiVersion: cloud.example.org/v1
+kind: Network
+metadata:
+  annotations: {crossplane.io/composition-resource-name: network}
+spec: {forProvider: {region: north}}
