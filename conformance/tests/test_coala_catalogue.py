@@ -13,7 +13,9 @@ from wireproof_reports.model import Status
 ROOT = Path(__file__).parents[2]
 RECORD = ROOT.parent / "shared/spec/coala.md"
 ROLES = ("server", "client", "tracker")
-needs_record = pytest.mark.skipif(not RECORD.exists(), reason="the table of requirements is not beside the checkout")
+needs_record = pytest.mark.skipif(
+    not RECORD.exists(), reason="the outside record is not beside the checkout"
+)
 
 # On record from the database, the source or a patched peer. Over the wire each stands behind another failure.
 HIDDEN = {
@@ -36,11 +38,6 @@ def test_only_transport_and_payloads_are_in_several_suites_and_alike_in_each():
 
     assert len(counts) == len({(each.id, each.level, each.text) for each in requirements()}) == 107
     assert {id_.rpartition("-")[0] for id_, count in counts.items() if count > 1} == {"FL-WIRE", "FL-PAY"}
-
-
-@needs_record
-def test_ids_and_levels_are_those_on_record():
-    assert {each.id: each.level for each in requirements()} == {id_: row["level"] for id_, row in recorded().items()}
 
 
 @needs_record

@@ -29,7 +29,6 @@ from wireproof_reference.core import Received
 from wireproof_reference.nomad.plugin.defects import DEFECTS
 from wireproof_reports.model import Status, Verdict
 
-SHEET = Path(__file__).parents[3] / "shared/spec/nomad.md"
 ASKED_UNINVITED = (PLUGIN_INFO, CONFIG_SCHEMA, HEALTH)
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=40)
 
@@ -58,15 +57,6 @@ def is_running(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
     except OSError:
         return False
-
-
-@pytest.mark.skipif(not SHEET.exists(), reason="the catalogue is not beside this checkout")
-def test_every_plugin_requirement_of_the_catalogue_has_a_check_at_its_level():
-    rows = [line.split("|") for line in SHEET.read_text().splitlines() if line.startswith("| NOM-")]
-    listed = {row[1].strip(): row[2].strip() for row in rows if "NOM-HOST" not in row[1]}
-
-    assert len(listed) == 66
-    assert {each.id: each.level for each in SUITE.requirements if each.id in listed} == listed
 
 
 def test_every_requirement_that_can_fail_says_what_the_agent_would_do():

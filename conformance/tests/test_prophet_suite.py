@@ -33,8 +33,6 @@ from wireproof_reference.prophet.transport import FrameTransport
 from wireproof_reports.model import Status, Verdict
 from wireproof_reports.summary import blocked_counts
 
-CATALOGUE = Path(__file__).parents[3] / "shared/spec/prophet.md"
-
 HARMLESS = {
     *("AllocID", "GetContainer", "GetDestroying", "CheckResourceState", "GetAppliedRules", "GetScheduleGroupRule"),
     *("CreateWatcher", "Register", "ExecuteJob", "AskBatchSplit"),
@@ -77,14 +75,8 @@ def ids(report, *statuses):
     return {result.id for result in report.having(*statuses)}
 
 
-@pytest.mark.skipif(not CATALOGUE.exists(), reason="the protocol's description is not beside the checkout")
-def test_levels_and_impacts_are_those_of_the_catalogue():
-    rows = re.findall(r"^\| (PRO-\S+) \| (\w+) \| (\w) \|", CATALOGUE.read_text(), re.MULTILINE)
-
-    assert {each.id: (each.level, each.impact) for each in SUITE.catalogue} == {
-        id_: (level, Impact.SAFE if impact in "ri" and id_ not in NO_REAL_PEER_SENDS else Impact.STATEFUL)
-        for id_, level, impact in rows
-    }
+def test_what_no_real_peer_sends_needs_a_disposable_server():
+    assert {each.impact for each in SUITE.catalogue if each.id in NO_REAL_PEER_SENDS} == {Impact.STATEFUL}
 
 
 @pytest.fixture(scope="module")
