@@ -14,6 +14,26 @@ if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+FAST = """
+    protos/tests/* reports/tests/test_[!p]* cli/tests/test_topology_command.py
+    reference/tests/test_crossplane_* reference/tests/test_nomad_* reference/tests/test_prophet_core.py
+    reference/tests/test_coala_client.py reference/tests/test_coala_server.py reference/tests/test_coala_tracker.py
+    conformance/tests/test_baseline_file.py conformance/tests/test_project_file.py conformance/tests/test_interrupts.py
+    simulator/tests/test_kernel.py simulator/tests/test_raft_* simulator/tests/test_scenario_files.py
+    simulator/tests/test_units.py simulator/tests/test_prophet_layout.py
+""".split()  # noqa: SIM905
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fast", action="store_true", help="only the files whose tests need no server")
+
+
+def pytest_ignore_collect(collection_path, config):
+    if config.getoption("--fast") and collection_path.match("test_*.py"):
+        return not any(map(collection_path.match, FAST)) or None
+    return None
+
+
 def pytest_collection_modifyitems(config, items):
     """Half the workers start with the tests that mostly wait, while the other half keep the cores busy."""
     workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))

@@ -12,6 +12,8 @@ from xml.etree import ElementTree as Xml
 
 import pytest
 
+from wireproof_protos.plumbing.out_folder import write_own
+
 WIREPROOF = [sys.executable, "-m", "wireproof"]
 SMALL = Path(__file__).parents[2] / "simulator" / "tests" / "samples" / "scenario-1.yaml"
 
@@ -49,8 +51,7 @@ def test_scenarios_are_listed_by_suite(tmp_path):
 
 @pytest.mark.skipif(not shutil.which("pgrep"), reason="it needs pgrep to find the demo's children")
 def test_a_terminated_demo_leaves_no_process_and_no_index(tmp_path):
-    (tmp_path / "tour").mkdir()
-    (tmp_path / "tour" / "index.html").write_text("of an earlier run")
+    write_own(tmp_path / "tour" / "index.html", "of an earlier run")
     with subprocess.Popen([*WIREPROOF, "demo", "--out", "tour"], cwd=tmp_path, stdout=subprocess.DEVNULL) as demo:
         while demo.poll() is None and not (tmp_path / "tour" / "simulation").exists():
             time.sleep(0.05)

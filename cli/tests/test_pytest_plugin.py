@@ -68,7 +68,7 @@ def test_no_target_and_nothing_judged_are_errors_but_listing_needs_no_target(run
 
 
 LATE_SUITE = """
-from wireproof_conformance.engine import MUST, Failed, Session, Suite, requirement
+from wireproof_conformance.engine import MUST, Failed, Inconclusive, Session, Suite, requirement
 
 class Idle(Session):
     def open(self): pass
@@ -81,11 +81,15 @@ def test_first(): pass
 def test_second(run):
     run.charge("A-1", Failed("It", expected="this", received="that"))
 
+@requirement("A-3", MUST, "Nobody can tell.")
+def test_third():
+    raise Inconclusive("It is dark.")
+
 SUITE = Suite("late", "", "", {"A": "All"}, ("late",), Idle)
 """
 
 
-def test_a_failure_that_a_later_check_shows_is_not_lost(run_pytest, tmp_path):
+def test_a_late_failure_and_an_undecided_must_fail_the_session(run_pytest, tmp_path):
     (tmp_path / "late.py").write_text(LATE_SUITE)
     (tmp_path / "late-1.dist-info").mkdir()
     (tmp_path / "late-1.dist-info/METADATA").write_text("Name: late\nVersion: 1\n")
@@ -95,6 +99,7 @@ def test_a_failure_that_a_later_check_shows_is_not_lost(run_pytest, tmp_path):
 
     assert done.returncode == 1
     assert "A-1 (MUST) failed during a later check. It: expected this; received that." in done.stdout
+    assert "A-3 (MUST) could not be decided. It is dark." in done.stdout
 
 
 CLIENT_TESTS = """

@@ -13,9 +13,7 @@ from wireproof_reports.model import Status
 ROOT = Path(__file__).parents[2]
 RECORD = ROOT.parent / "shared/spec/coala.md"
 ROLES = ("server", "client", "tracker")
-needs_record = pytest.mark.skipif(
-    not RECORD.exists(), reason="the outside record is not beside the checkout"
-)
+needs_record = pytest.mark.skipif(not RECORD.exists(), reason="the outside record is not beside the checkout")
 
 # On record from the database, the source or a patched peer. Over the wire each stands behind another failure.
 HIDDEN = {

@@ -256,3 +256,11 @@ def test_paths_are_relative_to_the_project_file(run, tmp_path, monkeypatch):
     assert report["XFN-TTL-001"].failure.repeat.startswith("cd .. && wireproof check crossplane")
     assert Path(report["XFN-TTL-001"].failure.saved_as).exists()
     assert (tmp_path / BASELINE).exists()
+
+
+def test_one_deadline_holds_for_all_cases_and_leaves_the_baseline_alone(run):
+    report = run({"deadline": 1e-9}, update_baseline=True)
+
+    assert problems(report) == [("", "out-of-time")]
+    assert {part.message for part in report["XFN-RPC-001"].parts} == {"The run reached its deadline."}
+    assert not BASELINE.exists()

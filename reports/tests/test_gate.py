@@ -88,7 +88,8 @@ def test_only_the_users_own_options_or_a_waiver_excuse_what_was_not_judged(field
         ({"level": "SHOULD"}, None, ["not-judged"]),
         ({}, {"known_failures": {"A": "why"}}, []),
         ({"level": "SHOULD"}, {"waivers": {"A": "why"}}, []),
-        ({"target_gone": True}, {"known_failures": {"A": "why"}}, ["not-judged"]),
+        ({"target_gone": True}, {"known_failures": {"A": "why"}}, ["target-gone", "not-judged"]),
+        ({"target_gone": True}, {"waivers": {"A": "why"}}, ["not-judged"]),
     ],
 )
 def test_a_blocked_must_stands_or_falls_with_its_blocker(blocker, baseline, expected):

@@ -25,7 +25,7 @@ def decide(
     for result in report.results:
         for part in result.parts:
             known_key, waiver = baseline.known_key(part.key), baseline.waiver(part)
-            if waiver or (known_key and part.status is Status.FAILED):
+            if waiver or (known_key and part.status is Status.FAILED and not part.target_gone):
                 if part.status is Status.FAILED:
                     known = baseline.known_failures.get(known_key or "")
                     excused[part.key] = (
@@ -81,10 +81,10 @@ def _run_problems(report: Report, baseline: Baseline) -> Iterator[Problem]:
 def _problem(result: Result, passed_before: bool, level: Level, require_complete: bool) -> Problem | None:
     gated = result.level in (Level.MUST, level)
     problem = partial(Problem, id=result.id, case=result.case)
-    if result.status is Status.FAILED and (gated or passed_before):
-        return problem(kind="failure", message="passed in the baseline and now fails" if passed_before else "failed")
     if result.target_gone:
         return problem(kind="target-gone", message=_GONE[result.status is Status.NOT_RUN])
+    if result.status is Status.FAILED and (gated or passed_before):
+        return problem(kind="failure", message="passed in the baseline and now fails" if passed_before else "failed")
     if passed_before and result.status is not Status.PASSED:
         return problem(kind="lost-coverage", message=f"passed in the baseline and is now {result.status}")
     if require_complete and gated and result.status.open:

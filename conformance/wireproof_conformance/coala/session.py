@@ -63,10 +63,8 @@ class CoalaSession(Session):
     def doubt(self) -> None:
         self.doubted_since = self.doubted_since or self.run.requirement_id
 
-    def look_back(self) -> None:
-        """No check follows the last, so the engine is asked to revive a running target that is in doubt."""
-        if self.doubted_since and not self.restartable and not self.lost:
-            self.run.lost_during = self.run.lost_during or self.doubted_since
+    def in_doubt_since(self) -> str | None:
+        return None if self.lost else self.doubted_since or None
 
     def revive(self) -> None:
         if not self.lost:

@@ -111,9 +111,12 @@ class OutFolder:
             record.writelines(f"{entry}\n" for entry in entries)
 
     def _forget(self, entries: list[str]) -> None:
-        if entries:
-            kept = dict.fromkeys(entry for entry in self._record() if entry not in entries)
+        if not entries:
+            return
+        if kept := dict.fromkeys(entry for entry in self._record() if entry not in entries):
             write_atomically(self.path / RECORD, "".join(f"{entry}\n" for entry in kept))
+        else:
+            (self.path / RECORD).unlink(missing_ok=True)
 
     @contextlib.contextmanager
     def _reporting(self) -> Iterator[None]:

@@ -36,6 +36,5 @@ SUITE = Suite(
     session=ClientSession,
     options=ClientOptions,
     timeout=60.0,
-    fixtures=("wireproof_conformance.coala.fixtures",),
     reference=_reference,
 )

@@ -48,6 +48,5 @@ SUITE = Suite(
     session=ServerSession,
     options=ServerOptions,
     timeout=60.0,
-    fixtures=("wireproof_conformance.coala.fixtures",),
     reference=_reference,
 )

@@ -64,6 +64,10 @@ class Session(ABC):
                 self.run.lost_during = requirement_id
                 raise NotRun(f"The target was lost to {requirement_id}.", blocked_by=requirement_id) from None
 
+    def in_doubt_since(self) -> str | None:
+        """After the last check: a requirement that may have broken a running server, which is then revived."""
+        return None
+
     def close(self) -> None:  # noqa: B027
         """Called once, even if `open` failed."""
 

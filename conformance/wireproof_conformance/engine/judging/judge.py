@@ -141,6 +141,7 @@ class Judge:
 
     def look_back(self) -> None:
         """After the last check: a running server that it lost has to come back too. A command could be restarted."""
+        self.run.lost_during = self.run.lost_during or self.session.in_doubt_since()
         if self.run.lost_during and not self._gone and not isinstance(self.run.target, CommandTarget):
             self._revive()
 

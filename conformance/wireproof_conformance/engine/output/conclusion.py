@@ -20,7 +20,7 @@ _FAILED_RUN = ("interrupted", "out-of-time", "not-judged", "target-gone")
 
 
 def may_update_baseline(report: Report) -> bool:
-    abandoned = any(part.target_gone and part.status is Status.NOT_RUN for part in report.parts)
+    abandoned = any(part.target_gone for part in report.parts)
     return report.judged_any and not (report.cut_short or abandoned or any(case.error for case in report.cases))
 
 
