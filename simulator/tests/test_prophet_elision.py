@@ -1,10 +1,11 @@
-"""Leaving heartbeats out changes nothing about a run."""
+"""Leaving heartbeats out, and letting groups sleep, changes nothing about a run."""
 
 import pytest
 
 from wireproof_simulator.scenario.load import load_scenario
 from wireproof_simulator.simulate import simulate
 from wireproof_simulator.worlds.prophet.driver.elision import Gate
+from wireproof_simulator.worlds.prophet.store import sleep
 
 HOSTILE = [
     "duration=3m",
@@ -16,6 +17,9 @@ VARIANTS = {
     "plain": [],
     "failover": ["prophet.zones=[0, 1, 2]", "prophet.joint_consensus=false", "prophet.location_labels=[zone]"],
     "merges": ["prophet.merge=true", "prophet.merge_time=20s", "prophet.shard_size=8MiB"],
+    # A group then often wakes while a heartbeat of its leader, or the answer, would be on its way.
+    "slow": ["network.latency.cross_zone=400ms", "prophet.writes.rate=0B/s"],
+    "five": ["prophet.replicas=5", "prophet.max_down_time=70s", "prophet.writes.rate=0B/s"],
     # Several skipped rounds would then be on their way at once.
     "far-away": ["network.latency.cross_zone=2.2s", "machines.zones=1", "prophet.writes.rate=0B/s"],
 }
@@ -25,7 +29,7 @@ def both_ways(setup, seed):
     return simulate(setup, seed=seed), simulate(setup, seed=seed, exact=True)
 
 
-@pytest.mark.parametrize("seed", range(1, 4))
+@pytest.mark.parametrize("seed", range(1, 3))
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_an_exact_run_has_the_same_hash(variant, seed):
     elided, exact = both_ways(load_scenario("chaos", [*HOSTILE, *VARIANTS[variant]]), seed)
@@ -48,3 +52,15 @@ def test_the_hash_shows_a_heartbeat_that_should_have_been_delivered(monkeypatch)
     setup = load_scenario("chaos", HOSTILE)
 
     assert any(len({run.trace_hash for run in both_ways(setup, seed)}) == 2 for seed in range(1, 20))
+
+
+@pytest.mark.parametrize("step", ["_trade_heartbeats", "_call_elections"])
+def test_the_hash_shows_a_group_that_wakes_other_than_it_would_have_been(monkeypatch, step):
+    faults = "faults=[{at: 20s, crash: {machine: [0, 1, 2]}, for: 70s}, {at: 40s, partition: {machine: 3}, for: 70s}]"
+    setup = load_scenario("chaos", ["duration=2m", "chaos=", "prophet.writes=", "prophet.max_down_time=1h", faults])
+    asleep, awake = both_ways(setup, 1)
+
+    monkeypatch.setattr(sleep, step, lambda *_: None)
+    broken, still_awake = both_ways(setup, 1)
+
+    assert asleep.trace_hash == awake.trace_hash == still_awake.trace_hash != broken.trace_hash

@@ -36,7 +36,7 @@ def simulate(
         list[str] | None, typer.Option("--set", metavar="KEY.PATH=VALUE", help="Change the scenario. Repeatable.")
     ] = None,
     exact: Annotated[
-        bool, typer.Option("--exact", help="Deliver every heartbeat, through the wire encoding. Slow.")
+        bool, typer.Option("--exact", help="Take no shortcut: every tick, heartbeat and encoding. Slow.")
     ] = False,
     defect: Annotated[
         str | None, typer.Option(metavar="NAME", help="Plant one of `wireproof list defects simulator`.")

@@ -107,6 +107,13 @@ class Network:
             arrival = self.arrival(source, target, now)
         self._clock.push(arrival, _MESSAGE_ORDER | link, _land, (source, target, target.life, callback, arguments))
 
+    def send_as_of(self, sent: float, source: Machine, target: Machine, callback: Callback, *arguments: Any) -> None:
+        """Restores a datagram that was left out, and that would still be on its way over a sound link."""
+        order = _MESSAGE_ORDER | source.index << _LINK_BITS | target.index
+        self._clock.push(
+            sent + self.latency(source, target), order, _land, (source, target, target.life, callback, arguments)
+        )
+
     def connect(self, client: Machine, server: Machine) -> "Connection | None":
         """The client's end of a new connection, or None if the server cannot be reached."""
         if not self.reachable(client, server):

@@ -24,6 +24,7 @@ from wireproof_simulator.worlds.prophet.store.commands import Commands
 from wireproof_simulator.worlds.prophet.store.group import Group
 from wireproof_simulator.worlds.prophet.store.merges import Merges
 from wireproof_simulator.worlds.prophet.store.replica import Ground, Replica
+from wireproof_simulator.worlds.prophet.store.sleep import may_sleep
 from wireproof_simulator.worlds.prophet.store.splits import Splits
 from wireproof_simulator.worlds.prophet.store.store import Store
 from wireproof_simulator.worlds.prophet.store.witness import Meter, Witness
@@ -91,12 +92,13 @@ class Cluster:
         return group.replicas[store.id]
 
     def _crashed(self, store: Store) -> None:
-        for replica in store.replicas.values():
-            replica.crash()
+        for id_ in store.held:
+            replica = self._awake(store, id_)
+            replica.follow(replica.term)
 
     def _restarted(self, store: Store) -> None:
-        for replica in store.replicas.values():
-            replica.reset_timers()
+        for id_ in store.held:
+            self._awake(store, id_).heard_at = self.simulation.now
 
     # Groups
 
@@ -128,6 +130,7 @@ class Cluster:
                 child = self._add_group(shard)
                 child.places = [key for key in group.places if keys.contains(shard.span, key)]
                 child.written_at = group.written_at
+                child.wake()
             group.places = []
             self.running_shards += len(entry.children) - 1
         elif entry.absorbs:
@@ -155,7 +158,8 @@ class Cluster:
 
     def populate(self, setup: Setup, witness: Witness, meter: Meter) -> None:
         section, simulation = self.section, self.simulation
-        self._ground = Ground(simulation, self.stores, section.max_down_time, self._chores, witness, meter)
+        sleeps = may_sleep(simulation, section.max_down_time)
+        self._ground = Ground(simulation, self.stores, section.max_down_time, sleeps, self._chores, witness, meter)
         seats = list(lay_out(setup, section, self.rules, simulation.seed)) if section.snapshot else []
         replicas = sum(len(each.voters) for each in seats) or section.shards * sum(rule.count for rule in self.rules)
         ids = iter(self.prophet.reserve_ids(section.stores + section.shards + replicas))
@@ -180,6 +184,8 @@ class Cluster:
         for id_ in busy:
             self.group(id_).wake()
             meter.assess(id_)
+        for id_ in () if sleeps else in_key_order:
+            self.group(id_).wake()
 
     def _seat_shards(self, setup: Setup, stores: list[Store], ids: Iterator[int]) -> None:
         count, start = self.section.shards, b""

@@ -1,7 +1,7 @@
 """The simulator's view of one shard: it carries its replicas' messages, ticks them, and lets them sleep.
 
-A group sleeps when more ticks would change nothing, and wakes just before anything that could: a command, a
-fault on one of its machines, or the moment when a silent member is to be reported as down. Replicas never read it.
+A group sleeps while it is at rest, and wakes just before anything that could end that: a message, a command, a fault
+on one of its machines, or the moment when a silent member is to be reported as down. Replicas cannot tell.
 """
 
 import math
@@ -10,12 +10,10 @@ from typing import Any
 
 from wireproof_simulator.kernel.chance import chance
 from wireproof_simulator.worlds.prophet.raft.messages import Append, Canvass, Message
-from wireproof_simulator.worlds.prophet.raft.node import ELECTION_TIMEOUT, FIRST_INDEX, TICK, Role
-from wireproof_simulator.worlds.prophet.raft.shard import LEARNER, Entry, Member, Shard, subject
+from wireproof_simulator.worlds.prophet.raft.node import FIRST_INDEX, TICK, Role
+from wireproof_simulator.worlds.prophet.raft.shard import Entry, Member, Shard, subject
 from wireproof_simulator.worlds.prophet.store.replica import Ground, Replica
-
-QUIET = 5 * ELECTION_TIMEOUT
-"""Replicas that could elect a leader would have tried at least twice in this time."""
+from wireproof_simulator.worlds.prophet.store.sleep import Sleep, sleep_of
 
 
 class Group:
@@ -40,14 +38,15 @@ class Group:
         self.written_at = 0.0
         self.starved_since: float | None = None
         """When it was offered the first writes since it last committed any."""
-        self.awake = False
+        self.born_at = ground.simulation.now
         self._simulation = ground.simulation
         self._key_rate = key_rate
         self._on_change = on_change
         self._phase = TICK * chance(self._simulation.seed, shard.id)
-        self._stirred_at = self._alarm = 0.0
-        self._linked: list[tuple[Replica, int]] = []
-        """Each leader and follower that would be exchanging heartbeats if it were awake."""
+        self._sleep: Sleep | None = Sleep(None, ())
+        self._ticks = self._ticks_so_far()
+        """The number of the next tick, or of the first that was left out."""
+        self._alarm = math.inf
 
     @property
     def is_running(self) -> bool:
@@ -69,7 +68,7 @@ class Group:
         self._simulation.network.send(sender.machine, target, self.deliver, sender.me, to, message)
 
     def deliver(self, sender: Member, to: Member, message: Message) -> None:
-        if not self.awake:
+        if self._sleep:
             self.wake()
         replica = self.replicas.get(to.store)
         if replica is None or replica.me.id != to.id:
@@ -92,10 +91,8 @@ class Group:
 
     def bury(self, replica: Replica) -> None:
         self.tombstones[replica.me.id] = self.replicas.pop(replica.store.id)
-        self.stir()
 
     def applied(self, replica: Replica, entry: Entry) -> None:
-        self._stirred_at = self._simulation.now
         self.ground.witness.applying(self.id, replica, entry)
         if replica.commit > self.index:
             self.index = replica.commit
@@ -108,34 +105,40 @@ class Group:
 
     # Ticks and sleep
 
-    def stir(self) -> None:
-        self._stirred_at = self._simulation.now
+    def rest_under(self, leader: Replica) -> None:
+        """It has been asleep from the start."""
+        self.born_at = self._ticks = 0
+        self._sleep = Sleep(leader, [each for each in self.replicas.values() if each is not leader])
 
     def wake(self) -> None:
-        now = self._stirred_at = self._simulation.now
-        if self.awake or not self.replicas:
-            return
-        self.awake = True
-        for replica in self.replicas.values():
-            replica.reset_timers()
-        for leader, follower in self._linked:
-            if progress := leader.progress.get(follower):
-                progress.heard_at = now
-        self._simulation.at(now + (self._phase - now) % TICK, self._tick)
+        if sleep := self._sleep:
+            first, self._sleep, self._ticks = self._ticks, None, self._ticks_so_far()
+            if first < self._ticks:
+                sleep.end([self._phase + number * TICK for number in range(max(first, self._ticks - 2), self._ticks)])
+            self._simulation.at(self._phase + self._ticks * TICK, self._tick)
 
-    def rest_under(self, leader: Replica) -> None:
-        """Start asleep, with every follower up to date."""
-        self._linked = [(leader, follower) for follower in leader.progress]
+    def _ticks_so_far(self) -> int:
+        now = self._simulation.now
+        number = math.floor((now - self._phase) / TICK)
+        while self._phase + number * TICK <= now:
+            number += 1
+        return number
 
     def _tick(self) -> None:
-        written = self._take_writes() if self.places else 0
-        leader = self.leader()
-        if not written and self._fall_asleep(leader):
+        is_written = self.places and self.written_at < self._simulation.duration
+        written, leader = self._take_writes() if is_written else 0, self.leader()
+        if not is_written and (self.ground.may_sleep or not self.replicas):
+            self._sleep = sleep_of(self.replicas.values(), leader)
+        if self._sleep:
+            if self._alarm != (alarm := self._sleep.alarm()) < math.inf:
+                self._alarm = alarm
+                self._simulation.at(max(alarm, self._simulation.now), self.wake)
             return
         for replica in list(self.replicas.values()):
             if replica.machine.running and not replica.deleted:
                 replica.tick(written if replica is leader else 0)
-        self._simulation.at(self._simulation.now + TICK, self._tick)
+        self._ticks += 1
+        self._simulation.push(self._phase + self._ticks * TICK, 0, self._tick, ())
 
     def _take_writes(self) -> int:
         """What clients have sent since the last tick. If no leader takes it, it has failed."""
@@ -146,44 +149,3 @@ class Group:
             self.starved_since = until if self.starved_since is None else self.starved_since
             self.ground.meter.offered(self.id, written, until - self.starved_since)
         return written
-
-    def _fall_asleep(self, leader: Replica | None) -> bool:
-        now = self._simulation.now
-        running = [replica for replica in self.replicas.values() if replica.machine.running]
-        if self.places and now < self._simulation.duration:
-            return False
-        if any(each.machine.impaired_until >= now or each.has_work() for each in running):
-            return False
-        followers = self._content_followers(leader) if leader else []
-        if followers is None or (len(running) > len(followers) + bool(leader) and now - self._stirred_at < QUIET):
-            return False
-        self.awake = False
-        self._linked = [(leader, follower) for follower in followers] if leader else []
-        if leader:
-            self._set_alarm(leader, followers)
-        return True
-
-    def _content_followers(self, leader: Replica) -> list[int] | None:
-        """Those in touch with the leader, if they make a quorum and neither side has anything to tell the other."""
-        if leader.commit < leader.last_index or leader.down != leader.silent_members():
-            return None
-        followers = []
-        for id_, progress in leader.progress.items():
-            store = self.ground.stores[progress.member.store]
-            if store.machine.running and store.machine.side == leader.machine.side:
-                replica = self.replicas.get(store.id)
-                in_step = replica and (replica.term, replica.leader) == (leader.term, leader.me.id)
-                is_heard = all(member.id != id_ for member, _ in leader.down)
-                if not (in_step and is_heard and progress.match == progress.commit == leader.commit):
-                    return None
-                followers.append(id_)
-        return followers if leader.me.role != LEARNER and leader.is_quorum(followers) else None
-
-    def _set_alarm(self, leader: Replica, followers: list[int]) -> None:
-        limits = [
-            each.heard_at + self.ground.max_down_time for id_, each in leader.progress.items() if id_ not in followers
-        ]
-        alarm = min((limit for limit in limits if limit >= self._simulation.now), default=math.inf)
-        if self._alarm != alarm < math.inf:
-            self._alarm = alarm
-            self._simulation.at(alarm, self.wake)

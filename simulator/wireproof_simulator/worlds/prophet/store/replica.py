@@ -46,6 +46,7 @@ class Ground:
     simulation: Simulation
     stores: Mapping[int, Store]
     max_down_time: float
+    may_sleep: bool
     chores: Sequence[Chore]
     witness: Witness
     meter: Meter
@@ -55,6 +56,7 @@ class Home(Protocol):
     """A replica's group."""
 
     id: int
+    born_at: float
     ground: Ground
 
     def post(self, sender: "Replica", to: Member, message: Message) -> None: ...
@@ -67,8 +69,6 @@ class Home(Protocol):
 
     def bury(self, replica: "Replica") -> None: ...
 
-    def stir(self) -> None: ...
-
 
 class Replica(RaftNode):
     def __init__(self, group: Home, me: Member) -> None:
@@ -79,12 +79,10 @@ class Replica(RaftNode):
         self.machine = store.machine
         self.down: tuple[tuple[Member, float], ...] = ()
         """The members that it reports as down, while it leads."""
-        self.split_checked_at = self.simulation.now
         self.deleted = False
         self._last_word: Farewell | None = None
         self._followed_to = 0
         """The latest confVer whose members it has asked since it last timed out."""
-        store.replicas[group.id] = self
         store.held.add(group.id)
 
     @property
@@ -105,12 +103,13 @@ class Replica(RaftNode):
     def resume(self, beat: Beat) -> None:
         """Become what a dormant shard's replica has been all along."""
         self.found(beat.shard)
-        self.size, self.vote, self.leader = beat.size, beat.leader.id, beat.leader.id
+        self.size, self.vote, self.leader, self.heard_at = beat.size, beat.leader.id, beat.leader.id, 0.0
         if self.me == beat.leader:
             self.role = Role.LEADER
             self.track_members()
             for progress in self.progress.values():
                 progress.match = progress.commit = progress.told = self.commit
+                progress.heard_at = 0.0
 
     def beat(self) -> Beat:
         assert self.shard
@@ -123,12 +122,6 @@ class Replica(RaftNode):
         if self.role is Role.LEADER:
             self.store.touch(self.group.id)
 
-    def reset_timers(self) -> None:
-        self.heard_at = self.simulation.now
-
-    def crash(self) -> None:
-        self.follow(self.term)
-
     def delete(self, cause: Farewell | None = None, *, erase_range: bool = False) -> None:
         """Without `erase_range`, keys that other replicas on the store have taken over are kept."""
         self.deleted, self._last_word = True, cause
@@ -136,7 +129,6 @@ class Replica(RaftNode):
         self.ground.witness.deleting(self.group.id, self, erase_range)
         self.follow(self.term)
         self.resize(0)
-        del self.store.replicas[self.group.id]
         self.store.held.remove(self.group.id)
         self.group.bury(self)
 
@@ -146,7 +138,7 @@ class Replica(RaftNode):
         if self.role is Role.LEADER:
             self._lead(written)
         elif self.shard and now + TICK > self.heard_at + ELECTION_TIMEOUT and (due := self.election_due()) < now + TICK:
-            self.machine.at(max(due, now), self._time_out, self.heard_at)
+            self.machine.at(max(due, now), self.time_out, self.heard_at)
         if (shard := self.shard) and not self.deleted:
             for chore in self.ground.chores:
                 chore.tick(self, shard)
@@ -179,7 +171,7 @@ class Replica(RaftNode):
         latest = unapplied[-1] if unapplied else self.shard
         return not latest.retired_at and not latest.merging_into and self.has_room(size)
 
-    def _time_out(self, heard_at: float) -> None:
+    def time_out(self, heard_at: float) -> None:
         if self.heard_at == heard_at and not self.leads and not self.deleted:
             self._followed_to = 0
             self.campaign(trial=True)
@@ -291,7 +283,6 @@ class Replica(RaftNode):
         self.ground.meter.assess(self.group.id)
 
     def on_vote(self) -> None:
-        self.group.stir()
         self.ground.witness.voted(self.group.id, self)
 
     def on_role(self, old: Role) -> None:
@@ -308,7 +299,6 @@ class Replica(RaftNode):
             self.store.touch(self.group.id)
         else:
             return
-        self.group.stir()
         self.ground.meter.assess(self.group.id)
 
     def on_commit(self, index: int) -> None:

@@ -6,11 +6,12 @@ from functools import partial
 from wireproof_protos.pb import prophet_rpcpb as rpcpb
 from wireproof_simulator.worlds.prophet.driver import wire
 from wireproof_simulator.worlds.prophet.raft import keys
+from wireproof_simulator.worlds.prophet.raft.node import TICK
 from wireproof_simulator.worlds.prophet.raft.shard import Entry, Member, Shard
 from wireproof_simulator.worlds.prophet.store.group import Group
 from wireproof_simulator.worlds.prophet.store.replica import Chore, Replica
 
-CHECK_INTERVAL = 30.0
+TICKS_PER_CHECK = 15
 MAX_PIECES = 1000
 
 
@@ -23,12 +24,11 @@ class Splits(Chore):
         return bool(shard.retired_at) or (replica.size >= self.capacity and replica.leads)
 
     def tick(self, replica: Replica, shard: Shard) -> None:
-        now = replica.simulation.now
         if shard.retired_at:
             replica.store.uplink.call("GetDestroying", partial(self._retire, replica), id=shard.id)
-        elif now - replica.split_checked_at >= CHECK_INTERVAL:
-            replica.split_checked_at = now
-            if self.has_work(replica, shard):
+        elif self.has_work(replica, shard):
+            age = (replica.simulation.now - replica.group.born_at) // TICK
+            if age and not age % TICKS_PER_CHECK:
                 pieces = min(2 * replica.size // self.capacity, MAX_PIECES)
                 self.ask(replica, shard, keys.divide(shard.start, shard.end, pieces))
 
@@ -50,6 +50,7 @@ class Splits(Chore):
         replica.resize(0)
         for shard in children:
             group = self._find(shard.id)
+            group.wake()
             [member] = [member for member in shard.members if member.store == store.id]
             child = group.replicas.get(store.id)
             if not child or child.me.id != member.id:
@@ -57,7 +58,6 @@ class Splits(Chore):
             if child and not child.shard:
                 child.found(shard)
                 child.resize(size)
-                group.wake()
                 group.ground.meter.assess(group.id)
                 if replica.leads:
                     child.campaign(trial=True)

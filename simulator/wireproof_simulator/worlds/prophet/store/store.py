@@ -2,7 +2,7 @@
 
 from functools import partial
 from itertools import count
-from typing import Any, Protocol
+from typing import Protocol
 
 from pyroaring import BitMap64
 
@@ -53,7 +53,6 @@ class Store:
         self.leading = BitMap64()
         self.expected = BitMap64()
         """The groups that count it as a member, whether or not it has heard of that."""
-        self.replicas: dict[int, Any] = {}
         self.sending_snapshots = self.receiving_snapshots = 0
         self.uplink = Uplink(machine, prophet, self._introduce, partial(keeper.obey, self))
         self._keeper = keeper
