@@ -155,7 +155,10 @@ class Network:
 
 def _land(source: Machine, target: Machine, life: int, callback: Callback, arguments: tuple[Any, ...]) -> None:
     if source.side == target.side:
-        target.run(life, callback, arguments)
+        if target.running and life == target.life:  # What `run` does, without a call for each message.
+            callback(*arguments)
+        else:
+            target.run(life, callback, arguments)
 
 
 def _ignore(*_: object) -> None:

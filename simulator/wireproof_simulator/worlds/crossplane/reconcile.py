@@ -93,7 +93,9 @@ class Reconcile:
         self._observed = {key: resource.body for key, resource in composite.resources.items()}
         self._seeds = plane.seeds.get(composite, {})
         self._deadline = plane.simulation.now + RECONCILE_SECONDS
-        self._expired = plane.machine.wait(RECONCILE_SECONDS)
+        # The timer does not hold the reconcile, whose messages would stay in memory until the deadline.
+        self._awaited: list[simpy.Event] = []
+        plane.machine.at(self._deadline, _give_up, self._awaited)
         self._calls: list[Step] = []
 
     def run(self) -> Generator[simpy.Event, Any, Result]:
@@ -164,30 +166,34 @@ class Reconcile:
             simulation.counters["function_calls"] += 1
             channel, answered = self._plane.channels[sent.peer], simulation.event()
             channel.call(sent.message, answered.succeed)
-            if (yield from self._in_time(answered)):
-                answer = answered.value
-            else:
+            self._awaited[:] = [answered]
+            answer = yield answered
+            # After a pause, an answer can be read past the deadline.
+            if simulation.now >= self._deadline:
                 channel.cancel(sent.message.id)
                 answer = Failure(sent.message.id, "DEADLINE_EXCEEDED")
             effects = pipeline.handle(Received(sent.peer, answer), simulation.now)
+        self._awaited.clear()
 
     def _write(self, writes: Sequence[Write]) -> Generator[simpy.Event, Any, bool]:
         """One request follows another. False if the deadline comes first."""
         plane, requests = self._plane, list(itertools.accumulate(count for count, _ in writes))
-        changes = [(made, change) for made, (_, change) in zip(requests, writes, strict=True) if change]
-        due = [
-            (plane.machine.wait(made * plane.settings.write_time), change)
-            for made, change in (*changes, (requests[-1], None))
+        steps = [
+            (made, change) for made, (_, change) in zip(requests, writes, strict=True) if change or made == requests[-1]
         ]
+        left = self._deadline - plane.simulation.now
+        due = [(plane.machine.wait(min(made * plane.settings.write_time, left)), change) for made, change in steps]
         for written, change in due:
-            if not (yield from self._in_time(written)):
+            yield written
+            if plane.simulation.now >= self._deadline:
                 return False
             if change:
                 change()
         plane.simulation.counters["api_writes"] += requests[-1]
         return True
 
-    def _in_time(self, event: simpy.Event) -> Generator[simpy.Event, Any, bool]:
-        yield event | self._expired
-        # After a pause, the event can come before a deadline that is past.
-        return self._plane.simulation.now < self._deadline
+
+def _give_up(awaited: Sequence[simpy.Event]) -> None:
+    for event in awaited:
+        if not event.triggered:
+            event.succeed()

@@ -148,11 +148,12 @@ class RaftNode(ABC):
         elif message.term >= self.term:
             if message.term > self.term:
                 self.follow(message.term)
-            self._step(sender, message)
+            self.step(sender, message)
         elif isinstance(message, Append):
             self.send(sender, Rejected(self.term, self.commit, has_room=False))  # That deposes the sender.
 
-    def _step(self, sender: Member, message: RaftMessage) -> None:
+    def step(self, sender: Member, message: RaftMessage) -> None:
+        """A message of its own term."""
         if isinstance(message, _FROM_LEADER):
             if self.role is not Role.FOLLOWER:
                 self.follow(self.term)
@@ -297,7 +298,8 @@ class RaftNode(ABC):
         self.send_bulk(progress.member, message, size, partial(setattr, progress, "sending", False))
 
     def _accepted(self, progress: Progress, accepted: Accepted) -> None:
-        progress.commit = max(progress.commit, accepted.commit)
+        if accepted.commit > progress.commit:
+            progress.commit = accepted.commit
         if accepted.match > progress.match:
             first, progress.match = not progress.match, accepted.match
             progress.next = max(progress.next, accepted.match + 1)
@@ -353,7 +355,8 @@ class RaftNode(ABC):
             index += 1
             if not self.holds(index, entry.term):
                 self.log[index - self.offset - 1 :] = [entry]
-        self.commit_to(min(append.commit, index))
+        if append.commit > self.commit:
+            self.commit_to(min(append.commit, index))
         return Accepted(self.term, index, self.commit, self.has_room(0))
 
     def _restore(self, snapshot: Snapshot) -> Accepted | Rejected:

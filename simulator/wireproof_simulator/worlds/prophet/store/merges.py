@@ -24,11 +24,11 @@ class Merges(Chore):
             leader.propose(Entry(leader.term, shard=shard._replace(version=shard.version + 1, merging_into=target)))
 
     def has_work(self, replica: Replica, shard: Shard) -> bool:
-        return bool(shard.merging_into and replica.leads)
+        return bool(shard.merging_into)
 
     def tick(self, replica: Replica, shard: Shard) -> None:
         """The frozen source's leader offers it to the target."""
-        if (target := shard.merging_into) and replica.leads:
+        if target := shard.merging_into:
             for member in target.members:
                 self._find(target.id).post(replica, member, Absorb(shard, replica.size))
 

@@ -24,7 +24,7 @@ _COMMONEST = (Append, Accepted)
 
 
 class Chore:
-    """What replicas do beyond raft: splitting, or merging."""
+    """What replicas do beyond raft: splitting, or merging. Only leaders and retired replicas have work and ticks."""
 
     def has_work(self, replica: "Replica", shard: Shard) -> bool:
         return False
@@ -58,8 +58,6 @@ class Home(Protocol):
     id: int
     born_at: float
     ground: Ground
-
-    def post(self, sender: "Replica", to: Member, message: Message) -> None: ...
 
     def deliver(self, sender: Member, to: Member, message: Message) -> None: ...
 
@@ -139,12 +137,14 @@ class Replica(RaftNode):
             self._lead(written)
         elif self.shard and now + TICK > self.heard_at + ELECTION_TIMEOUT and (due := self.election_due()) < now + TICK:
             self.machine.at(max(due, now), self.time_out, self.heard_at)
-        if (shard := self.shard) and not self.deleted:
+        if (shard := self.shard) and (shard.retired_at or self.role is Role.LEADER) and not self.deleted:
             for chore in self.ground.chores:
                 chore.tick(self, shard)
 
     def has_work(self) -> bool:
-        return self.shard is not None and any(chore.has_work(self, self.shard) for chore in self.ground.chores)
+        if (shard := self.shard) and (shard.retired_at or self.role is Role.LEADER):
+            return any(chore.has_work(self, shard) for chore in self.ground.chores)
+        return False
 
     def silent_members(self) -> tuple[tuple[Member, float], ...]:
         limit = self.simulation.now - self.ground.max_down_time
@@ -182,7 +182,7 @@ class Replica(RaftNode):
         """A deleted replica leaves a tombstone, which still answers those who ask after the shard."""
         if isinstance(message, _COMMONEST):
             if not self.deleted:
-                self.receive(sender, message)
+                (self.step if message.term == self.term else self.receive)(sender, message)
         elif isinstance(message, Absorb | MergeResult):
             for chore in self.ground.chores:
                 chore.receive(self, sender, message)
@@ -196,7 +196,8 @@ class Replica(RaftNode):
             self.receive(sender, message)
 
     def send(self, to: Member, message: Message) -> None:
-        self.group.post(self, to, message)
+        target = self.ground.stores[to.store].machine
+        self.simulation.network.send(self.machine, target, self.group.deliver, self.me, to, message)
 
     def send_bulk(self, to: Member, message: Append | Snapshot, size: int, ended: Callable[[], object]) -> None:
         target, sender, snapshots = self.ground.stores[to.store], self.me, int(isinstance(message, Snapshot))

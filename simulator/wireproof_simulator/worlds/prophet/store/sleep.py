@@ -48,12 +48,14 @@ class Sleep(NamedTuple):
 
 def sleep_of(replicas: Iterable[Replica], leader: Replica | None) -> Sleep | None:
     """None unless the group is at rest."""
+    if leader and (
+        leader.commit < leader.last_index or leader.heir or leader.machine.impaired_until >= leader.simulation.now
+    ):
+        return None
     others = {each.store.id: each for each in replicas if each.machine.running and each is not leader}
     followers = []
     if leader:
-        now, reachable = leader.simulation.now, leader.simulation.network.reachable
-        if leader.commit < leader.last_index or leader.heir or leader.machine.impaired_until >= now:
-            return None
+        reachable = leader.simulation.network.reachable
         for progress in leader.progress.values():
             store = leader.ground.stores[progress.member.store]
             if not _has_nothing_to_send(leader, progress) or leader.group.id not in store.expected:

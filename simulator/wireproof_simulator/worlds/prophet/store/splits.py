@@ -21,7 +21,7 @@ class Splits(Chore):
         self._find = find
 
     def has_work(self, replica: Replica, shard: Shard) -> bool:
-        return bool(shard.retired_at) or (replica.size >= self.capacity and replica.leads)
+        return bool(shard.retired_at) or replica.size >= self.capacity
 
     def tick(self, replica: Replica, shard: Shard) -> None:
         if shard.retired_at:
