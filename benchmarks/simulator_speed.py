@@ -105,9 +105,8 @@ def judge(label: str, text: str, met: bool) -> bool:
 
 def compare_with_empty_loop(name: str) -> bool:
     path, goal = Path(__file__).with_name("scenarios") / f"{name}.yaml", GOALS[name]
-    scenario = load_scenario(path).scenario
-    assert scenario.prophet
-    shards = scenario.prophet.shards
+    setup = load_scenario(path)
+    scenario, shards = setup.scenario, setup.sections["prophet"].shards
     print(f"{name}: {scenario.description}", flush=True)
     full, samples = run_beside(path, lambda: (apart(empty_loop, shards), apart(run, path, goal.tenth)))
     rate, tenth = statistics.harmonic_mean([rate for rate, _ in samples]), mean_run([each for _, each in samples])

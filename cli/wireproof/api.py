@@ -6,6 +6,7 @@ import tempfile
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from wireproof.commands.simulate import run_simulation
 from wireproof_conformance.engine import Suite
@@ -19,6 +20,9 @@ from wireproof_conformance.references import Reference, serve
 from wireproof_protos.errors import InputError
 from wireproof_reports.model import Report, Result, Status, Verdict
 from wireproof_reports.simulation import SimulationSummary
+
+if TYPE_CHECKING:
+    from wireproof_simulator.running import Joiner
 
 __all__ = [
     "InputError",
@@ -83,20 +87,23 @@ def simulate(
     exact: bool = False,
     defect: str | None = None,
     out: str | Path | None = None,
+    processes: "Sequence[Joiner]" = (),
 ) -> SimulationSummary:
     """Simulate a scenario file or a built-in name. `overrides` are as for --set: {"prophet.shards": 1000}.
 
-    The seed and the defect are by default the scenario's own.
+    The seed and the defect are by default the scenario's own. Each of `processes` makes a simpy process of the run.
     """
     from wireproof_simulator import simulate as simulator
     from wireproof_simulator.scenario.load import load_scenario
 
     assignments = [f"{path}={json.dumps(value, default=str)}" for path, value in (overrides or {}).items()]
     if out is not None:
-        return run_simulation(str(scenario), Path(out), assignments, seed=seed, exact=exact, defect=defect)
+        return run_simulation(
+            str(scenario), Path(out), assignments, seed=seed, exact=exact, defect=defect, processes=processes
+        )
     setup = load_scenario(scenario, assignments)
     seed, defect = setup.seed_and_defect(seed, defect)
-    return simulator.simulate(setup, seed=seed, exact=exact, defect=defect)
+    return simulator.simulate(setup, seed=seed, exact=exact, defect=defect, processes=processes)
 
 
 def _finished(report: Report) -> Report:

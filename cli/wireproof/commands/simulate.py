@@ -15,6 +15,7 @@ from wireproof_protos.plumbing.out_folder import OutFolder
 
 if TYPE_CHECKING:
     from wireproof_reports.simulation import SimulationSummary
+    from wireproof_simulator.running import Joiner
 
 LOG_SECONDS = 10
 
@@ -80,6 +81,7 @@ def run_simulation(
     defect: str | None = None,
     trace: bool = False,
     target: Address | None = None,
+    processes: "Sequence[Joiner]" = (),
 ) -> "SimulationSummary":
     """Runs it with a progress bar, and writes its reports."""
     from wireproof_reports.simulation_files import FILES, RENDERERS, TRACE_FILE, write_simulation
@@ -100,7 +102,7 @@ def run_simulation(
     words += ["--exact"] if exact else []
     words += ["--defect", defect] if defect is not None else []
     words += ["--target", f"prophet={target}", "--disposable"] if target else []
-    run = partial(simulator.simulate, setup, exact=exact)
+    run = partial(simulator.simulate, setup, exact=exact, processes=processes)
     if target:
         from wireproof_simulator.worlds.prophet.live.run import simulate_live
 
@@ -111,7 +113,7 @@ def run_simulation(
         _watching(setup.scenario.duration) as progress,
     ):
         summary = run(seed=seed, defect=defect, trace_file=trace_file, progress=progress)
-    summary = summary.model_copy(update={"command": shlex.join(words)})
+    summary = summary.model_copy(update={"command": "" if processes else shlex.join(words)})
     write_simulation(summary, out)
     return summary
 

@@ -46,6 +46,10 @@ class Plot:
     """Show the rise a second and not the value."""
 
 
+def figure(name: str, label: str, value: float | None, unit: Unit = "count", note: str = "") -> Figure:
+    return Figure(name=name, label=label, value=value, unit=unit, note=note)
+
+
 class World:
     """A world sets itself up, and starts its first processes, in its constructor."""
 

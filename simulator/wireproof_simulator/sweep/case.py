@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from wireproof_protos.plumbing.documents import parse_documents
+from wireproof_protos.plumbing.documents import dump_documents, parse_documents
 from wireproof_reports.sweep import Cause
 from wireproof_simulator.faults.kind import Fault
 from wireproof_simulator.kernel.places import Places
 from wireproof_simulator.scenario.fault_entries import fault_entry
 from wireproof_simulator.scenario.load import setup_of
-from wireproof_simulator.sweep.explicit import scenario_text
 from wireproof_simulator.sweep.job import Job
 from wireproof_simulator.sweep.variants import Variant
 
@@ -47,7 +46,7 @@ class Case:
 
     def text(self) -> str:
         places = Places(self.variant.setup.sites)
-        return scenario_text(self.data | {"faults": [fault_entry(fault, places) for fault in self.faults]})
+        return dump_documents([self.data | {"faults": [fault_entry(fault, places) for fault in self.faults]}])
 
     def job(self, *, exact: bool) -> Job:
         """Made from the text, so that what is run is what will be saved. Raises InputError."""

@@ -1,10 +1,13 @@
 """The settings that a sweep compares. Each is the scenario with more `--set` assignments, so `simulate` repeats it."""
 
 import itertools
+import json
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
+
+import yaml
 
 from wireproof_protos.errors import InputError
 from wireproof_protos.plumbing.documents import Document
@@ -14,7 +17,6 @@ from wireproof_simulator.kernel.places import Places
 from wireproof_simulator.scenario.fault_entries import fault_entry
 from wireproof_simulator.scenario.load import read_scenario, setup_of
 from wireproof_simulator.scenario.setup import Setup
-from wireproof_simulator.sweep.explicit import one_line_yaml
 
 MAX_VARIANTS = 1000
 LOSS_AT_SHARE = 0.1
@@ -71,25 +73,16 @@ def _blaming_vary(error: InputError, keys: Sequence[str], chosen: Sequence[str])
 
 def _choices(text: str) -> list[str]:
     key, _, listed = text.partition("=")
-    values = [value.strip() for value in _split(listed)]
-    if len(values) < 2 or not all(values) or len(set(values)) < len(values):
+    try:
+        node = yaml.compose(f"[{listed}]")
+    except (yaml.YAMLError, RecursionError):
+        node = None
+    items = node.value if isinstance(node, yaml.SequenceNode) else ()
+    values = [listed[each.start_mark.index - 1 : each.end_mark.index - 1] for each in items]
+    if len(values) < 2 or len(set(values)) < len(values):
         example = "--vary prophet.replicas=3,5"
         raise InputError(f"--vary {text}: expected key.path=a,b with two or more different values, as in {example}.")
     return [f"{key.strip()}={value}" for value in values]
-
-
-def _split(text: str) -> Iterator[str]:
-    """At commas outside brackets, braces and quotes."""
-    depth, quote, start = 0, "", 0
-    for position, letter in enumerate(text):
-        if quote or letter in "'\"":
-            quote = "" if letter == quote else quote or letter
-        elif letter == "," and not depth:
-            yield text[start:position]
-            start = position + 1
-        else:
-            depth += (letter in "[{") - (letter in "]}")
-    yield text[start:]
 
 
 def _losing_each(source: str, variant: Variant, loss: Loss, so_far: int) -> Iterator[Variant]:
@@ -104,9 +97,7 @@ def _losing_each(source: str, variant: Variant, loss: Loss, so_far: int) -> Iter
     crash = replace(usual, at=round(usual.at, 6) if loss.at is None else loss.at, lasts=loss.lasts or usual.lasts)
     for number in places.names[loss.scope]:
         entry = fault_entry(replace(crash, targets=(number,)), places)
-        assignment = (
-            f"faults[{position}]={one_line_yaml(entry)}" if moved else f"faults={one_line_yaml([*entries, entry])}"
-        )
+        assignment = f"faults[{position}]={json.dumps(entry)}" if moved else f"faults={json.dumps([*entries, entry])}"
         label = ", ".join(filter(None, (variant.label, f"without {loss.scope} {entry['crash'][loss.scope]}")))
         note = f"Each {loss.scope} in turn crashes at {entry['at']}, for {entry.get('for', 'good')}"
         note += f", in place of the scenario's own crash of a {loss.scope}." if moved else "."

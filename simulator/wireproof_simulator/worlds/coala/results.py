@@ -5,6 +5,7 @@ from statistics import fmean
 
 from wireproof_reports.quantities import format_quantity
 from wireproof_reports.simulation import Chart, Column, Figure, Table
+from wireproof_simulator.kernel.world import figure
 from wireproof_simulator.worlds.coala.rounds import RoundRecord
 from wireproof_simulator.worlds.coala.section import Coala
 
@@ -39,35 +40,35 @@ def figures_of(rounds: Sequence[RoundRecord], coala: Coala) -> list[Figure]:
     numa = sum(each.numa_seconds for each in rounds) / max(len(rounds), 1)
     wanted = f"of {coala.rounds:,} wanted" if coala.rounds else "as many as began within `duration`"
     figures = [
-        Figure(
-            name="fl_round_time",
-            label="Mean round time",
-            value=fmean(each.seconds for each in rounds) if rounds else None,
-            unit="seconds",
-            note=f"{_seconds(numa)} of it due to NUMA distances" if numa else none,
+        figure(
+            "fl_round_time",
+            "Mean round time",
+            fmean(each.seconds for each in rounds) if rounds else None,
+            "seconds",
+            f"{_seconds(numa)} of it due to NUMA distances" if numa else none,
         ),
-        Figure(
-            name="fl_accuracy",
-            label="Accuracy in the end",
-            value=full[-1].accuracy if full else None,
-            unit="share",
-            note=f"at {_seconds(full[-1].ended)}{'; training diverged' * (full[-1].loss is None)}"
+        figure(
+            "fl_accuracy",
+            "Accuracy in the end",
+            full[-1].accuracy if full else None,
+            "share",
+            f"at {_seconds(full[-1].ended)}{'; training diverged' * (full[-1].loss is None)}"
             if full
             else "no round had an upload",
         ),
-        Figure(name="fl_rounds", label="Rounds with an aggregate", value=len(full), note=wanted),
-        Figure(
-            name="fl_participation",
-            label="Selected clients that counted",
-            value=sum(each.counted for each in rounds) / selected if selected else None,
-            unit="share",
-            note=none,
+        figure("fl_rounds", "Rounds with an aggregate", len(full), note=wanted),
+        figure(
+            "fl_participation",
+            "Selected clients that counted",
+            sum(each.counted for each in rounds) / selected if selected else None,
+            "share",
+            none,
         ),
     ]
     if (target := coala.target_accuracy) is not None:
         reached = next((each.ended for each in full if (each.accuracy or 0) >= target), None)
         label, note = f"Time to {format_quantity(target, 'share')} accuracy", "" if reached else "never reached"
-        figures.append(Figure(name="fl_time_to_accuracy", label=label, value=reached, unit="seconds", note=note))
+        figures.append(figure("fl_time_to_accuracy", label, reached, "seconds", note))
     return figures
 
 

@@ -10,7 +10,7 @@ from wireproof_reports.quantities import format_quantity
 from wireproof_reports.simulation import Chart, Figure, Outcome, Table
 from wireproof_simulator.kernel.hosting import Disk
 from wireproof_simulator.kernel.machines import Machine
-from wireproof_simulator.kernel.world import Resource, Violation, World
+from wireproof_simulator.kernel.world import Resource, Violation, World, figure
 from wireproof_simulator.scenario.datacenter import Datacenter
 from wireproof_simulator.worlds.coala import invariants
 from wireproof_simulator.worlds.coala.aggregation import AGGREGATION, OwnAggregation
@@ -72,7 +72,7 @@ class CoalaWorld(World):
         if own := self._experiment.own:
             distance = self._experiment.watch.distance if self._experiment.watch.aggregates else None
             label, note = "Distance from the weighted mean", f"of {own.name}, in its furthest round"
-            figures.append(Figure(name="fl_distance_from_mean", label=label, value=distance, unit="share", note=note))
+            figures.append(figure("fl_distance_from_mean", label, distance, "share", note))
         return figures
 
     def charts(self) -> Sequence[Chart]:

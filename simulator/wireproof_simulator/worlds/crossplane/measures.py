@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from wireproof_reports.simulation import Figure
 from wireproof_simulator.kernel.simulation import Simulation
-from wireproof_simulator.kernel.world import Plot
+from wireproof_simulator.kernel.world import Plot, figure
 from wireproof_simulator.worlds.crossplane.api import Change, Composite
 from wireproof_simulator.worlds.crossplane.reconcile import Result
 
@@ -87,15 +87,15 @@ class Measures:
         times, counters, waiting = self._times_to_ready, self._simulation.counters, len(self._unready_since)
         note = f"{waiting:,} never got ready" if waiting else ""
         figures = [
-            _seconds("time_to_ready_median", "Time to ready, median", _rank(times, 0.5, waiting), note),
-            _seconds("time_to_ready_max", "Time to ready, longest", _rank(times, 1, waiting), note),
-            Figure(name="queue_depth_max", label="Deepest queue", value=deepest_queue),
-            _seconds("queue_wait_max", "Longest wait for a worker", self._longest_wait),
-            _seconds("control_plane_outage", "Time unable to reconcile", self.outage),
-            Figure(
-                name="failed_reconciles",
-                label="Failed reconciles",
-                value=counters["reconciles_failed"],
+            figure("time_to_ready_median", "Time to ready, median", _rank(times, 0.5, waiting), "seconds", note),
+            figure("time_to_ready_max", "Time to ready, longest", _rank(times, 1, waiting), "seconds", note),
+            figure("queue_depth_max", "Deepest queue", deepest_queue),
+            figure("queue_wait_max", "Longest wait for a worker", self._longest_wait, "seconds"),
+            figure("control_plane_outage", "Time unable to reconcile", self.outage, "seconds"),
+            figure(
+                "failed_reconciles",
+                "Failed reconciles",
+                counters["reconciles_failed"],
                 note=f"of {counters['reconciles']:,}",
             ),
         ]
@@ -103,12 +103,8 @@ class Measures:
             late = store_cluster in self._unready_since
             seconds = None if late else self._latest_times[store_cluster]
             note = "they never all started" if late else "after the last edit"
-            figures.append(_seconds("time_to_add_stores", "Time to add stores", seconds, note))
+            figures.append(figure("time_to_add_stores", "Time to add stores", seconds, "seconds", note))
         return figures
-
-
-def _seconds(name: str, label: str, value: float | None, note: str = "") -> Figure:
-    return Figure(name=name, label=label, value=value, unit="seconds", note=note)
 
 
 def _rank(values: Sequence[float], share: float, endless: int = 0) -> float | None:

@@ -3,13 +3,13 @@
 import math
 import random
 from collections.abc import Iterator, Sequence
-from typing import Protocol
 
 from wireproof_simulator.kernel.machines import Machine
 from wireproof_simulator.kernel.simulation import Simulation
 from wireproof_simulator.kernel.tasks import Task
 from wireproof_simulator.worlds.nomad.cores import Grant
 from wireproof_simulator.worlds.nomad.node import Node
+from wireproof_simulator.worlds.nomad.runner import TaskRunner
 from wireproof_simulator.worlds.nomad.section import Nomad
 
 EVALUATION_SECONDS = 0.1
@@ -18,17 +18,11 @@ WIDEST_SEARCH = 8
 """To find good offers, up to this many times as many machines are looked at."""
 
 
-class Runner(Protocol):
-    def assign(self, task: Task, machine: Machine, grant: Grant) -> None: ...
-
-    def revoke(self, task: Task, reason: str) -> None: ...
-
-
 class NomadScheduler:
     """Its books are replicated, so a crash of its own machine costs only time."""
 
     def __init__(
-        self, simulation: Simulation, machine: Machine, nomad: Nomad, nodes: Sequence[Node], runner: Runner
+        self, simulation: Simulation, machine: Machine, nomad: Nomad, nodes: Sequence[Node], runner: TaskRunner
     ) -> None:
         self.waiting: dict[Task, None] = {}
         """One whose machine is down keeps its booking there until it has another."""

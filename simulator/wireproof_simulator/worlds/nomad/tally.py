@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from wireproof_protos.nomad.topology import format_ids
 from wireproof_reports.simulation import Column, Figure, Table
+from wireproof_simulator.kernel.world import figure
 from wireproof_simulator.worlds.nomad.runner import Assignment
 
 _COLUMNS = [
@@ -49,8 +50,8 @@ class Tally:
         speed = sum(kind.speeds for kind in kinds) / starts if starts else None
         note = f"placed by {policy}" if starts else "no task held cores"
         return [
-            Figure(name="tasks_split", label="Tasks split over NUMA nodes", value=split, unit="share", note=note),
-            Figure(name="task_speed", label="Mean task speed", value=speed, unit="ratio", note="1 is nominal"),
+            figure("tasks_split", "Tasks split over NUMA nodes", split, "share", note),
+            figure("task_speed", "Mean task speed", speed, "ratio", "1 is nominal"),
         ]
 
     def table(self, policy: str) -> Table:

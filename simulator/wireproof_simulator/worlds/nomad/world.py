@@ -9,7 +9,7 @@ from wireproof_reports.quantities import format_quantity
 from wireproof_reports.simulation import Figure, Outcome, Table
 from wireproof_simulator.kernel.machines import Machine
 from wireproof_simulator.kernel.tasks import Task
-from wireproof_simulator.kernel.world import Change, Plot, Resource, Violation, World
+from wireproof_simulator.kernel.world import Change, Plot, Resource, Violation, World, figure
 from wireproof_simulator.scenario.datacenter import Datacenter
 from wireproof_simulator.worlds.nomad.agent import Agent
 from wireproof_simulator.worlds.nomad.cores import PLACEMENT
@@ -90,11 +90,11 @@ class NomadWorld(World):
         gaps = [now - since for since in self._runner.lost_since.values()]
         gap = max([self._runner.longest_gap, *gaps])
         note = f"{len(gaps):,} have yet to start again" if gaps else "of tasks that are not pinned"
-        finished = Figure(name="tasks_finished", label="Tasks finished", value=counters["tasks_finished"])
+        finished = figure("tasks_finished", "Tasks finished", counters["tasks_finished"])
         return [
             *self._tally.figures(self._policy),
-            Figure(name="tasks_lost", label="Tasks lost or evicted", value=counters["tasks_lost"]),
-            Figure(name="task_restart_time", label="Longest wait to restart", value=gap, unit="seconds", note=note),
+            figure("tasks_lost", "Tasks lost or evicted", counters["tasks_lost"]),
+            figure("task_restart_time", "Longest wait to restart", gap, "seconds", note),
             *([finished] if self._has_work else []),
         ]
 

@@ -2,9 +2,9 @@
 
 from statistics import fmean
 
-from wireproof_reports.simulation import Figure, Unit
+from wireproof_reports.simulation import Figure
 from wireproof_reports.summary import counted
-from wireproof_simulator.kernel.world import Plot
+from wireproof_simulator.kernel.world import Plot, figure
 from wireproof_simulator.worlds.prophet.audit.availability import Availability
 from wireproof_simulator.worlds.prophet.store.cluster import Cluster
 
@@ -64,31 +64,38 @@ def gauges(cluster: Cluster, availability: Availability) -> dict[str, float]:
 def figures(cluster: Cluster, availability: Availability) -> list[Figure]:
     last, counters, seconds = gauges(cluster, availability), cluster.simulation.counters, cluster.simulation.now
     short, stuck = availability.short, availability.without_quorum
-    found: list[Figure] = []
-
-    def add(name: str, label: str, value: float | None, unit: Unit = "count", note: str = "") -> None:
-        found.append(Figure(name=name, label=label, value=value, unit=unit, note=note))
-
-    note = f"shards short of replicas: {short.peak:,} at the worst"
-    note += f", and {len(short.since):,} at the end" if short.since else ""
-    add("time_to_repair", "Time to repair", None if short.since else short.over_after, "seconds", note)
+    trouble = f"shards short of replicas: {short.peak:,} at the worst"
+    trouble += f", and {len(short.since):,} at the end" if short.since else ""
     nearly = short.nearly_over_after if len(short.since) <= short.peak // 100 else None
-    add("time_to_repair_99", "Time to repair 99%", nearly, "seconds")
-    add("shards_without_quorum", "Shards that lost quorum", len(stuck.ever))
-    add("longest_without_quorum", "Longest without quorum", stuck.longest(), "seconds")
-    add("longest_without_leader", "Longest without a leader", availability.leaderless.longest(), "seconds")
     taken, hot_keys = availability.of_writes(), cluster.section.writes.hot_keys
-    note = f"of writes to {counted(hot_keys, 'hot key')} only" if hot_keys else "of writes to all keys"
-    add("write_availability", "Write availability", taken, "share", "there were no writes" if taken is None else note)
-    add("bytes_moved", "Bytes moved", counters["bytes_moved"], "bytes", f"in {counters['snapshots']:,} snapshots")
-    ratio = last["most_data"] / last["mean_data"] if last["mean_data"] else None
-    add("data_balance", "Data balance", ratio, "ratio", "most over mean, of bytes on a store")
-    for name, noun in (("replica", "replicas"), ("leader", "leaders")):
-        most, fewest, mean = (last[f"{which}_{noun}"] for which in ("most", "fewest", "mean"))
-        note = f"most over mean; {fewest:,} to {most:,} on a store"
-        add(f"{name}_balance", f"{name.title()} balance", most / mean if mean else None, "ratio", note)
-    add("fullest_disk", "Fullest disk", last["fullest_disk"], "share")
+    written = f"of writes to {counted(hot_keys, 'hot key')} only" if hot_keys else "of writes to all keys"
     load = (last["heartbeats"] + counters["store_heartbeats"]) / seconds if seconds else None
-    note = f"of shards, {counters['heartbeats_delivered']:,} delivered and {counters['heartbeats_elided']:,} elided"
-    add("heartbeat_load", "Heartbeats to Prophet", load, "per-second", note)
-    return found
+    beats = f"of shards, {counters['heartbeats_delivered']:,} delivered and {counters['heartbeats_elided']:,} elided"
+
+    def balance(name: str, noun: str, note: str = "") -> Figure:
+        most, mean = last[f"most_{noun}"], last[f"mean_{noun}"]
+        note = note or f"most over mean; {last[f'fewest_{noun}']:,} to {most:,} on a store"
+        return figure(f"{name}_balance", f"{name.title()} balance", most / mean if mean else None, "ratio", note)
+
+    return [
+        figure("time_to_repair", "Time to repair", None if short.since else short.over_after, "seconds", trouble),
+        figure("time_to_repair_99", "Time to repair 99%", nearly, "seconds"),
+        figure("shards_without_quorum", "Shards that lost quorum", len(stuck.ever)),
+        figure("longest_without_quorum", "Longest without quorum", stuck.longest(), "seconds"),
+        figure("longest_without_leader", "Longest without a leader", availability.leaderless.longest(), "seconds"),
+        figure(
+            "write_availability",
+            "Write availability",
+            taken,
+            "share",
+            "there were no writes" if taken is None else written,
+        ),
+        figure(
+            "bytes_moved", "Bytes moved", counters["bytes_moved"], "bytes", f"in {counters['snapshots']:,} snapshots"
+        ),
+        balance("data", "data", "most over mean, of bytes on a store"),
+        balance("replica", "replicas"),
+        balance("leader", "leaders"),
+        figure("fullest_disk", "Fullest disk", last["fullest_disk"], "share"),
+        figure("heartbeat_load", "Heartbeats to Prophet", load, "per-second", beats),
+    ]

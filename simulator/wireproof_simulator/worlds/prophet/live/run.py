@@ -13,7 +13,8 @@ from wireproof_protos.prophet.client import Client, Refused
 from wireproof_protos.prophet.dialects import UNUSED_JOB, adapter_named_by, words_like_a_later_version
 from wireproof_protos.prophet.events import EventType
 from wireproof_reports.quantities import format_quantity
-from wireproof_reports.simulation import Figure, SimulationSummary
+from wireproof_reports.simulation import SimulationSummary
+from wireproof_simulator.kernel.world import figure
 from wireproof_simulator.scenario.datacenter import Datacenter
 from wireproof_simulator.scenario.setup import Setup
 from wireproof_simulator.simulate import simulate
@@ -125,14 +126,14 @@ def _forecast(setup: Setup, section: Section, address: Address) -> str:
 def _with_findings(summary: SimulationSummary, prophet: LiveProphet, address: Address) -> SimulationSummary:
     conduct = prophet.conduct.result(cut_short=summary.outcome.kind in ("unsafe", "data-lost"))
     figures = [
-        Figure(name="slowest_reply", label="Slowest reply", value=prophet.conduct.slowest_reply, unit="seconds"),
-        Figure(name="leader_losses", label="Times the leader was lost", value=prophet.subscription.losses),
-        Figure(
-            name="simulator_lag",
-            label="Furthest behind real time",
-            value=prophet.pace.worst_lag,
-            unit="seconds",
-            note=f"the run would have stopped at {MAX_LAG:g} s",
+        figure("slowest_reply", "Slowest reply", prophet.conduct.slowest_reply, "seconds"),
+        figure("leader_losses", "Times the leader was lost", prophet.subscription.losses),
+        figure(
+            "simulator_lag",
+            "Furthest behind real time",
+            prophet.pace.worst_lag,
+            "seconds",
+            f"the run would have stopped at {MAX_LAG:g} s",
         ),
     ]
     return summary.model_copy(
@@ -140,6 +141,6 @@ def _with_findings(summary: SimulationSummary, prophet: LiveProphet, address: Ad
             "target": str(address),
             "verdict": "failed" if conduct.status == "failed" else summary.verdict,
             "invariants": [*summary.invariants, conduct],
-            "figures": [*summary.figures, *(figure.model_copy(update={"world": "prophet"}) for figure in figures)],
+            "figures": [*summary.figures, *(each.model_copy(update={"world": "prophet"}) for each in figures)],
         }
     )
