@@ -170,3 +170,23 @@ def test_a_secret_is_masked_when_cut_off_or_encoded(spelling):
 
     assert "[redacted]" in masked
     assert len(masked) <= len("<[redacted]>") + 12
+
+
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [
+        ('{"password": "%s", "token": ""}', r"a\"bc"),
+        (r'"{\"password\": \"%s\"}"', "abc"),
+        ("{'password': '%s'}", "abc"),
+        ("map[password:%s user:me]", "abc"),
+        ("db:\n  password: %s\n  user: me", "abc"),
+        ("me:%s@tcp(db:3306)/app", "abc"),
+        ("mongodb://me:%s@db/app", "a@bc"),
+        ("pg://me:%s@db", "%40bc"),
+        ("https://store/file?sig=%s&sp=r", "abc"),
+        ("Pwd=%s;Uid=me", "{a;bc}"),
+        ("password=%s", "$abc"),
+    ],
+)
+def test_a_secret_that_nobody_announced_is_known_by_what_stands_around_it(text, secret):
+    assert Masker().text(text % secret) == text % "[redacted]"

@@ -5,10 +5,11 @@ import contextlib
 import json
 import re
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any
 
 _ALWAYS = (
-    r"\w*(password|passwd|passphrase)|\w*token|pass|pwd|authorization|dsn|connection_?string"
+    r"\w*(password|passwd|passphrase)|\w*token|pass|pwd|authorization|dsn|sig|connection_?string"
     r"|(api|access|account|(?<!connection_)secret|private|license|signing|encryption|master)_?key"
 )
 # In a manifest, `secret` and `credentials` hold the name of one, and `key` the name of a field.
@@ -16,15 +17,21 @@ _FIELD = re.compile(rf"(^|_)({_ALWAYS})$|\wsecret$")
 _SETTING = re.compile(rf"(^|_)({_ALWAYS}|\w*secrets?|credentials?|creds|auth|key|pw)(_|$)")
 _POINTS_ELSEWHERE = re.compile(r"_(name|namespace|file|path|dir|type|mode|method|ttl|timeout|ref|user|username)$")
 
-# A value that begins like a template or ends in a call is code that makes a secret, and not the secret.
-_VALUE = r"""(?![{$%<\[=-])[^\s;&,'"\\(]++(?!\()"""
-_QUOTED = r"""(?P<quote>\\?["'])(?P<quoted>(?![{$%<\[])[^\n]+?)(?P=quote)"""
-_IN_A_URL = re.compile(r"://(?:[^/\s:@]*+:(?P<bare>(?![{$%<\[])[^/\s]+)|(?P<quoted>[\w-]{20,}+))@")
+# What begins like a template, a variable or a format, or ends in a call, is code that makes a secret.
+_NO_CODE = r"(?![{<\[]|\$[{(A-Z]|%(?![0-9A-Fa-f]{2}))"
+_VALUE = rf"""{_NO_CODE}(?![=|>-])[^\s;&,'"\\(\]]++(?!\()"""
+_QUOTED = rf"""(?P<quote>\\?["'])(?P<quoted>{_NO_CODE}(?!["'])(?:\\.|[^\n\\]){{1,2000}}?)(?P=quote)"""
+_IN_A_URL = re.compile(rf"://(?:[^/\s:@]*+:(?P<bare>{_NO_CODE}[^/\s]+)|(?P<quoted>[\w-]{{20,}}+))@")
+_IN_A_DSN = re.compile(rf"(?<![\w.-])[\w.-]++:(?P<bare>{_NO_CODE}[^\s:]{{1,200}})@(?:tcp|unix)\(")
 _IN_A_HEADER = re.compile(rf"(?i:authorization:[ \t]*+(?:\w+ +)?+|\bbearer +(?=\S*\d))(?P<bare>{_VALUE})")
-_NAMED = (
-    re.compile(rf"(?<![\w.-])(?P<name>[\w.-]{{2,80}}+)=(?:{_QUOTED}|(?P<bare>{_VALUE}))"),
-    re.compile(rf"(?<!\S)(?P<name>--[\w.-]{{2,80}}+) (?:{_QUOTED}|(?P<bare>{_VALUE}))"),
-    re.compile(rf""""(?P<name>[\w.-]{{2,80}}+)\\?": ?(?:{_QUOTED}|(?P<bare>\d[\d.e+]*))"""),
+_ASSIGNED = re.compile(rf"{_QUOTED}|(?P<bare>{_VALUE}|(?<=\w=)\{{\w*+[^\w{{}} ][^{{}} ]{{0,200}}\}})")
+_NAMES_AND_VALUES = (
+    (re.compile(r"(?<![\w.-])([\w.-]{2,80}+)="), _ASSIGNED),
+    (re.compile(r"(?<!\S)(--[\w.-]{2,80}+) "), _ASSIGNED),
+    # A line of YAML, a map as Go prints it, and JSON or a map as Python prints it.
+    (re.compile(r"(?m)^ *+(?:- )?([\w.-]{2,80}+): +(?=\S+$)"), _ASSIGNED),
+    (re.compile(r"(?<=[ \[{])(\w{2,80}+):(?!//)"), _ASSIGNED),
+    (re.compile(r"""["']([\w.-]{2,80}+)\\?["']: ?"""), re.compile(rf"{_QUOTED}|(?P<bare>\d[\d.e+]*)")),
 )
 _NO_SECRET = {"true", "false", "none", "null", "yes", "no", "on", "off"}
 
@@ -121,14 +128,17 @@ def parts_of(secret: str) -> Iterator[str]:
 
 
 def _spans(text: str) -> Iterator[tuple[int, int]]:
-    for pattern in (_IN_A_URL, _IN_A_HEADER, *_NAMED):
+    values = [match for shape in (_IN_A_URL, _IN_A_DSN, _IN_A_HEADER) for match in shape.finditer(text)]
+    for names, value_of in _NAMES_AND_VALUES:
         position = 0
-        while match := pattern.search(text, position):
-            name, group = match.groupdict().get("name"), "bare" if match["bare"] else "quoted"
-            if (name is None or _names_a_secret(name)) and could_be_secret(match[group]):
-                yield match.span(group)
-            # A harmless value may hold another pair.
-            position = match.start(group)
+        while name := names.search(text, position):
+            position = name.end()
+            if _names_a_secret(name[1]) and (value := value_of.match(text, position)):
+                values.append(value)
+                position = value.end()
+    for value in values:
+        if could_be_secret(value[group := "bare" if value["bare"] else "quoted"]):
+            yield value.span(group)
 
 
 def _names_a_secret(name: str) -> bool:
@@ -136,5 +146,6 @@ def _names_a_secret(name: str) -> bool:
     return is_secret_setting(name) if is_setting else is_secret_field(name)
 
 
+@lru_cache(4096)
 def _words(name: str) -> str:
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+", "_", name).strip("_").lower()
