@@ -6,10 +6,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from wireproof_protos.coala.settings import Settings
-from wireproof_protos.plumbing.documents import read_document
+from wireproof_protos.plumbing.documents import dump_documents, read_document
 
 PLACEHOLDER = "{settings}"
 
@@ -51,4 +49,4 @@ def in_effect(tree: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def write_tree(path: Path, tree: Mapping[str, Any]) -> None:
-    path.write_text(yaml.safe_dump(dict(tree), sort_keys=False), encoding="utf-8")
+    path.write_text(dump_documents([dict(tree)]), encoding="utf-8")

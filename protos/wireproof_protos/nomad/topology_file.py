@@ -4,13 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import yaml
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from wireproof_protos.errors import InputError, suggestion
 from wireproof_protos.nomad.presets import PRESETS
 from wireproof_protos.nomad.topology import Core, Grade, Topology, format_ids, parse_ids
-from wireproof_protos.plumbing.documents import Document, read_document
+from wireproof_protos.plumbing.documents import Document, dump_documents, read_document
 
 SCHEMA = "wireproof.topology/1"
 
@@ -123,4 +122,4 @@ def topology_data(topology: Topology) -> dict[str, Any]:
 
 
 def topology_yaml(topology: Topology) -> str:
-    return yaml.safe_dump(topology_data(topology), sort_keys=False, default_flow_style=None, width=160)
+    return dump_documents([topology_data(topology)], compact=True)

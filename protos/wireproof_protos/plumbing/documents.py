@@ -113,9 +113,12 @@ def parse_documents(content: bytes, path: Path, *, kubernetes: bool = False) -> 
         raise _syntax_error(path, text, error) from None
 
 
-def dump_documents(documents: Sequence[Any]) -> str:
-    """YAML that reads back as the same data, here and in Kubernetes."""
-    return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
+def dump_documents(documents: Sequence[Any], *, compact: bool = False) -> str:
+    """YAML that reads back as the same data, here and in Kubernetes. `compact` puts the innermost parts in a line."""
+    style, width = (None, 160) if compact else (False, 100)
+    return yaml.dump_all(
+        documents, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=style, width=width
+    )
 
 
 def _as_yaml(text: str) -> str:
