@@ -214,7 +214,8 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
-    # A suite starts a reference many times, and a last search for garbage is a sixth of such a life.
+    # A suite starts a reference many times, and searches for garbage would take a third of such a life.
+    gc.set_threshold(20_000)
     atexit.register(gc.freeze)
     try:
         app(prog_name="wireproof")

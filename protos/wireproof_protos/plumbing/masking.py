@@ -6,6 +6,7 @@ import operator
 import re
 import sys
 import urllib.parse
+from functools import lru_cache
 from itertools import takewhile
 from typing import Any
 
@@ -28,6 +29,8 @@ class Masker:
     def __init__(self) -> None:
         self._spellings: set[str] = set()
         self._ordered: list[str] = []
+        # Messages repeat the same keys and short values thousands of times.
+        self._short_text = lru_cache(4096)(self._text)
 
     def hide(self, secret: bytes) -> None:
         """Masks this value from now on. A very short one would match ordinary words, and is not masked."""
@@ -42,8 +45,12 @@ class Masker:
         if not spellings <= self._spellings:
             self._spellings |= spellings
             self._ordered = sorted(self._spellings, key=lambda known: (-len(known), known))
+            self._short_text.cache_clear()
 
     def text(self, text: str, limit: int = MAX_TEXT) -> str:
+        return self._short_text(text, limit) if len(text) <= MAX_TEXT else self._text(text, limit)
+
+    def _text(self, text: str, limit: int) -> str:
         text = _PRIVATE_KEY.sub(REDACTED, text)
         for spelling in self._ordered:
             text = text.replace(spelling, REDACTED)
