@@ -6,7 +6,7 @@ from itertools import count
 from typing import Any
 
 import simpy
-from simpy.events import NORMAL
+from simpy.events import NORMAL, EventPriority
 
 Callback = Callable[..., object]
 Process = Generator[simpy.Event, Any, None]
@@ -15,6 +15,7 @@ _SEQUENCE_BITS = 44
 
 
 class _Call(simpy.Event):
+    time: float
     callback: Callback
     arguments: tuple[Any, ...]
 
@@ -22,13 +23,22 @@ class _Call(simpy.Event):
 class Clock(simpy.Environment):
     """At one instant processes run first, then callbacks by `order`, then as they were scheduled."""
 
+    now: float = 0
+    """A copy of simpy's property, which is too slow to be read several times for each event."""
+
     def __init__(self) -> None:
         super().__init__()
+        self._enqueue = super().schedule
         self._sequence = count(NORMAL + 1)
         # Only an event that has succeeded can be scheduled with a priority. Making one costs more than most callbacks.
         self._succeeded = _Call(self).succeed()
         self._spare: list[_Call] = []
         self._callbacks = [self._fire]
+
+    def schedule(self, event: simpy.Event, priority: EventPriority = NORMAL, delay: float = 0) -> None:
+        if delay:
+            event.callbacks.insert(0, self._read_time)
+        self._enqueue(event, priority, delay)
 
     def at(self, time: float, callback: Callback, *arguments: Any, order: int = 0) -> None:
         self.push(time, order, callback, arguments)
@@ -50,10 +60,16 @@ class Clock(simpy.Environment):
         if now + delay != time:
             # simpy adds the delay to the time, which can miss by the last digit. From past half the way it cannot.
             delay, callback, arguments = 0.75 * delay, self.push, (time, order, callback, arguments, rank)
+            time = now + delay
         call: Any = self._spare.pop() if self._spare else copy(self._succeeded)
-        call.callbacks, call.callback, call.arguments = self._callbacks, callback, arguments
-        self.schedule(call, rank, delay)
+        call.callbacks, call.time = self._callbacks, time
+        call.callback, call.arguments = callback, arguments
+        self._enqueue(call, rank, delay)
 
     def _fire(self, call: _Call) -> None:
+        self.now = call.time
         self._spare.append(call)
         call.callback(*call.arguments)
+
+    def _read_time(self, _: simpy.Event) -> None:
+        self.now = float(super().now)  # The trace would tell 60 from 60.0.

@@ -54,11 +54,12 @@ class Run:
         deadline = simulation.deadline = simulation.now + self._settle
         while True:
             left = deadline - simulation.now
-            if not any(True for world in worlds for _ in world.unconverged()):
-                is_over = left <= 0 or all(event.triggered for event in self.awaited)
-                if is_over and all(world.quiet_at() <= simulation.now for world in worlds):
+            is_quiet = all(world.quiet_at() <= simulation.now for world in worlds)
+            if left <= 0 or (is_quiet and all(event.triggered for event in self.awaited)):
+                if not any(True for world in worlds for _ in world.unconverged()):
+                    if is_quiet:
+                        return
+                elif left <= 0:
+                    self.unconverged = {name: list(world.unconverged()) for name, world in self.worlds.items()}
                     return
-            elif left <= 0:
-                self.unconverged = {name: list(world.unconverged()) for name, world in self.worlds.items()}
-                return
             yield simulation.timeout(left if 0 < left < CONVERGENCE_INTERVAL else CONVERGENCE_INTERVAL)

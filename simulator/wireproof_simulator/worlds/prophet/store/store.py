@@ -1,7 +1,6 @@
 """A store: one machine's disk, and what it tells Prophet of itself."""
 
 from functools import partial
-from itertools import count
 from typing import Protocol
 
 from pyroaring import BitMap64
@@ -12,7 +11,6 @@ from wireproof_protos.pb import prophet_rpcpb as rpcpb
 from wireproof_protos.prophet.bitmaps import decode_ids, encode_ids
 from wireproof_protos.prophet.calls import registration
 from wireproof_simulator.kernel.chance import chance
-from wireproof_simulator.kernel.clock import Process
 from wireproof_simulator.kernel.machines import Machine
 from wireproof_simulator.kernel.simulation import Simulation
 from wireproof_simulator.scenario.setup import labels_of
@@ -85,19 +83,16 @@ class Store:
 
     def _start(self) -> None:
         self.machine.spawn(self.uplink.connect())
-        self.machine.spawn(self._keep_in_touch())
+        self.machine.after(STORE_HEARTBEAT * chance(self.simulation.seed, self.machine.index, 2), self._tick, 1)
 
-    def _keep_in_touch(self) -> Process:
-        yield self.machine.wait(STORE_HEARTBEAT * chance(self.simulation.seed, self.machine.index, 2))
-        for number in count(1):
-            due = self.machine.wait(STORE_HEARTBEAT)
-            if (channel := self.uplink.channel) and self.uplink.rounds:
-                self._send_heartbeat(channel)
-                if number % HEARTBEATS_PER_STATE_CHECK == 0:
-                    self._check_states()
-            elif channel:
-                self._introduce()
-            yield due
+    def _tick(self, number: int) -> None:
+        self.machine.after(STORE_HEARTBEAT, self._tick, number + 1)
+        if (channel := self.uplink.channel) and self.uplink.rounds:
+            self._send_heartbeat(channel)
+            if number % HEARTBEATS_PER_STATE_CHECK == 0:
+                self._check_states()
+        elif channel:
+            self._introduce()
 
     def _introduce(self) -> None:
         if self.id:
