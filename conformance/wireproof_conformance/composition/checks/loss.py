@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from wireproof_conformance.composition.life.neighbours import Identity, identities
+from wireproof_conformance.composition.life.neighbours import CONNECTION_SECRET, Identity, identities
 from wireproof_conformance.composition.life.record import EXTERNAL_NAME, Chapter, Reconcile, Theme
 from wireproof_conformance.composition.session import CompositionSession
 from wireproof_conformance.engine import MUST, SHOULD, Unsupported, requirement
@@ -120,6 +120,10 @@ def test_resources_are_distinct(session: CompositionSession) -> None:
 
 def _expect_no_clash(session: CompositionSession, *, avoidable: bool) -> None:
     clashes = [each for each in session.clashes if each.avoidable is avoidable]
+    # Crossplane does not compose that Secret, so what comes of sharing it is up to the provider.
+    for each in (each for each in clashes if each.identity.kind == CONNECTION_SECRET):
+        session.run.note(f"{each.key} writes {each.identity}, and so would {each.other}.")
+    clashes = [each for each in clashes if each.identity.kind != CONNECTION_SECRET]
     if findings := [f"{each.key} has {each.identity}, and so does {each.other}" for each in clashes]:
         raise session.failure(session.end, "The names of the resources", "names that no other XR gets", findings)
 

@@ -72,7 +72,7 @@ def _why_never_ready(session: CompositionSession, end: Reconcile, key: str) -> s
     providers, body = session.life.providers, end.prepared[key]
     awaited = [read for read in providers.reads.of(key) if read.key == key or read.wanted is not None]
     if not providers.has_ready_condition(key, body) and (providers.is_known(key, body) or not awaited):
-        return f"{key} is a {body['kind']}, which never gets a Ready condition, and no step marks it ready"
+        return f"the {body['kind']} {key} never gets a Ready condition, and no step marks it ready"
     in_plain_sight = all(
         mapping(step.input, "inline") or text(step.input, "script") or text(step.input, "template")
         for step in session.scenario.steps

@@ -121,7 +121,7 @@ def _notes(pairing: Pairing) -> Iterator[str]:
     passed_over = {
         "No example gets these Compositions, so they were not checked": unused if repository.roots else [],
         "No Composition was found for the XRs in": [str(each.path) for each in pairing.uncomposed],
-        "These are templates for another tool, and were passed over": list(map(str, repository.templates)),
+        "These belong to a chart or a test tool, and were passed over": list(map(str, repository.templates)),
     }
     return (f"{why}: {some(list(dict.fromkeys(names)))}." for why, names in passed_over.items() if names)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 from wireproof_conformance.composition.inputs import selection
@@ -16,6 +17,8 @@ from wireproof_reference.crossplane.objects import dig, group_and_kind, text
 
 # What kuttl and Chainsaw compare with, what render printed, and what a function is given besides its XR.
 _NO_EXAMPLE = re.compile(r"(\d+-)?(assert|errors$|expected|golden|rendered|observed|required|extra-?resources)", re.I)
+_ASSERTION = re.compile(r"(\d+-)?assert.*|chainsaw-test")
+_BINDING = re.compile(r"\(.*\$\w+.*\)")
 
 
 class Repository:
@@ -36,7 +39,7 @@ class Repository:
         self.kinds = {kind for each in self.definitions for kind in kinds_defined(each.data)}
         self.kinds |= set(map(selection.composed_kind, self.compositions))
         self.templates: list[Path] = []
-        """Files with an XR that a test tool or Helm still has to fill in."""
+        """Files that a test tool or Helm still has to make whole."""
         self.examples = list(self._examples())
 
     @property
@@ -99,7 +102,8 @@ class Repository:
             _NO_EXAMPLE.match(part) for part in (within.stem, *within.parent.parts[-1:])
         ) and not self._is_folder_of_examples(path):
             return False
-        if any(isinstance(value, str) and re.fullmatch(r"\(.*\$\w+.*\)", value) for _, value in leaves(body)):
+        filled_in_later = any(isinstance(value, str) and _BINDING.fullmatch(value) for _, value in leaves(body))
+        if filled_in_later or path.parent in self._test_folders:
             self.templates.append(path)
             return False
         return path.resolve() not in self._patches
@@ -109,7 +113,12 @@ class Repository:
         beside = any(each.path.parent == path.parent for each in self.compositions)
         return beside and not _NO_EXAMPLE.match(path.stem)
 
-    @property
+    @cached_property
+    def _test_folders(self) -> set[Path]:
+        """The steps of a kuttl or Chainsaw test are patches and templates, which only that tool makes whole."""
+        return {file.path.parent for file in self.files if _ASSERTION.fullmatch(file.path.stem)} - set(self.roots)
+
+    @cached_property
     def _patches(self) -> set[Path]:
         """Kustomize's, which are only parts of an XR."""
         return {

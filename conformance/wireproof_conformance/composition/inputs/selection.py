@@ -10,6 +10,8 @@ from wireproof_reference.crossplane.apiserver.kinds import kind_in, kinds_define
 from wireproof_reference.crossplane.caller.openapi import with_defaults
 from wireproof_reference.crossplane.objects import group_and_kind, mapping, text
 
+_REMEDY = "Add the file that holds it, or leave the example out with --exclude."
+
 
 def definition_for(xr: Document, definitions: Sequence[Document]) -> Document | None:
     defining = (each for each in definitions if group_and_kind(xr.data) in kinds_defined(each.data))
@@ -38,12 +40,13 @@ def selected(xr: Document, xrd: Document | None, candidates: Sequence[Document])
     names = list(map(name_of, candidates))
     if name:
         if name not in names:
-            raise xr.error(["spec"], f"it gets the Composition {name}, which no file holds.{suggestion(name, names)}")
+            hint = suggestion(name, names) or f" {_REMEDY}"
+            raise xr.error(["spec"], f"it gets the Composition {name}, which no file holds.{hint}")
         return [candidates[names.index(name)]]
     fitting = [each for each in candidates if labels.items() <= mapping(each.data, "metadata", "labels").items()]
     if not fitting:
         wanted = ", ".join(f"{key}={value}" for key, value in labels.items())
-        raise xr.error(["spec"], f"no Composition has the labels {wanted}. For its kind there is {', '.join(names)}.")
+        raise xr.error(["spec"], f"no Composition has the labels {wanted}: not {', '.join(names)}. {_REMEDY}")
     # Examples for `crossplane render` each bring their own.
     return [each for each in fitting if each.path.parent == xr.path.parent] or fitting
 

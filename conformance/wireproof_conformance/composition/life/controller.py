@@ -11,7 +11,7 @@ from wireproof_conformance.composition.life.providers import Providers
 from wireproof_conformance.composition.life.record import XR, Reconcile, Resource, Takeover, World
 from wireproof_conformance.engine import Entry, Failed
 from wireproof_protos.pb import crossplane as pb
-from wireproof_protos.wellknown import Object, from_struct
+from wireproof_protos.wellknown import Object, Struct, from_struct
 from wireproof_reference.calls import Call, Failure, Reply
 from wireproof_reference.crossplane.apiserver.refusals import Ground, Refusal, leaves
 from wireproof_reference.crossplane.apiserver.schemas import violations
@@ -33,6 +33,7 @@ class Controller:
         self._api = scenario.api
         self._functions = functions
         self._providers = providers
+        self._bodies: dict[bytes, Object] = {}
         self.reconciles = 0
 
     def reconcile(self, world: World, occasion: str) -> Reconcile:
@@ -48,10 +49,10 @@ class Controller:
     def _run_pipeline(self, record: Reconcile) -> Outcome:
         scenario, world = self._scenario, record.before
         bodies = [resource.stored for resource in world.resources.values()]
-        observed = observe(referring_to(world.composite, bodies), bodies)
+        observed = observe(referring_to(world.composite, bodies), ())
         observed.composite.connection_details.update(world.details)
         for key, resource in world.resources.items():
-            observed.resources[key].connection_details.update(resource.details)
+            observed.resources[key].CopyFrom(resource.message)
         cluster = replace(scenario.cluster, objects=[o for o in scenario.cluster.objects if o is not world.missing])
         run = PipelineRun(scenario.steps, observed, cluster, context=scenario.context, seeds=world.seeds)
         entries: list[Entry] = []
@@ -72,7 +73,9 @@ class Controller:
             return Reply(message.id, answer.response)
 
         run_calls(run, call)
-        record.entries, record.failure = entries, run.outcome.failure
+        # Each step repeats the state of the one before it, so the last call says most.
+        record.entries = [*(replace(entry, body=None) for entry in entries[:-2]), *entries[-2:]]
+        record.failure = run.outcome.failure
         record.not_found = list(itertools.chain.from_iterable(not_found.values()))
         record.warnings = [each.message for each in run.outcome.events if each.severity == pb.SEVERITY_WARNING]
         if not record.failure:
@@ -82,8 +85,8 @@ class Controller:
     def _apply(self, record: Reconcile, desired: pb.State) -> Plan | str:
         """Returns the plan, or why the reconcile failed."""
         world = record.before
-        record.desired = {key: from_struct(each.resource) for key, each in sorted(desired.resources.items())}
-        record.desired |= {XR: from_struct(desired.composite.resource)}
+        record.desired = {key: self._decoded(desired.resources[key].resource) for key in sorted(desired.resources)}
+        record.desired |= {XR: self._decoded(desired.composite.resource)}
         record.details = dict(desired.composite.connection_details)
         try:
             planned = plan(world.composite, {key: each.stored for key, each in world.resources.items()}, desired)
@@ -116,6 +119,12 @@ class Controller:
         record.after, record.applied = replace(world, resources=resources), True
         ending = (refusal for key, refusal in refusals if key == XR or refusal.ends_the_reconcile)
         return next(map(str, ending), planned)
+
+    def _decoded(self, body: Struct) -> Object:
+        """A life has hundreds of reconciles that are much alike, and share their bodies."""
+        if (encoded := body.SerializeToString(deterministic=True)) not in self._bodies:
+            self._bodies[encoded] = from_struct(body)
+        return self._bodies[encoded]
 
     def _out_of_scope(self, world: World, planned: Plan) -> Iterator[tuple[str, Refusal]]:
         if text(world.composite, "metadata", "namespace"):

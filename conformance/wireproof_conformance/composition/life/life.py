@@ -10,7 +10,7 @@ from wireproof_conformance.composition.inputs.scenario import Scenario
 from wireproof_conformance.composition.life.controller import Controller
 from wireproof_conformance.composition.life.edits import allowed_edits
 from wireproof_conformance.composition.life.providers import Providers
-from wireproof_conformance.composition.life.record import Chapter, Reconcile, Theme, World
+from wireproof_conformance.composition.life.record import XR, Chapter, Reconcile, Theme, World
 from wireproof_conformance.engine import Run
 from wireproof_protos.wellknown import Object
 from wireproof_reference.crossplane.caller.statuses import TIME, Stage
@@ -198,8 +198,8 @@ class Life:
                 world, f"in reconcile {len(chapter.reconciles) + 1} when {chapter.title}"
             )
             chapter.reconciles.append(record)
-            if not main:
-                _forget_the_usual(record, self.creation.last)
+            if not main and _is_uneventful(record, self.creation.last):
+                record.entries = [replace(entry, body=None) for entry in record.entries]
             world = self._moved(record.after, pace(record.after))
             providers_acted = world is not record.after
             idle = 0 if record.after.resources.keys() - seen or providers_acted else idle + 1
@@ -236,11 +236,7 @@ def _new(composite: Object) -> World:
     return World(merged(composite, {"metadata": {"generation": 1, "resourceVersion": "1", "creationTimestamp": TIME}}))
 
 
-def _forget_the_usual(record: Reconcile, steady: Reconcile) -> None:
-    """A life has hundreds of reconciles that are much alike. They share their bodies, and few keep their messages."""
-    record.desired = {
-        k: steady.desired[k] if steady.desired.get(k) == body else body for k, body in record.desired.items()
-    }
-    differs = any(body is not steady.desired.get(key) for key, body in record.desired.items() if key)
-    if not (differs or record.failure or record.refusals or record.deleted or record.after.ready):
-        record.entries = [replace(entry, body=None) for entry in record.entries]
+def _is_uneventful(record: Reconcile, steady: Reconcile) -> bool:
+    """Its messages need not be kept."""
+    same = all(body is steady.desired.get(key) for key, body in record.desired.items() if key != XR)
+    return same and not (record.failure or record.refusals or record.deleted or record.after.ready)

@@ -1,8 +1,11 @@
 """Values for a status that only a provider could fill in. Each can be told from the user's own."""
 
+import random
 import re
+import string
 import zlib
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from wireproof_conformance.composition.life.reads import Read
@@ -26,7 +29,8 @@ class MadeUp:
     def text(self, key: str, field: str) -> str:
         word = f"{MARK}-{zlib.crc32(f'{key}/{field}'.encode()) % 0xFFFF:04x}"
         if re.search(r"^arn|Arn", field):
-            return f"arn:aws:{MARK}:us-east-1:123456789012:{MARK}/{word}"
+            global_ = re.search(r"(?i)role|policy|user", f"{key} {field}")
+            return f"arn:aws:{'iam:' if global_ else 'service:us-east-1'}:123456789012:resource/{word}"
         if re.search(r"^(url|issuer)$|Url$", field):
             return f"https://{word}.example.org"
         return ADDRESS if re.search(r"^ip$|Ip$|IP$|[iI]pAddress$", field) else word
@@ -49,16 +53,16 @@ class MadeUp:
 
     def with_reads(self, key: str, status: Object, reads: Sequence[Read], schema: Object | None) -> Object:
         """Adds what is read and missing, unless the schema shows that no provider would write it."""
-        for read in sorted(reads, key=lambda read: (-len(read.keys), read.wanted is None)):
+        for read in sorted(reads, key=lambda read: (-len(read.keys), not isinstance(read.wanted, re.Pattern))):
             described = _described(schema, read.keys)
             if read.keys[0] != "conditions" and described is not None:
                 value = read.wanted
-                if value is None:
-                    value = (
-                        self.from_schema(key, described, read.keys)
-                        if "type" in described
-                        else self._guess(key, read.keys)
-                    )
+                if isinstance(value, re.Pattern):
+                    value = self._matching(key, value) if described.get("type", "string") == "string" else None
+                if value is None and "type" in described:
+                    value = self.from_schema(key, described, read.keys)
+                elif value is None:
+                    value = self._guess(key, read.keys)
                 status = _put(status, read.keys, value, replace=read.wanted is not None)
         return status
 
@@ -71,6 +75,19 @@ class MadeUp:
             refusal.ground is Ground.RULE or not isinstance(refusal.value, dict | list)
         )
 
+    def _matching(self, key: str, pattern: re.Pattern[str]) -> str | None:
+        word = self.text(key, pattern.pattern[-1:])
+        usual = (
+            word,
+            str(NUMBER),
+            f"arn:aws:iam::123456789012:role/{word}",
+            self.text(key, "arn"),
+            self.text(key, "url"),
+        )
+        if not (found := next(filter(pattern.search, usual), None)) and (least := _least_match(pattern)) is not None:
+            found = next(filter(pattern.search, (least + word, least)))
+        return found
+
     def _guess(self, key: str, keys: Keys) -> Any:
         field = next(each for each in reversed(keys) if isinstance(each, str))
         if keys[-1] in ("atProvider", "manifest", "status"):
@@ -79,6 +96,17 @@ class MadeUp:
         value: Any = NUMBER if numeric else self.text(key, field)
         self._guessed.add(str(value))
         return [value] if keys[-1] == field and re.search(r"Ids$|Arns$", field) else value
+
+
+@cache
+def _least_match(pattern: re.Pattern[str]) -> str | None:
+    from hypothesis import errors, find, settings, strategies
+
+    try:
+        texts = strategies.from_regex(pattern, fullmatch=True, alphabet=string.printable)
+        return find(texts, bool, settings=settings(database=None, max_examples=20), random=random.Random(0))
+    except errors.HypothesisException:
+        return None
 
 
 def is_made_up(value: str) -> bool:

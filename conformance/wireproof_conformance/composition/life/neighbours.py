@@ -15,6 +15,7 @@ from wireproof_reference.crossplane.apiserver.server import ApiServer
 from wireproof_reference.crossplane.objects import group_and_kind, mapping, text
 
 _NAMES_SOMETHING = re.compile(r"id|name|.*(Id|ID|Name|[pP]refix|[sS]uffix)")
+CONNECTION_SECRET = "connection Secret"
 
 
 @dataclass(frozen=True, order=True)
@@ -46,7 +47,7 @@ def identities(record: Reconcile, api: ApiServer) -> Iterator[tuple[str, Identit
         yield key, Identity(kind, namespace, text(body, "metadata", "name"), group)
         secret = mapping(body, "spec", "writeConnectionSecretToRef")
         if name := text(secret, "name"):
-            yield key, Identity("connection Secret", text(secret, "namespace") or namespace, name, "")
+            yield key, Identity(CONNECTION_SECRET, text(secret, "namespace") or namespace, name, "")
 
 
 class Neighbourhood:

@@ -3,6 +3,7 @@
 Templates are searched as text, so this finds the usual spellings and not every one.
 """
 
+import contextlib
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -29,7 +30,7 @@ class Read:
     keys: Keys
     """Within its status."""
     wanted: Any = None
-    """The value that the pipeline waits for."""
+    """The value that the pipeline waits for, or a pattern that it has to match."""
 
 
 class Reads:
@@ -115,6 +116,11 @@ def _input_of(transforms: list[Object]) -> Any:
     """A value that the first transform takes, if not any text will do."""
     first = transforms[0] if transforms else {}
     literals = (each["literal"] for each in _items(mapping(first, "match"), "patterns") if "literal" in each)
+    if pattern := text(first, "string", "regexp", "match"):
+        with contextlib.suppress(re.error):
+            return re.compile(pattern)
+    if text(first, "convert", "toType") in ("int", "int64", "float64"):
+        return re.compile(r"^\d+$")
     return next(iter(mapping(first, "map")), None) or next(literals, None)
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cached_property
 
 from wireproof_conformance.engine import Entry
 from wireproof_protos.pb import crossplane as pb
-from wireproof_protos.wellknown import Object
+from wireproof_protos.wellknown import Object, to_struct
 from wireproof_reference.crossplane.apiserver.refusals import Refusal
 from wireproof_reference.crossplane.caller.pipeline import StepFailure
 from wireproof_reference.crossplane.caller.statuses import Stage
@@ -26,6 +27,10 @@ class Resource:
     inert: bool
     """Nothing ever writes its status."""
     details: Mapping[str, bytes]
+
+    @cached_property
+    def message(self) -> pb.Resource:
+        return pb.Resource(resource=to_struct(self.stored), connection_details=self.details)
 
 
 @dataclass(frozen=True)
