@@ -1,7 +1,7 @@
 """Reaches the pipeline's functions, and starts those that are not running."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from wireproof_conformance.composition.inputs.manifests import documents_in, name_of, of_kind
@@ -16,16 +16,21 @@ from wireproof_protos.address import Address
 from wireproof_protos.errors import InputError, suggestion
 from wireproof_reference.calls import Call
 from wireproof_reference.crossplane.caller import files
+from wireproof_reference.crossplane.caller.pipeline import Step
 from wireproof_reference.crossplane.objects import text
+
+REFERENCE = FunctionOptions(command=reference_command("crossplane"))
 
 
 class Functions:
-    def __init__(self, run: Run, options: CompositionOptions, names: Iterable[str]) -> None:
+    def __init__(self, run: Run, options: CompositionOptions, steps: Sequence[Step]) -> None:
         """Raises InputError for a function that nothing names a way to."""
         # A life has hundreds of calls, of which the checks show the few that matter.
         self._run = dataclasses.replace(run, transcript=Transcript())
         self._wait = options.wait
-        self.ways = {name: _way_to(name, options) for name in names}
+        self.ways = {
+            step.function: _way_to(step.function, options, _reference_can_play(step.function, steps)) for step in steps
+        }
         self._started: dict[str, CommandTarget] = {}
         self._clients: dict[str, FunctionClient] = {}
 
@@ -79,17 +84,24 @@ class Functions:
         return target.address
 
 
-def _way_to(name: str, options: CompositionOptions) -> FunctionOptions:
+def _reference_can_play(name: str, steps: Sequence[Step]) -> bool:
+    """It patches and transforms, renders its own templates, and with no input does what function-auto-ready does."""
+    marks_ready = "auto-ready" in name or "reference" in name
+    inputs = (step.input for step in steps if step.function == name)
+    return all(text(given, "kind") in ("Resources", "Template") if given else marks_ready for given in inputs)
+
+
+def _way_to(name: str, options: CompositionOptions, reference_fits: bool) -> FunctionOptions:
     """An exact name comes before a glob, and an option before a file."""
     given = list(_given(options))
     exact = (way for pattern, way in given if pattern == name)
     if way := next(exact, None) or next((way for pattern, way in given if fnmatchcase(name, pattern)), None):
         return way
+    if options.reference and reference_fits:
+        return REFERENCE
     for path in options.functions or ():
         if address := files.read_functions(path).get(name):
             return FunctionOptions(address=address)
-    if options.reference:
-        return FunctionOptions(command=reference_command("crossplane"))
     for function in of_kind(documents_in(options.functions or ()), "Function"):
         if name_of(function) == name and (package := text(function.data, "spec", "package")):
             return FunctionOptions(image=package)

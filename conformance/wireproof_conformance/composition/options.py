@@ -102,7 +102,9 @@ class CompositionOptions(CheckOptions):
     ] = None
     reference: Annotated[
         bool,
-        _function("--reference", None, "wireproof's own function stands in for those not given.", use=Use.REACH),
+        _function(
+            "--reference", None, "Our own function stands in for auto-ready and patch-and-transform.", use=Use.REACH
+        ),
     ] = False
     defect: Annotated[
         str | None, _function("--defect", "NAME", "With --reference: a shipped faulty example.", use=Use.REACH)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from wireproof_conformance.composition import expected
-from wireproof_conformance.composition.functions import Functions
+from wireproof_conformance.composition.functions import REFERENCE, Functions
 from wireproof_conformance.composition.inputs.scenario import load_scenario
 from wireproof_conformance.composition.life.controller import FunctionLost
 from wireproof_conformance.composition.life.life import Life
@@ -55,7 +55,7 @@ class CompositionSession(Session):
             raise InputError(f"--expect: there is no {options.expect}. Add --update-expected to write it.")
         elif options.expect:
             self.expected = expected.read_expected(options.expect)
-        self._functions = Functions(run, options, dict.fromkeys(step.function for step in self.scenario.steps))
+        self._functions = Functions(run, options, self.scenario.steps)
         self.life = Life(run, self.scenario, self._functions)
         self.failed_in_deletion: list[str] = []
         self._lost = False
@@ -75,7 +75,7 @@ class CompositionSession(Session):
             run.facts["status made up"] = some(made_up)
         if end.not_found:
             run.note(f"No given object fits the requirement {some(list(end.not_found))}. {RESOURCES_OPTION} adds some.")
-        if stood_in := [name for name, way in self._functions.ways.items() if "wireproof serve" in (way.command or "")]:
+        if stood_in := [name for name, way in self._functions.ways.items() if way is REFERENCE]:
             run.note(f"wireproof's own function stood in for {some(stood_in)}.")
         if never := self.never_reached():
             run.note(f"Named in the pipeline but never composed, and so not judged: {some(never, 20)}.")

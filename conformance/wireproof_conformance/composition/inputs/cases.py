@@ -26,6 +26,7 @@ from wireproof_conformance.engine.options.declaration import given_flags
 from wireproof_protos.crossplane import RESOURCE_NAME_ANNOTATION
 from wireproof_protos.errors import InputError
 from wireproof_protos.plumbing.documents import Document
+from wireproof_reference.crossplane.apiserver.kinds import CRD, XRD, kinds_defined
 from wireproof_reference.crossplane.apiserver.refusals import leaves
 from wireproof_reference.crossplane.objects import group_and_kind, text
 from wireproof_reports.summary import some
@@ -68,7 +69,7 @@ class Pairing:
 
     def _pairs(self, xr: Document) -> list[Pair]:
         options, repository = self._options, self.repository
-        xrd = selection.definition_for(xr, repository.definitions)
+        xrd = selection.definition_for(xr, repository.definitions_for(xr))
         if options.xrd and options.xr and not xrd:
             raise InputError(f"{options.xrd}: it does not define {xr.data['apiVersion']} {xr.data['kind']}.")
         if not (candidates := selection.compatible(xr, xrd, repository.compositions)):
@@ -172,8 +173,7 @@ def _options_of(pair: Pair, pairing: Pairing, options: CompositionOptions) -> Co
         or _paths(of_kind(named("credentials", "function-cred"), "Secret")),
         "connection_details": options.connection_details or _paths(of_kind(named("connection"), "Secret")),
         "neighbours": options.neighbours or _paths(each for each in neighbours if each.path != xr.path),
-        "functions": options.functions
-        or (None if options.reference else _paths(f for f in functions if name_of(f) in words)),
+        "functions": options.functions or _paths(f for f in functions if name_of(f) in words),
         "expect": options.expect and _expected(pair, pairing.pairs, options),
     }
     # What concerns the whole run is no part of a case.
@@ -200,10 +200,11 @@ def _has_schemas(folder: Path) -> bool:
 
 def _adds_to(path: Path, pair: Pair) -> bool:
     """Not a file that only repeats the XR's own definition."""
-    if (file := read(path)).holds_only_crds or not pair.xrd:
+    if (file := read(path)).holds_only_crds:
         return True
-    names = {name_of(each) for each in file.documents if each.data["kind"].endswith("ResourceDefinition")}
-    return path != pair.xrd.path and names != {name_of(pair.xrd)}
+    definitions = [*of_kind(file.documents, CRD), *of_kind(file.documents, XRD)]
+    others = any(group_and_kind(pair.xr.data) not in kinds_defined(each.data) for each in definitions)
+    return others and not (pair.xrd and path == pair.xrd.path)
 
 
 def _by_folder(paths: Sequence[Path]) -> list[Path] | None:

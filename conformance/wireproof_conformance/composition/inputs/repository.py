@@ -46,6 +46,15 @@ class Repository:
     def definition_files(self) -> list[File]:
         return [f for f in self.files if f.holds_only_crds or of_kind(f.documents, CRD) or of_kind(f.documents, XRD)]
 
+    def definitions_for(self, xr: Document) -> list[Document]:
+        """Folders that each hold an XR with its Composition are separate examples, which share no XRD."""
+        kind = group_and_kind(xr.data)
+        composing = {each.path.parent for each in self.compositions if selection.composed_kind(each) == kind}
+        separate = composing & {each.path.parent for each in self.examples}
+        if self._options.xrd or xr.path.parent not in separate:
+            return self.definitions
+        return [each for each in self.definitions if each.path.parent not in separate - set(xr.path.parents)]
+
     def broken(self) -> Iterator[tuple[Path, InputError]]:
         """The unreadable files that were meant to take part. A chart's templates are no YAML until Helm has run."""
         ours = {"Composition", XRD, *(kind for _, kind in self.kinds)}

@@ -191,6 +191,8 @@ class Life:
         main = chapter.theme is Theme.CREATION
         patience = RECONCILES_TO_SETTLE if main or self.creation.at_rest else 1
         world = self._moved(world, pace(world)) if providers_first else world
+        # What the XR's own conditions set off shows in the main chapters.
+        conditions_aside = not chapter.always_shown and "conditions" not in self.providers.reads.text.lower()
         seen, idle = set(world.resources), 0
         chapter.at_rest = False
         while idle < patience and len(chapter.reconciles) < MOST_RECONCILES and not chapter.at_rest:
@@ -204,7 +206,8 @@ class Life:
             providers_acted = world is not record.after
             idle = 0 if record.after.resources.keys() - seen or providers_acted else idle + 1
             seen |= record.after.resources.keys()
-            chapter.at_rest = not providers_acted and (not record.changed or bool(until and world.is_like(until)))
+            changed = record.changed and not (conditions_aside and record.changed_only_conditions)
+            chapter.at_rest = not providers_acted and (not changed or bool(until and world.is_like(until)))
             # New keys in every reconcile would go on for ever.
             if sum(bool(each.deleted and each.created) for each in chapter) >= patience:
                 break

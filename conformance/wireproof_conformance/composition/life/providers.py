@@ -90,6 +90,8 @@ class Providers:
         body.pop("status", None)
         metadata = body["metadata"]
         external = text(before and before.stored, "metadata", "annotations", EXTERNAL_NAME)
+        if before and text(before.applied, "metadata", "annotations", EXTERNAL_NAME):
+            external = ""  # It was Crossplane's to set, and so to remove.
         if dig(body, "spec", "forProvider") is not None and (external or settled):
             metadata["annotations"] = {EXTERNAL_NAME: external or self.made_up.text(key, "id")} | metadata[
                 "annotations"

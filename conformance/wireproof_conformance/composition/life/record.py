@@ -11,7 +11,7 @@ from wireproof_protos.wellknown import Object, to_struct
 from wireproof_reference.crossplane.apiserver.refusals import Refusal
 from wireproof_reference.crossplane.caller.pipeline import StepFailure
 from wireproof_reference.crossplane.caller.statuses import Stage
-from wireproof_reference.crossplane.objects import condition_status, conditions, mapping, text
+from wireproof_reference.crossplane.objects import condition_status, conditions, mapping, merged, text
 
 EXTERNAL_NAME = "crossplane.io/external-name"
 XR = ""
@@ -102,6 +102,11 @@ class Reconcile:
     @property
     def changed(self) -> bool:
         return self.before.written != self.after.written
+
+    @property
+    def changed_only_conditions(self) -> bool:
+        before, after = (merged(world.written, {"status": {"conditions": None}}) for world in (self.before, self.after))
+        return bool(before == after)
 
     @property
     def created(self) -> list[str]:
