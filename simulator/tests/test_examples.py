@@ -72,6 +72,16 @@ def test_an_outside_fault_hits_a_built_in_world_alike_in_both_modes(installed):
     assert simulator.simulate(setup, exact=True).trace_hash == summary.trace_hash
 
 
+@pytest.mark.parametrize(
+    ("target", "problem"), [("gossip:Teller", "be a WorldKind"), ("gone:WORLD", "cannot be loaded")]
+)
+def test_a_broken_entry_point_is_named(installed, target, problem):
+    (installed.parent / "examples-0.dist-info/entry_points.txt").write_text(f"[wireproof.worlds]\ngossip = {target}\n")
+
+    with pytest.raises(InputError, match=f"gossip = {target} in wireproof.worlds .*{problem}"):
+        simulate(installed)
+
+
 def test_installing_a_fault_changes_no_chaos_that_does_not_name_it(installed):
     assert "flap" not in {fault.kind.name for fault in load_scenario("chaos").faults_for(1)}
 

@@ -262,10 +262,10 @@ def test_a_mistake_in_an_inventory_is_named_with_its_place(inventory, old, new, 
 
 
 def test_a_row_may_begin_with_a_rack_that_is_named_by_a_hash(inventory):
-    setup = inventory("Rack,Host,Zone,RAM (GB)\n#1,a,z,64\n#2,b,z,64\n#2,c,z,64\n")
+    setup = inventory("Rack,Host,Zone,RAM (GB),Size\n#1,a,z,64,2U\n#2,b,z,64,1U\n#2,c,z,64\n")
 
     assert [site.rack_name for site in setup.sites] == ["#1", "#2", "#2"]
-    assert setup.notes == ["m.csv: read the columns rack, name (from 'Host'), zone; ignored 'RAM (GB)'."]
+    assert setup.notes == ["m.csv: read the columns rack, name (from 'Host'), zone; ignored 'RAM (GB)', 'Size'."]
 
 
 def test_a_point_may_mark_thousands_where_commas_separate_nothing(inventory):

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
-from importlib.metadata import entry_points
 from math import inf
 from typing import Annotated, Any
 
@@ -11,6 +10,7 @@ from pydantic import BeforeValidator, Field
 
 from wireproof_simulator import units
 from wireproof_simulator.faults.kind import Condition, FaultKind
+from wireproof_simulator.plugins import installed
 
 ENTRY_POINT_GROUP = "wireproof.faults"
 
@@ -94,4 +94,9 @@ BUILT_IN: Sequence[type[FaultKind]] = (Crash, Partition, Pause, DiskFull, Slow, 
 
 @cache
 def fault_kinds() -> Mapping[str, type[FaultKind]]:
-    return {kind.name: kind for kind in (*BUILT_IN, *(each.load() for each in entry_points(group=ENTRY_POINT_GROUP)))}
+    ours = {kind.name: kind for kind in BUILT_IN}
+
+    def fits(kind: Any) -> bool:
+        return isinstance(kind, type) and issubclass(kind, FaultKind) and kind.name not in ours
+
+    return ours | {kind.name: kind for kind in installed(ENTRY_POINT_GROUP, fits, "a FaultKind").values()}

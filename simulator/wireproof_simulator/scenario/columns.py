@@ -29,11 +29,13 @@ class Column(NamedTuple):
     unit: str
     meaning: str = ""
     """One of COLUMNS, or `free`, or nothing for a column that is ignored."""
+    amount: str = ""
+    """The first of its cells that holds a size, a share or a number."""
 
 
-def columns_of(cells: Sequence[str]) -> list[Column]:
+def columns_of(cells: Sequence[str], rows: Sequence[Sequence[str]] = ()) -> list[Column]:
     """A heading that is one of our own names wins over one that only means the same."""
-    columns = [_column(cell) for cell in cells]
+    columns = [_column(cell, [row[n] for row in rows if any(row[n : n + 1])]) for n, cell in enumerate(cells)]
     exact = {column.words for column in columns if column.words == column.meaning}
     if any(column.meaning == "used" for column in columns):
         exact.add("free")
@@ -43,18 +45,21 @@ def columns_of(cells: Sequence[str]) -> list[Column]:
     return [each._replace(meaning="") if drop else each for each, drop in zip(columns, is_outranked, strict=True)]
 
 
-def _column(heading: str) -> Column:
+def _column(heading: str, cells: Sequence[str]) -> Column:
     text = re.sub(r"\b(percent(age)?|pct)\b", "%", heading.casefold().replace("_", " "))
     tokens = re.findall(r"[^\W_]+|%", text)
     unit = next((token for token in tokens if re.fullmatch(_UNIT, token)), "")
     words = " ".join(token for token in tokens if token != unit).removesuffix(" in")
     meanings = (name for name, pattern in _SYNONYMS.items() if re.fullmatch(pattern, words))
     meaning = words if words in COLUMNS else next(meanings, "")
+    amount = next((cell for cell in cells if re.fullmatch(rf"\d[\d.,\s]*({_UNIT})?", cell.casefold())), "")
+    if meaning in ("disk", "used", "free") and words not in COLUMNS and cells and not amount:
+        meaning = ""  # Such as a Size of 2U, or a Storage of ssd.
     # As in the output of df on BSD.
-    return Column(heading, words, unit, "used" if meaning == "disk" and unit == "%" else meaning)
+    return Column(heading, words, unit, "used" if meaning == "disk" and unit == "%" else meaning, amount)
 
 
-def check_header(place: str, columns: Sequence[Column], first_row: Sequence[str]) -> None:
+def check_header(place: str, columns: Sequence[Column]) -> None:
     """Other columns are ignored, unless one may well be a column that is missing."""
     meanings = [column.meaning for column in columns]
     missing = [name for name in COLUMNS if name not in meanings and not (name == "used" and "free" in meanings)]
@@ -66,18 +71,17 @@ def check_header(place: str, columns: Sequence[Column], first_row: Sequence[str]
         if not column.meaning:
             if hint := suggestion(column.words, missing):
                 raise InputError(f"{place}: unknown column {shown}.{hint}")
-            if (name := _may_be(column, "".join(first_row[position : position + 1]))) in missing:
+            if (name := _may_be(column)) in missing:
                 remedy = f"If it is, call it {name}. If not, add an empty column {name}."
                 raise InputError(f"{place}: the column {shown} may be what we call {name}. {remedy}")
     if lacking := [name for name in missing if name in REQUIRED]:
         raise InputError(f"{place}: the header lacks {' and '.join(lacking)}. It needs {', '.join(REQUIRED)}.")
 
 
-def _may_be(column: Column, cell: str) -> str:
-    match = re.fullmatch(rf"[\d.,]+\s*({_UNIT})?", cell.casefold())
-    if not match or _OTHER_RESOURCES.intersection(column.words.split()):
+def _may_be(column: Column) -> str:
+    if not column.amount or _OTHER_RESOURCES.intersection(column.words.split()):
         return ""
-    unit = match[1] or column.unit
+    unit = re.sub(r"[\d.,\s]", "", column.amount) or column.unit
     if unit == "%" or re.search(r"\b(used|usage|free|occupied|full)\b", column.words):
         return "used"
     return "disk" if unit or re.search(r"\b(capacity|size)\b", column.words) else ""

@@ -98,7 +98,8 @@ def _find_header(path: Path, text: str) -> tuple[list[Column], list[tuple[int, l
             header = columns_of(cells)
             if len({column.meaning for column in header} & set(COLUMNS)) >= 2:
                 machines = [row for row in rows if _is_machine(f"{path}:{row[0]}", row[1], header)]
-                check_header(f"{path}:{line}", header, machines[0][1] if machines else [])
+                header = columns_of(cells, [row for _, row in machines])
+                check_header(f"{path}:{line}", header)
                 return header, machines, separator
     raise InputError(f"{path}:1: found no header. The first row should be {','.join(COLUMNS)}.")
 

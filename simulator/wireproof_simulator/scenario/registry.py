@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, Generic
 
@@ -11,6 +10,7 @@ from wireproof_protos.errors import InputError
 from wireproof_reference.defects import Defect, Defects
 from wireproof_simulator.kernel.machines import Site
 from wireproof_simulator.kernel.world import World
+from wireproof_simulator.plugins import installed
 from wireproof_simulator.scenario.context import Context
 from wireproof_simulator.scenario.datacenter import Datacenter
 from wireproof_simulator.sections import Model
@@ -45,7 +45,7 @@ class WorldKind(Generic[Model]):
 @cache
 def world_kinds() -> Mapping[str, WorldKind[Any]]:
     """By rank."""
-    found = {each.name: each.load() for each in entry_points(group=ENTRY_POINT_GROUP)}
+    found = installed(ENTRY_POINT_GROUP, lambda each: isinstance(each, WorldKind), "a WorldKind")
     if not found:
         raise InputError("the simulator finds no world. Install wireproof again, so that its entry points are known.")
     return dict(sorted(found.items(), key=lambda item: (item[1].rank, item[0])))

@@ -55,7 +55,7 @@ def _count_shards(prophet: Prophet, placements: list[Seats], context: Context) -
     if not (used := sum(site.used or 0 for site in sites)):
         return shards
     if not (placements or "shards" in prophet.model_fields_set):
-        shards = max(1, round(data_within_used(sites, rules) / prophet.shard_size))
+        shards = max(1, round(data_within_used(sites, rules)) // prophet.shard_size)
         if shards > MAX_SHARDS:
             problem = f"what the inventory gives as used makes {shards:,} shards, and the limit is {MAX_SHARDS:,}."
             raise context.error(["prophet"], f"{problem} Give `shards`, or a larger shard_size and shard_capacity.")
