@@ -103,6 +103,8 @@ def test_no_value_is_missing(session: CompositionSession) -> None:
 )
 def test_scopes_fit(session: CompositionSession) -> None:
     _expect_accepted(session, "What is composed")
+    if session.scenario.may_be_namespaced:
+        raise NotRun("Only the XRD tells whether the XR is namespaced.", option="--xrd")
     api = session.scenario.api
     unknown = {body["kind"] for body in session.end.prepared.values() if api.kind_of(body).namespaced is None}
     if unknown:

@@ -25,7 +25,7 @@ def test_an_update_leaves_nothing_behind(session: CompositionSession) -> None:
     for record in session.reconciles(*_UPDATES):
         before = record.before.resources
         if left := [
-            f"{k} turns from a {before[k].applied['kind']} into a {record.prepared[k]['kind']}" for k in record.orphaned
+            f"{k} turns from {before[k].applied['kind']} into {record.prepared[k]['kind']}" for k in record.orphaned
         ]:
             raise session.failure(record, "The existing resources", "a new key for a new kind", left)
 

@@ -3,7 +3,7 @@
 from wireproof_conformance.composition.session import CompositionSession
 from wireproof_conformance.engine import MUST, SHOULD, NotRun, Unsupported, requirement
 from wireproof_reference.crossplane.caller.composites import is_modern
-from wireproof_reference.crossplane.objects import dig, mapping, text
+from wireproof_reference.crossplane.objects import dig, mapping
 from wireproof_reports.summary import some
 
 _SECRET = "writeConnectionSecretToRef"
@@ -29,7 +29,7 @@ def test_details_reach_a_secret(session: CompositionSession) -> None:
     if is_modern(composite):
         secrets = [body for body in end.prepared.values() if body["kind"] == "Secret"]
         lost = details - {key for body in secrets for member in ("data", "stringData") for key in mapping(body, member)}
-        if lost and not (scenario.definition or text(composite, "metadata", "namespace")):
+        if lost and scenario.may_be_namespaced:
             raise NotRun("Only the XRD tells whether the XR is a legacy one, which has a Secret.", option="--xrd")
         problem = f"{some(sorted(lost))}: only a legacy XR has a Secret of its own. Compose one" if lost else ""
     elif dig(scenario.example, "spec", _SECRET) and not dig(composite, "spec", _SECRET):

@@ -23,7 +23,7 @@ def _losses(record: Reconcile, chapter: Chapter) -> Iterator[str]:
             heirs = [new for new in record.created if after[new].applied["kind"] == before[key].applied["kind"]]
             yield f"the {before[key].applied['kind']} {key} is deleted" + (f", and {heirs[0]} created" if heirs else "")
     for key in record.orphaned:
-        yield f"the {before[key].applied['kind']} {key} is left behind for a {record.prepared[key]['kind']}"
+        yield f"the {before[key].applied['kind']} {key} is left behind for the new {record.prepared[key]['kind']}"
     for key in sorted(before.keys() & after.keys() - {*record.orphaned, *chapter.exempt}):
         old = text(before[key].applied, "metadata", "annotations", EXTERNAL_NAME)
         if old and old != (new := text(after[key].applied, "metadata", "annotations", EXTERNAL_NAME)):
@@ -48,7 +48,7 @@ def test_no_step_replaces_a_resource(session: CompositionSession) -> None:
     for record in session.reconciles(Theme.CREATION, Theme.GIVEN_UPDATE):
         findings = [
             f"step {each.second_step} "
-            + (f"puts a {_named(each.second)} in the place of" if each.second else "drops")
+            + (f"puts the {_named(each.second)} in the place of" if each.second else "drops")
             + f" the {_named(each.first)} that step {each.first_step} keeps under {each.key}"
             for each in record.takeovers
         ]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from wireproof_conformance.composition.inputs.cases import Pair, Pairing
 from wireproof_conformance.composition.inputs.manifests import Definitions, documents_in, name_of, of_kind, read
@@ -42,6 +43,12 @@ class Scenario:
     @property
     def is_claim(self) -> bool:
         return text(self.example, "kind") != text(self.composition, "spec", "compositeTypeRef", "kind")
+
+    @cached_property
+    def may_be_namespaced(self) -> bool:
+        """Without its XRD, nothing says whether an XR that names no namespace would get kubectl's."""
+        unplaced = not (self.definition or text(self.example, "metadata", "namespace"))
+        return unplaced and composites.is_modern(self.composite_for(self.example))
 
     def refusals(self, example: Object, old: Object | None = None) -> list[Refusal]:
         return self.api.refusals(example, old and self.api.stored(old))

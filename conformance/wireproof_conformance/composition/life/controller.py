@@ -132,7 +132,9 @@ class Controller:
                 if self._api.kind_of(body).namespaced is False:
                     yield (
                         key,
-                        Refusal(Ground.SCOPE, (), f"a {body['kind']} is cluster-scoped, and the XR is namespaced"),
+                        Refusal(
+                            Ground.SCOPE, (), f"the kind {body['kind']} is cluster-scoped, and the XR is namespaced"
+                        ),
                     )
 
     def _status_refusals(self, composite: Object, desired: Object) -> list[Refusal]:
@@ -148,6 +150,8 @@ class Controller:
         return self._inexcusable(found)
 
     def _inexcusable(self, refusals: list[Refusal]) -> list[Refusal]:
+        if self._scenario.may_be_namespaced:
+            refusals = [each for each in refusals if each.ground is not Ground.SCOPE]
         return [each for each in refusals if not self._providers.made_up.excuses(each)]
 
     def _write_status(self, record: Reconcile, outcome: Outcome, result: Plan | str) -> None:

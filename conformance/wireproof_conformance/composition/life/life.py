@@ -1,6 +1,5 @@
 """The chapters of an XR's life. Each is played when a check first asks for it."""
 
-import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
@@ -130,23 +129,19 @@ class Life:
         bare = {name: value for name, value in steady.composite.items() if name != "status"}
         restored = replace(self._moved(steady, self._all(Stage.CREATED)), composite=bare)
         yield self._setback(Theme.INPUT_MISSING, "all lose their status", restored)
-        for body, by_name in self._required_objects():
-            name = text(body, "metadata", "name")
-            # A pipeline that makes one resource for each object that it finds has to drop that one.
-            its_own = [] if by_name else [k for k, each in steady.resources.items() if name in f"{k} {each.applied}"]
-            chapter = Chapter(Theme.INPUT_MISSING, f"the {body['kind']} {name} is missing for a while", exempt=its_own)
-            yield self._play(chapter, replace(steady, missing=body), _stand_still)
+        for body in self._required_objects():
+            title = f"the {body['kind']} {text(body, 'metadata', 'name')} is missing for a while"
+            yield self._play(Chapter(Theme.INPUT_MISSING, title), replace(steady, missing=body), _stand_still)
 
-    def _required_objects(self) -> Iterator[tuple[Object, bool]]:
-        """Each with whether it is asked for by name."""
+    def _required_objects(self) -> Sequence[Object]:
+        """Not those found by their labels, as a pipeline may well compose one resource for each."""
+        cluster = self._scenario.cluster
         asked = (*self.steady.seeds.values(), *(step.requirements for step in self._scenario.steps))
-        found: dict[int, tuple[Object, bool]] = {}
-        for selector in itertools.chain.from_iterable(
-            (*a.resources.values(), *a.extra_resources.values()) for a in asked
-        ):
-            for body in self._scenario.cluster.matching(selector):
-                found[id(body)] = body, selector.HasField("match_name") or found.get(id(body), (body, False))[1]
-        return iter(self._some(sorted(found.values(), key=str), MOST_SINGLED_OUT, "required resources were taken away"))
+        selectors = [each for a in asked for each in (*a.resources.values(), *a.extra_resources.values())]
+        single = (each for each in selectors if each.HasField("match_name") or each.kind == "EnvironmentConfig")
+        found = [body for selector in single for body in cluster.matching(selector)]
+        objects = [body for body in cluster.objects if body in found]
+        return self._some(objects, MOST_SINGLED_OUT, "required resources were taken away")
 
     def _deletions_by_hand(self) -> Iterator[Chapter]:
         resources = self.steady.resources

@@ -42,7 +42,7 @@ class ApiServer:
         """`old` is the object as it is stored, if it exists."""
         kind, found = self.kind_of(body), list(metadata_refusals(body))
         if kind.namespaced and not text(body, "metadata", "namespace"):
-            found.append(Refusal(Ground.SCOPE, ("metadata",), f"a {body['kind']} needs a namespace"))
+            found.append(Refusal(Ground.SCOPE, ("metadata",), f"the kind {body['kind']} needs a namespace"))
         if kind.schema is None:
             unserved = f"{body['apiVersion']} is not served. Its definition has {', '.join(kind.served)}"
             return [*found, Refusal(Ground.UNDECLARED, ("apiVersion",), unserved)] if kind.served else found
