@@ -1,7 +1,7 @@
 """The user's own expectations: reading them, comparing by subset, and writing them."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from wireproof_reference.crossplane.objects import conditions, mapping, merged, 
 ANY = "(any)"
 """Stands for a value that has to be there, such as a secret."""
 _ABSENT = object()
+_NEVER_EXPECTED = ("", "Composition", "CompositeResourceDefinition", "CustomResourceDefinition", "Function")
 # What `crossplane render` prints, and another run or a cluster has otherwise.
 _OF_ONE_RUN = ("resourceRefs", "lastTransitionTime", "observedGeneration")
 
@@ -97,14 +98,17 @@ def _shown(value: Any) -> str:
     return "absent" if value is _ABSENT else json.dumps(value, ensure_ascii=False)
 
 
-def require_replaceable(path: Path, inputs: list[Path]) -> None:
+def require_replaceable(path: Path, inputs: Iterable[Path], example: Object) -> None:
     """Only expectations are overwritten."""
+
+    def is_something_else(body: Any) -> bool:
+        an_example = text(body, "kind") == example["kind"] and "status" not in body and not _key_of(body)
+        return an_example or (text(body, "kind") in _NEVER_EXPECTED and not _key_of(body))
+
     if path.exists():
-        kinds = {text(each.data, "kind") for each in read_documents(path, kubernetes=True)}
-        if "" in kinds or kinds & {"Composition", "CompositeResourceDefinition"} or any(map(path.samefile, inputs)):
-            raise InputError(
-                f"--update-expected would overwrite {path}, which holds something else. Name another file."
-            )
+        bodies = [each.data for each in read_documents(path, kubernetes=True)]
+        if any(map(is_something_else, bodies)) or any(map(path.samefile, inputs)):
+            raise InputError(f"--update-expected would overwrite {path}, which holds something else. Name another.")
 
 
 def write_expected(path: Path, end: Reconcile, masker: Masker) -> None:

@@ -1,6 +1,8 @@
 """One case: its files, its functions, and the life that the checks read."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
 from typing import TypeVar
 
 from wireproof_conformance.composition import expected
@@ -49,8 +51,8 @@ class CompositionSession(Session):
         self.scenario.hide_secrets(run.redactor)
         self.expected = None
         if options.expect and options.update_expected:
-            inputs = [file for path, files in input_files(options).items() if path != options.expect for file in files]
-            expected.require_replaceable(options.expect, inputs)
+            inputs = chain.from_iterable(input_files(replace(options, expect=None)).values())
+            expected.require_replaceable(options.expect, inputs, self.scenario.example)
         elif options.expect and not options.expect.exists():
             raise InputError(f"--expect: there is no {options.expect}. Add --update-expected to write it.")
         elif options.expect:
@@ -131,6 +133,15 @@ class CompositionSession(Session):
             return NotRun(f"On a made-up status, {record.refusals[0][1]}.", option=OBSERVED_OPTION)
         return None
 
+    def require_sight_of_statuses(self, record: Reconcile) -> None:
+        """A value that is left out may come from a status that neither a CRD nor the pipeline's text shows."""
+        providers, resources = self.life.providers, record.before.resources
+        blind = [key for key in self.made_up(record) if not providers.status_schema(resources[key].applied)]
+        if blind and providers.reads.hidden and all(each.is_about_an_absent_value for _, each in record.refusals):
+            key, refusal = record.refusals[0]
+            reason = f"{key or 'The XR'} is refused, perhaps for want of the real status of {some(blind)}: {refusal}."
+            raise NotRun(reason, option=OBSERVED_OPTION)
+
     def require_a_whole_life(self, *, accepted: bool = False) -> None:
         """A check that found nothing has not passed if the life ended early. With `accepted`, a refusal ends it too."""
         for end in self.ends:
@@ -139,13 +150,20 @@ class CompositionSession(Session):
             if end.failure:
                 raise blocked_by(RUNS)
             if end.refusals and (accepted or not end.applied):
+                self.require_sight_of_statuses(end)
                 raise blocked_by(requirement_for(*end.refusals[0]))
 
-    def failure(self, record: Reconcile, subject: str, expected: str, findings: Sequence[str]) -> Failed:
+    def failure(
+        self, record: Reconcile, subject: str, expected: str, findings: Sequence[str], consequence: str = ""
+    ) -> Failed:
         """Also marks the reconcile on the timeline."""
         record.failed.append(self.run.requirement_id)
         return Failed(
-            f"{subject}, {record.occasion}", expected=expected, received=listed(findings), exchange=record.entries
+            f"{subject}, {record.occasion}",
+            expected=expected,
+            received=listed(findings),
+            exchange=record.entries,
+            consequence=consequence,
         )
 
 

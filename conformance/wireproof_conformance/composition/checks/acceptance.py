@@ -1,29 +1,40 @@
 """What the API server would refuse or drop."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from wireproof_conformance.composition.checks.missing_values import MissingValues
 from wireproof_conformance.composition.life.record import XR, Reconcile, Theme
 from wireproof_conformance.composition.options import CRDS_OPTION
-from wireproof_conformance.composition.session import CompositionSession, requirement_for
+from wireproof_conformance.composition.session import CompositionSession, listed, requirement_for
 from wireproof_conformance.engine import MUST, SHOULD, NotRun, Unsupported, requirement
 from wireproof_protos.plumbing.validation import key_path
+from wireproof_protos.wellknown import Object
 from wireproof_reference.crossplane.apiserver.kinds import is_built_in
 from wireproof_reference.crossplane.apiserver.refusals import leaves
-from wireproof_reference.crossplane.objects import group_and_kind, text
+from wireproof_reference.crossplane.objects import group_and_kind, mapping, text
 from wireproof_reports.summary import some
 
 _ON_THE_WAY = (Theme.CREATION, Theme.ORDER, Theme.UNREADY, Theme.INPUT_MISSING)
+_PRUNED = "The API server stores the object without that field, and nothing says so."
 _STUCK = "The resource is not created or updated, and the XR stays at Synced=False."
 
 
 def _expect_accepted(session: CompositionSession, subject: str) -> None:
     for end in session.ends:
         own = [(key, each) for key, each in end.refusals if requirement_for(key, each) == session.run.requirement_id]
+        if own:
+            session.require_sight_of_statuses(end)
         if own and not session.excuse(end):
             findings = [f"{key}: {each}" if key and end.prepared else str(each) for key, each in own]
             raise session.failure(end, subject, "the API server to accept it", findings)
     session.require_a_whole_life()
+
+
+def _expect_kept(session: CompositionSession, subject: str, bodies: Mapping[str, Object]) -> None:
+    api = session.scenario.api
+    if lost := [f"{key or 'the XR'}: {key_path(each.keys)}" for key in bodies for each in api.dropped(bodies[key])]:
+        finding = f"{listed(lost)} is dropped, as the schema gives its object no properties"
+        raise session.failure(session.end, subject, "the API server to keep it", [finding], consequence=_PRUNED)
 
 
 def _require_schemas(session: CompositionSession) -> None:
@@ -44,6 +55,8 @@ def _require_schemas(session: CompositionSession) -> None:
 )
 def test_the_status_fits(session: CompositionSession) -> None:
     _expect_accepted(session, "The XR's status")
+    written = session.end.after.composite | {"status": mapping(session.end.desired[XR], "status")}
+    _expect_kept(session, "The XR's status", {XR: written})
     if session.scenario.definition is None:
         raise NotRun("There is no XRD for the XR.", option="--xrd")
 
@@ -53,6 +66,7 @@ def test_the_status_fits(session: CompositionSession) -> None:
 )
 def test_resources_fit(session: CompositionSession) -> None:
     _expect_accepted(session, "What is composed")
+    _expect_kept(session, "What is composed", session.end.prepared)
     _require_schemas(session)
 
 

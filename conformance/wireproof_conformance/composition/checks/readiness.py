@@ -73,11 +73,9 @@ def _why_never_ready(session: CompositionSession, end: Reconcile, key: str) -> s
     awaited = [read for read in providers.reads.of(key) if read.key == key or read.wanted is not None]
     if not providers.has_ready_condition(key, body) and (providers.is_known(key, body) or not awaited):
         return f"the {body['kind']} {key} never gets a Ready condition, and no step marks it ready"
-    in_plain_sight = all(
-        mapping(step.input, "inline") or text(step.input, "script") or text(step.input, "template")
-        for step in session.scenario.steps
-    )
-    return f"no step marks {key} ready" if in_plain_sight and "ready" not in providers.reads.text.lower() else ""
+    marks_some = "ready" in providers.reads.text.lower() or any(not step.input for step in session.scenario.steps)
+    patches = any(text(step.input, "kind") == "Resources" for step in session.scenario.steps)
+    return "" if providers.reads.hidden or marks_some or patches else f"no step marks {key} ready"
 
 
 @requirement(

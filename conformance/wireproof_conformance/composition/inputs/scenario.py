@@ -51,7 +51,7 @@ class Scenario:
         return unplaced and composites.is_modern(self.composite_for(self.example))
 
     def refusals(self, example: Object, old: Object | None = None) -> list[Refusal]:
-        return self.api.refusals(example, old and self.api.stored(old))
+        return self.api.refusals_of_kubectl(example, old and self.api.stored(old))
 
     def composite_for(self, example: Object, name: str = "") -> Object:
         """The XR that Crossplane reconciles. `name` is for that of a claim, which gets one of its own."""
@@ -114,7 +114,7 @@ def _as_applied(body: Object, api: ApiServer) -> Object:
 
 def _admitted(document: Document, api: ApiServer, old: Object | None = None) -> Object:
     body = _as_applied(files.sendable(document.error, document.data), api)
-    if refusals := api.refusals(body, old and api.stored(old)):
+    if refusals := api.refusals_of_kubectl(body, old and api.stored(old)):
         listed = " ".join(re.sub(r"(?<![.?])$", ".", str(each)) for each in refusals[:_MOST_REFUSALS_SHOWN])
         place = str(document.error(refusals[0].keys, "")).partition(": ")[0]
         raise InputError(f"{place}: the API server would refuse this {body['kind']}. {listed}")

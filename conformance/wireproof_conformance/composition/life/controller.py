@@ -141,12 +141,15 @@ class Controller:
         """The whole desired XR has to fit the schema's fields and types, though only its status is kept."""
         if (schema := self._api.kind_of(composite).schema) is None:
             return []
-        sent = self._api.stored(desired | {member: composite[member] for member in ("apiVersion", "kind")})
+        sent = self._api.defaulted(desired | {member: composite[member] for member in ("apiVersion", "kind")})
         found = [each for each in violations(sent, schema) if each.ends_the_reconcile]
         if not found and (status := mapping(sent, "status")):
             whole = composite | {"status": status}
-            found = [each for each in violations(whole, schema) if each.keys[:1] == ("status",)]
-            found += [each for each in self._api.rules.broken(whole, composite, schema) if each.keys[:1] != ("spec",)]
+            found = [
+                e for e in violations(whole, schema) if e.keys[:1] == ("status",) and e.ground is not Ground.PRUNED
+            ]
+            broken = () if found else self._api.rules.broken(self._api.stored(whole), composite, schema)
+            found += [each for each in broken if each.keys[:1] != ("spec",)]
         return self._inexcusable(found)
 
     def _inexcusable(self, refusals: list[Refusal]) -> list[Refusal]:

@@ -100,11 +100,11 @@ class MadeUp:
 
 @cache
 def _least_match(pattern: re.Pattern[str]) -> str | None:
-    from hypothesis import errors, find, settings, strategies
+    from hypothesis import Phase, errors, find, settings, strategies
 
     try:
         texts = strategies.from_regex(pattern, fullmatch=True, alphabet=string.printable)
-        return find(texts, bool, settings=settings(database=None, max_examples=20), random=random.Random(0))
+        return find(texts, bool, settings=settings(database=None, phases=[Phase.generate]), random=random.Random(0))
     except errors.HypothesisException:
         return None
 

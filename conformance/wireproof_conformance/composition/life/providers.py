@@ -65,7 +65,7 @@ class Providers:
         (group, kind), schema = group_and_kind(body), self._scenario.api.kind_of(body).schema
         if (group, kind) in _OWN_SIGNS or mapping(self._scenario.observed.get(key), "status"):
             return False
-        without = schema is not None and not schema.get(PRESERVES) and not self._status_schema(body)
+        without = schema is not None and not schema.get(PRESERVES) and not self.status_schema(body)
         return without or is_built_in(group) or _SETTINGS.fullmatch(kind) is not None
 
     def has_ready_condition(self, key: str, body: Object) -> bool:
@@ -73,7 +73,7 @@ class Providers:
             return True
         if signs := _OWN_SIGNS.get(group_and_kind(body)):
             return "Ready" in signs[0]
-        schema = self._status_schema(body)
+        schema = self.status_schema(body)
         possible = not schema or schema.get(PRESERVES) or "conditions" in mapping(schema, "properties")
         return bool(possible) and not self.is_inert(key, body) and not _SETTINGS.fullmatch(body["kind"])
 
@@ -132,7 +132,7 @@ class Providers:
         """A ready sample is the whole truth. Any other status is made up from the CRD and from what is read."""
         if condition_status(self._scenario.observed.get(key, {}), "Ready") == "True":
             return {}
-        schema = self._status_schema(body)
+        schema = self.status_schema(body)
         status: Object = self.made_up.from_schema(key, schema) if schema else {}
         if isinstance(asked := dig(body, "spec", "forProvider"), dict):
             known = mapping(schema, "properties", "atProvider", "properties")
@@ -141,7 +141,7 @@ class Providers:
             status = merged(status, {"atProvider": echoed | ids})
         return self.made_up.with_reads(key, status, self.reads.of(key), schema or None)
 
-    def _status_schema(self, body: Object) -> Object:
+    def status_schema(self, body: Object) -> Object:
         return mapping(self._scenario.api.kind_of(body).schema, "properties", "status")
 
     def _details(self, key: str, body: Object) -> dict[str, bytes]:

@@ -14,7 +14,7 @@ from wireproof_reference.crossplane.apiserver.refusals import Keys, leaves
 from wireproof_reference.crossplane.caller.pipeline import Step
 from wireproof_reference.crossplane.objects import dig, mapping, text
 
-_PATH = r"\$?[\w.]*(?:\.\w[\w-]*|\[\d+\])*(?<!-)"
+_PATH = r"\$?\w*(?:\.\w[\w-]*|\[\d+\])*(?<!-)"
 _ARGUMENTS = r"""((?:\s+(?:"[^"\n]*"|\d+|\$\w+))+)"""
 _OF_THE_XR = re.compile(r"(composite\.resource|\b[od]?xr|\bself|\bcomposite)$", re.IGNORECASE)
 _NAMED = re.compile(
@@ -40,6 +40,10 @@ class Reads:
         """A resource, if known, and a key of its connection details."""
         self.named: list[str] = []
         """The keys of resources that are spelt out."""
+        self.hidden = not all(
+            _shows_its_code(step) or (not step.input and "auto-ready" in step.function) for step in steps
+        )
+        """Some function has its code elsewhere than in its input."""
         texts = []
         for given in (step.input or {} for step in steps):
             if given.get("kind") == "Resources":
@@ -105,6 +109,11 @@ class Reads:
         )
         if keys[:1] == ("status",) and keys[1:] and keys[1] != "conditions":
             self.status.append(Read(key, keys[1:], wanted))
+
+
+def _shows_its_code(step: Step) -> bool:
+    given = step.input or {}
+    return given.get("kind") == "Resources" or any(isinstance(v, str) and "\n" in v.strip() for _, v in leaves(given))
 
 
 def _items(holder: Any, member: str) -> list[Object]:

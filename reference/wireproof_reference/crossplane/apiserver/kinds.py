@@ -90,7 +90,6 @@ class Kind:
     namespaced: bool | None
     served: tuple[str, ...] = ()
     """The versions of its group that have it."""
-    has_status_subresource: bool = True
 
 
 def is_built_in(group: str) -> bool:
@@ -126,8 +125,7 @@ def kind_in(definition: Object, api_version: str, kind: str) -> Kind:
     schema = mapping(version, "schema", "openAPIV3Schema")
     if definition["kind"] == CRD:
         namespaced = text(definition, "spec", "scope") == "Namespaced"
-        subresource = dig(version, "subresources", "status") is not None
-        return Kind(version and (schema or _OBJECT), namespaced, tuple(served), subresource)
+        return Kind(version and (schema or _OBJECT), namespaced, tuple(served))
     is_claim = kind != text(definition, "spec", "names", "kind")
     legacy = scope_of(definition) == LEGACY
     own = _CLAIM_SPEC if is_claim else _LEGACY_SPEC if legacy else _MODERN_SPEC

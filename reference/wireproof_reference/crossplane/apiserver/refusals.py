@@ -12,6 +12,7 @@ Keys = tuple[str | int, ...]
 
 class Ground(Enum):
     UNDECLARED = "a field that the schema lacks"
+    PRUNED = "a field of an object whose schema has none, which a server-side apply drops without an error"
     TYPE = "a value of another type"
     VALUE = "a value that the schema rules out"
     RULE = "a CEL rule"
@@ -30,6 +31,10 @@ class Refusal:
     def ends_the_reconcile(self) -> bool:
         """A server-side apply answers these with another error than Invalid, the only one that Crossplane gets past."""
         return self.ground in (Ground.UNDECLARED, Ground.TYPE, Ground.SCOPE)
+
+    @property
+    def is_about_an_absent_value(self) -> bool:
+        return self.value in (None, "") and self.ground is Ground.VALUE
 
     def __str__(self) -> str:
         return ": ".join(filter(None, (key_path(self.keys), self.problem)))

@@ -13,7 +13,7 @@ import jsonschema
 from wireproof_protos.errors import suggestion
 from wireproof_protos.wellknown import Object
 from wireproof_reference.crossplane.apiserver.refusals import Ground, Keys, Refusal
-from wireproof_reference.crossplane.objects import mapping
+from wireproof_reference.crossplane.objects import mapping, text
 
 PRESERVES = "x-kubernetes-preserve-unknown-fields"
 _EMBEDDED = "x-kubernetes-embedded-resource"
@@ -51,7 +51,7 @@ def schema_of_member(schema: Object, key: str | int) -> Object | None:
 
 
 def without_nulls(value: Any, schema: Object) -> Any:
-    """The API server drops a null that the schema does not allow, rather than refusing it."""
+    """Outside a server-side apply, the API server drops a null that the schema does not allow."""
     if isinstance(value, list):
         return [without_nulls(item, mapping(schema, "items")) for item in value]
     if not isinstance(value, dict):
@@ -64,14 +64,34 @@ def without_nulls(value: Any, schema: Object) -> Any:
     }
 
 
+def pruned(value: Any, schema: Object) -> Any:
+    """Without the fields of objects whose schema has none."""
+    if isinstance(value, list):
+        return [pruned(item, mapping(schema, "items")) for item in value]
+    if not isinstance(value, dict) or not schema:
+        return value
+    members = {key: (item, schema_of_member(schema, key)) for key, item in value.items()}
+    keeps = schema.get(PRESERVES) or schema.get("properties")
+    return {
+        key: item if member is None or key == "metadata" else pruned(item, member)
+        for key, (item, member) in members.items()
+        if member is not None or keeps
+    }
+
+
 def violations(value: Any, schema: Object, keys: Keys = ()) -> Iterator[Refusal]:
     """Of an object that has its defaults. CEL rules and the object's own metadata are judged elsewhere."""
     if value is None and schema.get("nullable"):
         return
     if wanted := _other_type(value, schema):
-        yield Refusal(Ground.TYPE, keys, f"expected {wanted}, found {_described(value)}", value)
+        # The merge of an apply lets these through, and validation then refuses them.
+        merges = value is None or "integer or" in wanted or (wanted == "integer" and isinstance(value, float))
+        ground = Ground.VALUE if merges else Ground.TYPE
+        yield Refusal(ground, keys, f"expected {wanted}, found {_described(value)}", value)
         return
     yield from _broken_constraints(value, schema, keys)
+    if schema.get(_EMBEDDED) and not (text(value, "apiVersion") and text(value, "kind")):
+        yield Refusal(Ground.VALUE, keys, "it needs an apiVersion and a kind")
     if isinstance(value, list):
         yield from _duplicates(value, schema, keys)
     for key, item in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
@@ -84,7 +104,8 @@ def violations(value: Any, schema: Object, keys: Keys = ()) -> Iterator[Refusal]
             yield from violations(item, member, (*keys, key))
         elif isinstance(key, str) and not schema.get(PRESERVES):
             hint = suggestion(key, mapping(schema, "properties")).replace(" Did", ". Did")
-            yield Refusal(Ground.UNDECLARED, (*keys, key), f"the schema has no such field{hint}")
+            ground = Ground.UNDECLARED if schema.get("properties") else Ground.PRUNED
+            yield Refusal(ground, (*keys, key), f"the schema has no such field{hint}")
 
 
 def _other_type(value: Any, schema: Object) -> str:
