@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from docs.generate import with_current_tables
+from wireproof.commands.defects import suites_with_defects
 from wireproof.commands.saved import write_matrix
 from wireproof_conformance.engine.authoring.suite import load_suite
-from wireproof_reference.services import SERVICES
 
 ROOT = Path(__file__).parents[2]
 README = (ROOT / "README.md").read_text()
@@ -46,8 +46,8 @@ def test_ci_runs_the_test_command_of_the_readme():
 
 
 def test_the_readme_counts_the_requirements():
-    ids = {each.id for name in SERVICES for each in load_suite(name).requirements}
-    counts = [sum(id_.startswith(prefix) for id_ in ids) for prefix in ("XFN", "PRO", "NOM", "FL")]
+    ids = {each.id for name in suites_with_defects() for each in load_suite(name).requirements}
+    counts = [sum(id_.startswith(prefix) for id_ in ids) for prefix in ("XFN", "XCO", "PRO", "NOM", "FL")]
 
     assert list(map(int, re.findall(r"\) \| (\d+) \|", README))) == counts
 
@@ -55,7 +55,9 @@ def test_the_readme_counts_the_requirements():
 def test_every_suite_has_a_current_table_of_requirements():
     texts = {page.name: page.read_text() for page in PAGES}
 
-    assert sorted(re.findall(r"<!-- requirements of ([\w-]+) -->", "".join(texts.values()))) == sorted(SERVICES)
+    assert sorted(re.findall(r"<!-- requirements of ([\w-]+) -->", "".join(texts.values()))) == sorted(
+        suites_with_defects()
+    )
     stale = [name for name, text in texts.items() if with_current_tables(text) != text]
     assert stale == [], "run `python docs/generate.py`"
 

@@ -14,7 +14,7 @@ from wireproof_reference.crossplane.apiserver.refusals import leaves
 from wireproof_reference.crossplane.objects import group_and_kind, mapping, text
 from wireproof_reports.summary import some
 
-_ON_THE_WAY = (Theme.CREATION, Theme.ORDER, Theme.UNREADY, Theme.INPUT_MISSING)
+_ON_THE_WAY = (Theme.CREATION, Theme.ORDER, Theme.UNREADY)
 _PRUNED = "The API server stores the object without that field, and nothing says so."
 _STUCK = "The resource is not created or updated, and the XR stays at Synced=False."
 
@@ -103,7 +103,7 @@ def test_no_value_is_missing(session: CompositionSession) -> None:
     for end in session.ends:
         if found := missing.of(end, lasting=True):
             raise session.failure(end, "The output", "a value in every place", found)
-    for record in session.reconciles(*_ON_THE_WAY):
+    for record in session.reconciles(*_ON_THE_WAY, Theme.INPUT_MISSING):
         if found := missing.of(record, lasting=False):
             raise session.failure(record, "The output", "a value in every place", found)
     session.require_a_whole_life()
@@ -128,7 +128,7 @@ def test_scopes_fit(session: CompositionSession) -> None:
 @requirement(
     "XCO-API-007",
     SHOULD,
-    "Nothing is refused while a resource is unready or has no status.",
+    "Nothing is refused while the pipeline waits for a resource to turn ready.",
     consequence="Until the value arrives, the XR shows Synced=False and warnings.",
 )
 def test_nothing_is_refused_on_the_way(session: CompositionSession) -> None:

@@ -10,6 +10,7 @@ from wireproof_protos.wellknown import Object
 from wireproof_reference.crossplane.objects import group_and_kind, text
 
 _DELETED = "Crossplane deletes the resource, and its provider deletes what it stands for."
+_UNMANAGED = "Nothing points at the old one any more. It runs on unmanaged, and a provider may create a second."
 
 
 def _named(body: Object) -> str:
@@ -34,7 +35,8 @@ def _expect_no_loss(session: CompositionSession, *themes: Theme) -> None:
     for chapter in session.told(*themes):
         for record in chapter:
             if losses := list(_losses(record, chapter)):
-                raise session.failure(record, "The existing resources", "them to stay", losses)
+                consequence = "" if record.deleted else _UNMANAGED
+                raise session.failure(record, "The existing resources", "them to stay", losses, consequence)
     session.require_a_whole_life()
 
 

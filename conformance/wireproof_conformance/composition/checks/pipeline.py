@@ -22,13 +22,12 @@ def test_the_pipeline_runs(session: CompositionSession) -> None:
 @requirement(
     "XCO-PIP-002",
     SHOULD,
-    "The pipeline does not fail while a resource is unready or has no status.",
+    "The pipeline does not fail while it waits for a resource to turn ready.",
     consequence="Until the resource is ready, the XR shows Synced=False and no change to it is applied.",
 )
 def test_the_pipeline_bears_waiting(session: CompositionSession) -> None:
     session.require_a_whole_life()
-    for chapter in session.told(Theme.CREATION, Theme.ORDER, Theme.UNREADY, Theme.INPUT_MISSING):
-        for record in chapter:
-            # FATAL is how a pipeline keeps its resources while an object that it needs is away.
-            if record.failure and not record.before.missing:
-                raise session.failure(record, "The pipeline", "a result", [str(record.failure)])
+    # Once an input has gone missing, FATAL is a good way to keep the resources.
+    for record in session.reconciles(Theme.CREATION, Theme.ORDER, Theme.UNREADY):
+        if record.failure:
+            raise session.failure(record, "The pipeline", "a result", [str(record.failure)])

@@ -32,7 +32,6 @@ from wireproof_reference.crossplane.objects import group_and_kind, text
 from wireproof_reports.summary import some
 
 MOST_CASES = 1000
-_FILES_FOR_A_FOLDER = 6
 
 
 @dataclass(frozen=True)
@@ -208,9 +207,9 @@ def _adds_to(path: Path, pair: Pair) -> bool:
 
 
 def _by_folder(paths: Sequence[Path]) -> list[Path] | None:
-    """A folder stands for its files if they are many, and all that it holds."""
+    """A folder stands for its files if they are all that it holds."""
     counts = Counter(path.parent for path in set(paths))
-    whole = {f for f, count in counts.items() if count > _FILES_FOR_A_FOLDER and count == len(paths_in([f]))}
+    whole = {f for f, count in counts.items() if count > 1 and count == len(paths_in([f]))}
     return list(dict.fromkeys(path.parent if path.parent in whole else path for path in paths)) or None
 
 
