@@ -92,8 +92,14 @@ def test_what_only_looks_like_an_example_is_passed_over():
     write(Path("chart/Chart.yaml"), {"name": "shop"})
     Path("chart/xr.yaml").write_text("kind: Shop\nspec:\n{{- toYaml .Values | nindent 2 }}\n  a: b")
     Path("notes.yaml").write_text("a: [")
+    write(Path("typo.yaml"), xr(kind="Shopp"))
 
     assert found(exclude=["old"]) == {"examples/two/a": "shop", "examples/two/b": "shop"}
+    assert [note.partition(": ")[2] for note in SUITE.cases.find(SUITE.options(exclude=["old"])).notes] == [
+        "notes.yaml.",
+        "typo.yaml.",
+        "chart/xr.yaml, tests/01-update.yaml.",
+    ]
 
 
 def test_folders_with_their_own_composition_are_separate_examples():
@@ -185,6 +191,14 @@ def test_a_function_that_dies_fails_its_case_and_is_started_again():
     assert "3" in report["XCO-PIP-001"].failure.received
 
 
+def test_the_python_api_takes_paths(function):
+    write(Path("case.yaml"), composition(NETWORK), xr())
+
+    report = wireproof.check("composition", ["apis", Path("case.yaml")], function=function, only="XCO-API-001")
+
+    assert ([case.name for case in report.cases], report["XCO-API-001"].status) == (["case"], Status.PASSED)
+
+
 def test_the_sample_is_conformant_and_selftest_catches_a_faulty_one(function):
     report = run(function, reference=True)
 
@@ -246,6 +260,7 @@ class TestExpectations:
             {"apiVersion": cloud, "kind": "Network", "spec": {"forProvider": {"region": None, "owner": "(any)"}}},
             {"apiVersion": cloud, "kind": "Database", "spec": {"forProvider": {"region": "north"}}},
             {"apiVersion": cloud, "kind": "Database"},
+            {"apiVersion": "v1", "kind": "Secret", "stringData": {"a": "other"}},
             {"metadata": {"annotations": {"crossplane.io/composition-resource-name": "secrets"}}},
             {
                 "apiVersion": "demo.example.org/v1",
@@ -258,6 +273,7 @@ class TestExpectations:
             'network: spec.forProvider.owner is absent, not "(any)"',
             'network: spec.forProvider.region is "north", not absent',
             "no further Database is composed",
+            'secret: stringData.a is "[redacted]", not "[redacted]"',
             "secrets is not composed. Did you mean secret?",
         ]
 

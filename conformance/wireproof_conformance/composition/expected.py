@@ -11,7 +11,7 @@ from wireproof_protos.crossplane import RESOURCE_NAME_ANNOTATION
 from wireproof_protos.errors import InputError, suggestion
 from wireproof_protos.plumbing.atomic import write_atomically
 from wireproof_protos.plumbing.documents import Document, dump_documents, read_documents
-from wireproof_protos.plumbing.masking import Masker
+from wireproof_protos.plumbing.masking import REDACTED, Masker
 from wireproof_protos.plumbing.secret_places import secrets_in_data
 from wireproof_protos.plumbing.validation import key_path
 from wireproof_protos.wellknown import Object
@@ -55,7 +55,7 @@ def differences(expected: list[Document], end: Reconcile) -> Iterator[str]:
             hint = suggestion(key, filter(None, actual)).replace(" Did", ". Did")
             yield f"{key} is not composed{hint}" if key else f"no further {wanted['kind']} is composed"
             continue
-        found = {key: list(_differing(wanted, body, ())) for key, body in candidates.items()}
+        found = {key: list(_differing(wanted, _comparable_with(body, wanted), ())) for key, body in candidates.items()}
         closest = min(found, key=lambda key: len(found[key]))
         free.pop(closest, None)
         yield from (f"{closest or 'the XR'}: {line}" for line in found[closest])
@@ -70,6 +70,17 @@ def _comparable(body: Object) -> Object:
     if "generateName" in metadata:
         metadata.pop("name", None)
     return body | {"metadata": metadata}
+
+
+def _comparable_with(body: Object, wanted: Object) -> Object:
+    """A Secret's values are compared, but not shown."""
+    if body["kind"] != "Secret":
+        return body
+    return body | {
+        member: {key: value if mapping(wanted, member).get(key) == value else REDACTED for key, value in values.items()}
+        for member in ("data", "stringData")
+        if (values := mapping(body, member))
+    }
 
 
 def _differing(wanted: Any, found: Any, keys: Keys) -> Iterator[str]:

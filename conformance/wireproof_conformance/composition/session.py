@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from wireproof_conformance.composition import expected
 from wireproof_conformance.composition.functions import REFERENCE, Functions
+from wireproof_conformance.composition.inputs.cases import only_case
 from wireproof_conformance.composition.inputs.scenario import load_scenario
 from wireproof_conformance.composition.life.controller import FunctionLost
 from wireproof_conformance.composition.life.life import Life
@@ -46,7 +47,7 @@ class CompositionSession(Session):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         assert isinstance(run.options, CompositionOptions)
-        self.options = options = run.options
+        self.options = options = only_case(run.options)
         self.scenario = load_scenario(options)
         self.scenario.hide_secrets(run.redactor)
         self.expected = None

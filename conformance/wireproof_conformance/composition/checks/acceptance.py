@@ -51,7 +51,7 @@ def _require_schemas(session: CompositionSession) -> None:
     "XCO-API-001",
     MUST,
     "The XR's status fits its XRD.",
-    consequence="The whole status is refused, and the XR stays at Synced=False and does not become Ready.",
+    consequence="The whole status is refused. The XR's conditions are never updated again, and only an event says why.",
 )
 def test_the_status_fits(session: CompositionSession) -> None:
     _expect_accepted(session, "The XR's status")

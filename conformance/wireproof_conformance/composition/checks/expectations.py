@@ -1,8 +1,8 @@
 """The user's own expectations."""
 
-from wireproof_conformance.composition.expected import differences, write_expected
+from wireproof_conformance.composition.expected import differences, read_expected, write_expected
 from wireproof_conformance.composition.session import CompositionSession, listed
-from wireproof_conformance.engine import MUST, Failed, NotRun, Unsupported, requirement
+from wireproof_conformance.engine import MUST, Failed, Unsupported, requirement
 
 _MOST_SHOWN = 40
 
@@ -16,8 +16,7 @@ def test_it_is_as_expected(session: CompositionSession) -> None:
     if session.expected is None:
         write_expected(path, end, session.run.redactor)
         session.run.note(f"The expected resources were written to {path}.")
-        raise NotRun("The expectations were written, not compared.", option="a run without --update-expected")
-    if found := list(differences(session.expected, end)):
+    if found := list(differences(session.expected or read_expected(path), end)):
         end.failed.append(session.run.requirement_id)
         received = listed(found, _MOST_SHOWN)
         raise Failed(

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -115,15 +116,33 @@ def find_cases(options: CompositionOptions) -> FoundCases:
     return FoundCases(dict(sorted((cases | pairing.refused).items())), list(_notes(pairing)))
 
 
+def only_case(options: CompositionOptions) -> CompositionOptions:
+    """Under pytest, options have not been through `find_cases` yet."""
+    if options.xr and options.composition and not options.paths:
+        return options
+    cases = find_cases(options).cases
+    chosen = [cases[name] for name in cases if any(fnmatchcase(name, glob) for glob in options.case or ["*"])]
+    if len(chosen) != 1:
+        raise InputError(f"here only one case can run. Choose it with --case, from {some(list(cases))}.")
+    if isinstance(chosen[0], InputError):
+        raise chosen[0]
+    assert isinstance(chosen[0], CompositionOptions)
+    return chosen[0]
+
+
 def _notes(pairing: Pairing) -> Iterator[str]:
     repository, used = pairing.repository, [pair.composition for pair in pairing.pairs]
     unused = [name_of(each) for each in repository.compositions if not any(each is other for other in used)]
     passed_over = {
         "No example gets these Compositions, so they were not checked": unused if repository.roots else [],
         "No Composition was found for the XRs in": [str(each.path) for each in pairing.uncomposed],
+        "These files cannot be read": [
+            str(path) for path in repository.unreadable.keys() - dict(repository.broken()).keys()
+        ],
+        "These have a kind or a group that may be misspelt": [str(each.path) for each in repository.strays()],
         "These belong to a chart or a test tool, and were passed over": list(map(str, repository.templates)),
     }
-    return (f"{why}: {some(list(dict.fromkeys(names)))}." for why, names in passed_over.items() if names)
+    return (f"{why}: {some(sorted(set(names)))}." for why, names in passed_over.items() if names)
 
 
 def _options_of(pair: Pair, pairing: Pairing, options: CompositionOptions) -> CompositionOptions:

@@ -1,5 +1,6 @@
 """Sorts what the options' files and folders hold: XRDs, Compositions, examples, and what goes with them."""
 
+import difflib
 import re
 from collections.abc import Iterator
 from functools import cached_property
@@ -8,6 +9,7 @@ from pathlib import Path
 from wireproof_conformance.composition.inputs import selection
 from wireproof_conformance.composition.inputs.manifests import File, documents_in, name_of, of_kind, paths_in, read
 from wireproof_conformance.composition.options import CompositionOptions
+from wireproof_conformance.engine import CheckOptions
 from wireproof_protos.crossplane import RESOURCE_NAME_ANNOTATION
 from wireproof_protos.errors import InputError, suggestion
 from wireproof_protos.plumbing.documents import Document
@@ -17,6 +19,8 @@ from wireproof_reference.crossplane.objects import dig, group_and_kind, text
 
 # What kuttl and Chainsaw compare with, what render printed, and what a function is given besides its XR.
 _NO_EXAMPLE = re.compile(r"(\d+-)?(assert|errors$|expected|golden|rendered|observed|required|extra-?resources)", re.I)
+_FOR_A_CASE = re.compile(r"observed|required|extra|environment|credentials|connection", re.I)
+_NEARLY = 0.96
 _ASSERTION = re.compile(r"(\d+-)?assert.*|chainsaw-test")
 _BINDING = re.compile(r"\(.*\$\w+.*\)")
 
@@ -26,6 +30,8 @@ class Repository:
         self._options = options
         self.roots = options.paths or ([] if options.xr and options.composition else [Path()])
         self.unreadable: dict[Path, InputError] = {}
+        self.templates: list[Path] = []
+        """Files that a test tool or Helm still has to make whole."""
         self.files = list(self._files())
         self.documents = [each for file in self.files if not file.holds_only_crds for each in file.documents]
         own = documents_in([options.xr, options.composition])
@@ -38,8 +44,6 @@ class Repository:
                 raise InputError(f"--composition-name: there is no Composition {name}.{suggestion(name, known)}")
         self.kinds = {kind for each in self.definitions for kind in kinds_defined(each.data)}
         self.kinds |= set(map(selection.composed_kind, self.compositions))
-        self.templates: list[Path] = []
-        """Files that a test tool or Helm still has to make whole."""
         self.examples = list(self._examples())
 
     @property
@@ -56,31 +60,47 @@ class Repository:
         return [each for each in self.definitions if each.path.parent not in separate - set(xr.path.parents)]
 
     def broken(self) -> Iterator[tuple[Path, InputError]]:
-        """The unreadable files that were meant to take part. A chart's templates are no YAML until Helm has run."""
-        ours = {"Composition", XRD, *(kind for _, kind in self.kinds)}
+        """The unreadable files that were meant to take part."""
+        ours = "|".join(map(re.escape, ("Composition", XRD, *(kind for _, kind in self.kinds))))
         for path, error in self.unreadable.items():
-            in_chart = any((folder / "Chart.yaml").exists() for folder in path.parents)
             try:
-                meant = path in self.roots or read(path).kinds & ours
+                meant = re.search(rf"kind\W+({ours})\b".encode(), read(path).content) is not None
             except InputError:
                 meant = True
-            if meant and in_chart and path not in self.roots:
-                self.templates.append(path)
-            elif meant:
+            if meant or path in self.roots or _FOR_A_CASE.match(path.name):
                 yield path, error
 
+    def strays(self) -> Iterator[Document]:
+        """Objects that are nearly of a kind that is composed here."""
+        known = ["/".join(kind) for kind in self.kinds]
+        for document in self.documents:
+            kind = group_and_kind(document.data)
+            if kind not in self.kinds and difflib.get_close_matches("/".join(kind), known, 1, _NEARLY):
+                yield document
+
     def _files(self) -> Iterator[File]:
-        expected = self._options.expect and self._options.expect.resolve()
+        written = [path.resolve() for path in (self._options.expect, self._options.out) if path]
         for root in self.roots:
             if not root.exists():
                 read(root)
-        for path in paths_in(self.roots, self._options.exclude or ()):
-            if not (expected and path.resolve().is_relative_to(expected)):
-                try:
-                    if (file := read(path)).holds_only_crds or file.documents:
-                        yield file
-                except InputError as error:
+        excluded = [str(CheckOptions.out), *(self._options.exclude or ())]
+        for path in paths_in(self.roots, excluded):
+            if any(path.resolve().is_relative_to(each) and each not in self._places for each in written):
+                continue
+            try:
+                if (file := read(path)).holds_only_crds or file.documents:
+                    yield file
+            except InputError as error:
+                # A chart's templates are no YAML until Helm has run.
+                if path not in self.roots and any((folder / "Chart.yaml").exists() for folder in path.parents):
+                    self.templates.append(path)
+                else:
                     self.unreadable[path] = error
+
+    @cached_property
+    def _places(self) -> set[Path]:
+        """The roots, and the folders around them. Reports may be written there too."""
+        return {place for root in self.roots for place in (root.resolve(), *root.resolve().parents)}
 
     def _given(self, path: Path | None, kind: str) -> list[Document]:
         documents = documents_in([path])

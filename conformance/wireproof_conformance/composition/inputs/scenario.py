@@ -96,8 +96,8 @@ def _only_pair(options: CompositionOptions) -> Pair:
     pairing = Pairing(options)
     for error in pairing.refused.values():
         raise error
-    if pairing.pairs[1:] or options.paths:
-        raise InputError("here the options have to name one case. `--list-cases` prints those of each.")
+    if pairing.pairs[1:]:
+        raise InputError("here only one case can run. Choose it with --xr-name and --composition-name.")
     return pairing.pairs[0]
 
 

@@ -43,7 +43,9 @@ class Controller:
         result: Plan | str = str(outcome.failure)
         if not outcome.failure:
             result = self._apply(record, outcome.desired)
-        self._write_status(record, outcome, result)
+        # A status that is refused takes Crossplane's own conditions with it.
+        if not (record.applied and XR in dict(record.refusals)):
+            self._write_status(record, outcome, result)
         return record
 
     def _run_pipeline(self, record: Reconcile) -> Outcome:

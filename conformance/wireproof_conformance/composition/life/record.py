@@ -6,6 +6,7 @@ from enum import Enum, auto
 from functools import cached_property
 
 from wireproof_conformance.engine import Entry
+from wireproof_protos.crossplane import RESERVED_CONDITIONS
 from wireproof_protos.pb import crossplane as pb
 from wireproof_protos.wellknown import Object, to_struct
 from wireproof_reference.crossplane.apiserver.refusals import Refusal
@@ -50,7 +51,7 @@ class World:
     @property
     def written(self) -> Object:
         """All that Crossplane writes, and whose change makes it reconcile again."""
-        states = {text(each, "type"): each.get("status") for each in conditions(self.composite)}
+        states = {text(each, "type"): _gist(each) for each in conditions(self.composite)}
         return {
             "resources": {key: resource.applied for key, resource in self.resources.items()},
             "status": mapping(self.composite, "status") | {"conditions": states},
@@ -60,6 +61,12 @@ class World:
     def is_like(self, other: "World") -> bool:
         stages = [{key: each.stage for key, each in world.resources.items()} for world in (self, other)]
         return stages[0] == stages[1] and self.written == other.written
+
+
+def _gist(condition: Object) -> str:
+    """The messages of Crossplane's own conditions only repeat what else has changed."""
+    message = "" if condition.get("type") in RESERVED_CONDITIONS else text(condition, "message")
+    return f"{condition.get('status')} {message}"
 
 
 @dataclass(frozen=True)

@@ -188,10 +188,10 @@ class _Reader:
                     suggestion(name, [*names, *others]) or f" `wireproof check {suite.name} --help` lists the options."
                 )
                 raise self._error(setting.keys, f"unknown key for the {suite.name} suite.{hint}")
-            if name == "update-baseline":
-                raise self._error(
-                    setting.keys, "the gate could never fail. Give --update-baseline on the command line."
-                )
+            if name.startswith("update-") and names[name].kind is bool:
+                raise self._error(setting.keys, f"the gate could never fail. Give --{name} on the command line.")
+            if name in ("case", "list-cases"):
+                raise self._error(setting.keys, f"give --{name} on the command line.")
             if names[name].scope is Scope.RUN and setting.keys[0] in ("targets", "cases"):
                 raise self._error(setting.keys, "this holds for the whole project. Move it to the top level.")
             if in_case and names[name].scope is Scope.TARGET:
