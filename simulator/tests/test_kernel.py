@@ -273,7 +273,7 @@ def test_a_callback_comes_at_exactly_its_time_and_in_its_turn(toy):
 def test_a_machines_process_stands_still_in_a_pause_and_ends_in_a_crash(toy):
     def worker(machine):
         while True:
-            yield from machine.work(30)
+            yield machine.work(30)
             toy.note(machine.index)
 
     for machine in toy.machines[:2]:

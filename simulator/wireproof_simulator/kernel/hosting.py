@@ -101,7 +101,7 @@ class Host:
             self.deliver(TimerFired(timer.key))
 
     def _compute(self, compute: Compute) -> Process:
-        yield from self._machine.work(self._compute_seconds(compute.work))
+        yield self._machine.work(self._compute_seconds(compute.work))
         try:
             computed = Computed(compute.key, compute.job())
         except Exception as error:

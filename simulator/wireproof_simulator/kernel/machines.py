@@ -85,13 +85,20 @@ class Machine:
         self.after(seconds, event.succeed)
         return event
 
-    def work(self, seconds: float) -> Process:
-        """For `yield from`: time on the processor, which gets no further during a pause."""
-        while True:
-            due, paused_before = self._clock.now + seconds, self._time_paused
-            yield self.wait(seconds)
-            if (seconds := due + (self._time_paused - paused_before) - self._clock.now) <= 0:
-                return
+    def after_work(self, seconds: float, callback: Callback, *arguments: Any) -> None:
+        """As `after`, for time on the processor, which gets no further during a pause."""
+        self.after(seconds, self._worked, self._clock.now + seconds, self._time_paused, callback, arguments)
+
+    def work(self, seconds: float) -> simpy.Event:
+        event = simpy.Event(self._clock)
+        self.after_work(seconds, event.succeed)
+        return event
+
+    def _worked(self, due: float, paused_before: float, callback: Callback, arguments: tuple[Any, ...]) -> None:
+        if (left := due + (self._time_paused - paused_before) - self._clock.now) > 0:
+            self.after_work(left, callback, *arguments)
+        else:
+            callback(*arguments)
 
     def spawn(self, steps: Process) -> None:
         """Start a simpy process that ends if the machine crashes. It runs up to its first `yield` at once."""
@@ -107,7 +114,7 @@ class Machine:
                 return
 
         if first := next(steps, None):
-            self._clock.process(follow(first, self.life))
+            simpy.Process(self._clock, follow(first, self.life))
 
     def run(self, life: int, callback: Callback, arguments: tuple[Any, ...]) -> None:
         if life == self.life:

@@ -63,10 +63,9 @@ class Replica:
             _, (connection, call) = self._waiting.popitem(last=False)
             if connection.open:
                 self._idle_cores -= 1
-                self.allocation.machine.spawn(self._answer(connection, call))
+                self.allocation.machine.after_work(self._work / self.allocation.speed, self._answer, connection, call)
 
-    def _answer(self, connection: Connection, call: Call) -> Process:
-        yield from self.allocation.machine.work(self._work / self.allocation.speed)
+    def _answer(self, connection: Connection, call: Call) -> None:
         if call.body is None:
             connection.send(Reply(call.id, None))
         elif (size := call.body.ByteSize()) > MAX_MESSAGE_BYTES:

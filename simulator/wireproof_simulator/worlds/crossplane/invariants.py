@@ -23,6 +23,8 @@ COLLECTED = Invariant("undesired-resources-collected", "No resource stays that i
 AT_REST = Invariant("composites-at-rest", "Every composite reaches a reconcile that changes nothing.", "convergence")
 INVARIANTS = (KEPT, SERIAL, READY, COLLECTED, AT_REST)
 
+_STEP = re.compile(r"\[['\"]?(.+?)['\"]?\]|([^.\[]+)")
+
 
 class _Seen(NamedTuple):
     """A composite as its reconcile found it."""
@@ -98,7 +100,7 @@ def _asked_for(body: Object, steps: Sequence[Step], composite: Composite) -> set
 
 
 def _read(value: Any, path: str) -> Any:
-    for bracketed, plain in re.findall(r"\[['\"]?(.+?)['\"]?\]|([^.\[]+)", path):
+    for bracketed, plain in _STEP.findall(path):
         if isinstance(value, list) and bracketed.isdecimal() and int(bracketed) < len(value):
             value = value[int(bracketed)]
         else:

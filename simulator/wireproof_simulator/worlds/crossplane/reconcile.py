@@ -164,7 +164,7 @@ class Reconcile:
             assert isinstance(sent, Send), "a pipeline only calls"
             self._calls.append(pipeline.step)
             simulation.counters["function_calls"] += 1
-            channel, answered = self._plane.channels[sent.peer], simulation.event()
+            channel, answered = self._plane.channels[sent.peer], simpy.Event(simulation)
             channel.call(sent.message, answered.succeed)
             self._awaited[:] = [answered]
             answer = yield answered
@@ -177,19 +177,19 @@ class Reconcile:
 
     def _write(self, writes: Sequence[Write]) -> Generator[simpy.Event, Any, bool]:
         """One request follows another. False if the deadline comes first."""
-        plane, requests = self._plane, list(itertools.accumulate(count for count, _ in writes))
-        steps = [
-            (made, change) for made, (_, change) in zip(requests, writes, strict=True) if change or made == requests[-1]
-        ]
+        plane, requests, due = self._plane, 0, []
         left = self._deadline - plane.simulation.now
-        due = [(plane.machine.wait(min(made * plane.settings.write_time, left)), change) for made, change in steps]
+        for position, (count, change) in enumerate(writes, 1):
+            requests += count
+            if change or position == len(writes):
+                due.append((plane.machine.wait(min(requests * plane.settings.write_time, left)), change))
         for written, change in due:
             yield written
             if plane.simulation.now >= self._deadline:
                 return False
             if change:
                 change()
-        plane.simulation.counters["api_writes"] += requests[-1]
+        plane.simulation.counters["api_writes"] += requests
         return True
 
 

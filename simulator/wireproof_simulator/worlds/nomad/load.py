@@ -36,7 +36,7 @@ class Load:
 
     def _work(self, task: Task, allocation: Allocation, group: TaskGroup, mean: float) -> Process:
         work = mean * (0.5 + chance(self._simulation.seed, _WORK, task.number))
-        yield from allocation.machine.work(work / allocation.speed)
+        yield allocation.machine.work(work / allocation.speed)
         if allocation.running:
             self._finish(task)
             if self._simulation.now < self._simulation.duration:
