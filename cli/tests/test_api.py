@@ -12,21 +12,21 @@ import pytest
 import wireproof
 from wireproof_reports.files import load_report
 
-TTL = ["XFN-TTL-001", "XFN-TTL-002"]
+PAIR = ["XFN-DES-001", "XFN-DES-005"]
 
 
 @pytest.fixture(scope="module")
 def function(wireproof_serve_session):
-    return wireproof_serve_session("crossplane", insecure=True, defect="ttl-minus-one")
+    return wireproof_serve_session("crossplane", insecure=True, defect="connection-details-as-text")
 
 
 def test_checks_repeat_alike_and_leave_the_process_as_it_was(function, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
     before = (dict(os.environ), signal.getsignal(signal.SIGTERM), list(sys.path))
 
-    reports = [wireproof.check("crossplane", function.address, only=TTL, seed=3) for _ in range(3)]
+    reports = [wireproof.check("crossplane", function.address, only=PAIR, seed=3) for _ in range(3)]
 
-    assert [[result.id for result in report.having(wireproof.Status.FAILED)] for report in reports] == [TTL[1:]] * 3
+    assert [[result.id for result in report.having(wireproof.Status.FAILED)] for report in reports] == [PAIR[1:]] * 3
     assert (reports[0].verdict, reports[0].gate.passed, reports[0].seed) == (wireproof.Verdict.NONCONFORMANT, False, 3)
     assert (dict(os.environ), signal.getsignal(signal.SIGTERM), sys.path) == before
     assert (list(tmp_path.iterdir()), capfd.readouterr().out) == ([], "")
@@ -34,7 +34,7 @@ def test_checks_repeat_alike_and_leave_the_process_as_it_was(function, tmp_path,
 
 def test_checks_from_several_threads_take_turns(function):
     with ThreadPoolExecutor(2) as pool:
-        reports = list(pool.map(lambda id_: wireproof.check("crossplane", function.address, only=id_), TTL))
+        reports = list(pool.map(lambda id_: wireproof.check("crossplane", function.address, only=id_), PAIR))
 
     assert [report.gate.passed for report in reports] == [True, False]
 
@@ -49,11 +49,11 @@ def test_a_command_is_a_list_and_options_are_the_flags(tmp_path):
 
 
 def test_a_project(function, tmp_path):
-    (tmp_path / "wireproof.yaml").write_text(f"suite: crossplane\naddress: {function.address}\nonly: {TTL}\n")
+    (tmp_path / "wireproof.yaml").write_text(f"suite: crossplane\naddress: {function.address}\nonly: {PAIR}\n")
 
     report = wireproof.check_project(tmp_path / "wireproof.yaml")
 
-    assert [result.id for result in report.having(wireproof.Status.FAILED)] == TTL[1:]
+    assert [result.id for result in report.having(wireproof.Status.FAILED)] == PAIR[1:]
     assert [path.name for path in tmp_path.iterdir()] == ["wireproof.yaml"]
 
 

@@ -35,7 +35,7 @@ def assert_could_not_run(done, cause):
 
 
 def test_a_failure_exits_with_1_and_its_repeat_command_shows_it_again(wireproof, tmp_path):
-    done = wireproof("check", "crossplane", "--reference", "--defect", "ttl-minus-one", "--only", "XFN-TTL-00[12]")
+    done = wireproof("check", "crossplane", "--reference", "--defect", "replaces-context", "--only", "XFN-CTX-00[1]")
     report = json.loads((tmp_path / "wireproof-report/report.json").read_text())
     [repeat] = [result["failure"]["repeat"] for result in report["results"] if result["failure"]]
     again = wireproof(*shlex.split(repeat)[1:], "--out", "again")
@@ -43,7 +43,7 @@ def test_a_failure_exits_with_1_and_its_repeat_command_shows_it_again(wireproof,
 
     assert (done.returncode, again.returncode, rendered.returncode) == (1, 1, 0)
     assert report["verdict"] == "nonconformant"
-    assert all("FAILED XFN-TTL-002" in run.stdout for run in (done, again, rendered))
+    assert all("FAILED XFN-CTX-001" in run.stdout for run in (done, again, rendered))
     assert (tmp_path / "copy/report.html").read_text() == (tmp_path / "again/report.html").read_text()
 
 

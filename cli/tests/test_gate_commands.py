@@ -32,24 +32,24 @@ def wireproof(tmp_path, monkeypatch, capsys):
 @pytest.fixture
 def project(wireproof):
     write_example(Path("example/good"))
-    write_example(Path("example/bad"), does="drop-tag")
+    write_example(Path("example/bad"), does="drop-context")
     with serving(obedient) as address:
-        text = f"suite: crossplane\naddress: {address}\nonly: XFN-TAG-001\nout: results\ncases: [example/*]\n"
+        text = f"suite: crossplane\naddress: {address}\nonly: XFN-CTX-001\nout: results\ncases: [example/*]\n"
         Path("wireproof.yaml").write_text(text)
         yield
 
 
 def test_from_the_first_failure_to_its_fix(wireproof, project):
     status, output = wireproof("check")
-    assert (status, "XFN-TAG-001 in example/bad: failed" in output) == (1, True)
+    assert (status, "XFN-CTX-001 in example/bad: failed" in output) == (1, True)
     assert "| example/bad | nonconformant |" in Path("summary.md").read_text()
     assert "nonconformant" in Path("results/badge.svg").read_text()
 
     [command] = [line.split(None, 2)[2] for line in output.splitlines() if line.startswith("  replay")]
     status, output = wireproof(command)
-    assert (status, output.splitlines()[-1]) == (1, "STILL FAILING XFN-TAG-001@example/bad as before")
+    assert (status, output.splitlines()[-1]) == (1, "STILL FAILING XFN-CTX-001@example/bad as before")
     with serving(lambda request, response: None) as fixed:
-        assert wireproof(f"{command} {fixed}") == (0, "FIXED XFN-TAG-001@example/bad passes on the saved inputs\n")
+        assert wireproof(f"{command} {fixed}") == (0, "FIXED XFN-CTX-001@example/bad passes on the saved inputs\n")
 
     assert wireproof("check --update-baseline --out known")[0] == 0
     write_example(Path("example/bad"))
@@ -57,7 +57,7 @@ def test_from_the_first_failure_to_its_fix(wireproof, project):
     assert (status, "is a known failure but now passes" in output) == (1, True)
 
     status, output = wireproof("report diff known results")
-    assert (status, output.split()[:2]) == (0, ["FIXED", "XFN-TAG-001@example/bad"])
+    assert (status, output.split()[:2]) == (0, ["FIXED", "XFN-CTX-001@example/bad"])
     status, output = wireproof("report diff results known/report.json --format json")
     assert (status, json.loads(output)["changes"][0]["kind"]) == (1, "regression")
 

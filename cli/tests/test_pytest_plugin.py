@@ -12,7 +12,7 @@ from wireproof_conformance.engine.sockets import free_address, refusal
 from wireproof_protos.address import Address
 
 DEFECTS = {
-    "crossplane": ("ttl-minus-one", "XFN-TTL-002", "XFN-TTL-001"),
+    "crossplane": ("connection-details-as-text", "XFN-DES-005", "XFN-TTL-001"),
     "prophet": ("drops-store-details", "PRO-STO-001", "PRO-FRM-001"),
     "nomad": ("configures-once", "NOM-CFG-003", "NOM-HS-001"),
     "coala-server": ("unweighted-mean", "FL-AGG-001", "FL-RUN-001"),
@@ -52,7 +52,7 @@ def test_a_failed_should_counts_only_at_that_level(run_pytest, wireproof_serve):
     lenient, strict = run_pytest("--wireproof", arguments), run_pytest("--wireproof", f"{arguments} --level should")
 
     assert (lenient.returncode, strict.returncode) == (0, 1)
-    assert "74 skipped, 1 xfailed" in lenient.stdout
+    assert "77 skipped, 1 xfailed" in lenient.stdout
     assert "XFN-TTL-001 (SHOULD) The response sets meta.ttl." in strict.stdout
 
 

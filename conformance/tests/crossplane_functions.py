@@ -64,7 +64,7 @@ def obedient(request, response):
         response.results.add(severity=pb.SEVERITY_WARNING, message=f"cannot log in with {secret}")
     elif does == "drop-ttl":
         response.meta.ClearField("ttl")
-    elif does == "drop-tag":
-        response.meta.ClearField("tag")
+    elif does == "drop-context":
+        response.ClearField("context")
     body = {"apiVersion": "example.org/v1", "kind": "Thing", "metadata": {"name": "thing"}}
     response.desired.resources["thing"].resource.update(body)

@@ -13,6 +13,7 @@ import yaml
 
 from conformance.tests.crossplane_functions import serving
 from wireproof_conformance.crossplane import certificates
+from wireproof_conformance.crossplane.mixes import mixes
 from wireproof_conformance.crossplane.options import FunctionOptions
 from wireproof_conformance.crossplane.suite import SAMPLE_FILES, SUITE
 from wireproof_conformance.engine import reference_command
@@ -21,6 +22,7 @@ from wireproof_conformance.engine.running.one_target import check
 from wireproof_protos.errors import InputError
 from wireproof_protos.pb import crossplane as pb
 from wireproof_protos.wellknown import from_struct
+from wireproof_reference.crossplane.caller.statuses import Stage
 from wireproof_reference.crossplane.function.compose import respond
 from wireproof_reports.model import Status
 
@@ -73,7 +75,7 @@ def declines_everything(request, response):
 
 
 def test_the_catalogue():
-    assert (len(SUITE.catalogue), sum(each.level == "MUST" for each in SUITE.catalogue)) == (75, 49)
+    assert (len(SUITE.catalogue), sum(each.level == "MUST" for each in SUITE.catalogue)) == (78, 43)
 
 
 def test_fatal_on_a_made_up_request_is_no_failure_and_no_pass(serve, run):
@@ -235,7 +237,7 @@ def test_a_chain_of_resources_must_outlast_readiness_that_goes_back(serve, run, 
         for key in "abcdef":
             add(response, key)
             ready = {"type": "Ready", "status": "True"}.items()
-            following_exists = remembers and chr(ord(key) + 1) in request.observed.resources
+            following_exists = remembers and any(other > key for other in request.observed.resources)
             if any(ready <= c.items() for c in (status_of(request, key) or {}).get("conditions", [])):
                 response.desired.resources[key].ready = pb.READY_TRUE
             elif not following_exists:
@@ -320,6 +322,65 @@ def test_partly_observed_resources_are_played(serve, run):
     assert failed(run(serve(function), ["f"], only=["XFN-CNV-*"])) == {"XFN-CNV-003"}
 
 
+def test_a_resource_that_is_dropped_in_one_subset_only(serve, run):
+    def function(request, response):
+        for key in "abc" if set(request.observed.resources) == {"b", "d"} else "abcd":
+            add(response, key)
+
+    assert failed(run(serve(function), ["f"], only=["XFN-CNV-001"])) == {"XFN-CNV-001"}
+
+
+def test_names_paired_by_position_collide_when_one_resource_is_gone(serve, run):
+    def function(request, response):
+        observed = [from_struct(each.resource) for _, each in sorted(request.observed.resources.items())]
+        for key, name in itertools.zip_longest("ab", [body["metadata"]["name"] for body in observed]):
+            response.desired.resources[key].resource.update(THING | {"metadata": {"name": name}})
+
+    assert failed(run(serve(function), ["f"], only=["XFN-DES-013"])) == {"XFN-DES-013"}
+
+
+@pytest.mark.parametrize("count", [2, 5, 9])
+def test_mixes_hold_every_two_resources_in_every_two_states(count):
+    keys, stages = list(map(str, range(count))), [Stage.CREATED, Stage.READY]
+    found = mixes(keys, stages)
+
+    for one, other in itertools.combinations(keys, 2):
+        assert {(mix.get(one), mix.get(other)) for mix in found} >= set(itertools.permutations([None, *stages], 2))
+
+
+@pytest.mark.parametrize("leaks", [True, False])
+def test_a_race_between_composites_shows_even_if_the_value_is_transformed(serve, run, leaks):
+    def function(request, response):
+        own = current["name"] = from_struct(request.observed.composite.resource)["metadata"]["name"]
+        time.sleep(0.005)
+        add(response, "thing", owner=(current["name"] if leaks else own).upper())
+
+    current = {}
+
+    assert failed(run(serve(function), ["f"], only=["XFN-RPC-011"])) == ({"XFN-RPC-011"} if leaks else set())
+
+
+@pytest.mark.parametrize(
+    ("severity", "kept", "failures"),
+    [
+        (pb.SEVERITY_FATAL, "", set()),
+        (pb.SEVERITY_WARNING, "ab", set()),
+        (pb.SEVERITY_WARNING, "a", {"XFN-ROB-008"}),
+        (None, "a", set()),
+        (None, "", {"XFN-ROB-008"}),
+    ],
+)
+def test_what_an_unusable_input_may_leave_out(serve, run, severity, kept, failures):
+    def function(request, response):
+        usable = not request.HasField("input")
+        for key in "ab" if usable else kept:
+            add(response, key)
+        if severity and not usable:
+            response.results.add(severity=severity, message="cannot read the input")
+
+    assert failed(run(serve(function), ["f"], only=["XFN-ROB-008"], disposable=True)) == failures
+
+
 def test_a_timeout_shorter_than_the_requirement_is_inconclusive(serve, run):
     release = threading.Event()
 
@@ -376,7 +437,7 @@ def test_a_function_that_dies_half_way_gets_a_complete_report(start, run, tmp_pa
     report = run(address, wait=0.2, disposable=True, **SAMPLE_FILES)
 
     assert failed(report) == {"XFN-ROB-002"}
-    assert len(report.results) == 75
+    assert len(report.results) == 78
     assert report["XFN-DES-001"].status is Status.PASSED
     assert report["XFN-ROB-001"].blocked_by == "XFN-ROB-002"
 

@@ -76,7 +76,7 @@ def step(tmp_path):
 
 
 def test_it_gates_a_project(step, tmp_path):
-    (tmp_path / "wireproof.yaml").write_text("{suite: crossplane, reference: true, only: XFN-TTL-002, out: results}")
+    (tmp_path / "wireproof.yaml").write_text("{suite: crossplane, reference: true, only: XFN-CTX-001, out: results}")
 
     status, outputs, summary = step("")
 
@@ -85,11 +85,11 @@ def test_it_gates_a_project(step, tmp_path):
 
 
 def test_a_failure_fails_the_step_and_keeps_the_report(step):
-    status, outputs, summary = step("crossplane --reference \\\n  --defect ttl-minus-one\n--only 'XFN-TTL-00[2]'")
+    status, outputs, summary = step("crossplane --reference \\\n  --defect replaces-context\n--only 'XFN-CTX-00[1]'")
 
     assert (status, outputs["gate"], outputs["verdict"]) == (1, "failed", "nonconformant")
-    assert Path(outputs["report"], "failures/XFN-TTL-002.json").exists()
-    assert "### XFN-TTL-002" in summary
+    assert Path(outputs["report"], "failures/XFN-CTX-001.json").exists()
+    assert "### XFN-CTX-001" in summary
 
 
 @pytest.mark.parametrize("arguments", ["$(touch ran) `touch ran`; touch ran", '"; touch ran; "', "x\ntouch ran", "'"])

@@ -1,4 +1,4 @@
-"""The real functions and SDKs, and how each is started."""
+"""Crossplane itself, and the real functions and SDKs."""
 
 import json
 import shutil
@@ -11,6 +11,7 @@ from interop.checking import ROOT
 
 SOURCES = Path(__file__).parent / "programs"
 
+CROSSPLANE_PIN = "v2.4.3"
 PYTHON_SDK_PIN = "crossplane-function-sdk-python==0.15.1"
 PYTHONIC_PIN = "crossplane-function-pythonic==0.6.3"
 TYPESCRIPT_SDK_PIN = "@crossplane-org/function-sdk-typescript@0.7.0"
@@ -37,8 +38,8 @@ def _typescript_sdk(folder: Path) -> None:
     shutil.copy(SOURCES / "bucket.mjs", folder)
 
 
-def _go_function(name: str, folder: Path) -> None:
-    module = f"github.com/crossplane-contrib/{name}@{GO_FUNCTION_PINS[name]}"
+def _module_source(module: str, folder: Path) -> Path:
+    """A copy that can be edited, unlike the one in Go's cache."""
     # Go fetches and verifies the archive even where it then finds itself too old for it.
     download = subprocess.run(["go", "mod", "download", "-json", module], cwd=folder, stdout=subprocess.PIPE)
     details = json.loads(download.stdout)
@@ -46,11 +47,28 @@ def _go_function(name: str, folder: Path) -> None:
         raise RuntimeError(f"cannot download {module}: {details.get('Error')}")
     with zipfile.ZipFile(details["Zip"]) as archive:
         archive.extractall(folder)
-    source = (folder / module).rename(folder / "source")
-    run("go", "mod", "edit", f"-go={GO_LANGUAGE_VERSION}", f"-require={GO_RUNTIME_PIN}", cwd=source)
+    return (folder / module).rename(folder / "source")
+
+
+def _go_build(source: Path, output: Path, *arguments: str) -> None:
     # Without optimisation and debug data, the large Kubernetes packages compile much faster.
     flags = ("-mod=mod", "-gcflags=all=-N -l -dwarf=false", "-ldflags=-s -w")
-    run("go", "build", *flags, "-o", folder / name, ".", cwd=source, env={"CGO_ENABLED": "0"})
+    run("go", "build", *flags, "-o", output, *arguments, cwd=source, env={"CGO_ENABLED": "0"})
+
+
+def _go_function(name: str, folder: Path) -> None:
+    source = _module_source(f"github.com/crossplane-contrib/{name}@{GO_FUNCTION_PINS[name]}", folder)
+    run("go", "mod", "edit", f"-go={GO_LANGUAGE_VERSION}", f"-require={GO_RUNTIME_PIN}", cwd=source)
+    _go_build(source, folder / name, ".")
+
+
+def _crossplane(folder: Path) -> None:
+    source = _module_source(f"github.com/crossplane/crossplane/v2@{CROSSPLANE_PIN}", folder)
+    # The APIs are a module of their own, which the archive leaves out.
+    apis = "github.com/crossplane/crossplane/apis/v2"
+    edits = (f"-go={GO_LANGUAGE_VERSION}", "-toolchain=none", f"-dropreplace={apis}")
+    run("go", "mod", "edit", *edits, f"-require={apis}@{CROSSPLANE_PIN}", cwd=source)
+    _go_build(source, folder / "crossplane", "-p", "1", "./cmd/crossplane")
 
 
 def _go_functions(folder: Path) -> None:
@@ -67,10 +85,11 @@ def _yaml_to_json(folder: Path) -> None:
     run("go", "build", "-mod=mod", ".", cwd=folder, env={"CGO_ENABLED": "0"})
 
 
+CROSSPLANE = Program("crossplane-core", _crossplane, [CROSSPLANE_PIN])
 PYTHON_SDK = Program("crossplane-python-sdk", _python_sdk, [PYTHON_SDK_PIN, str(ROOT), ROOT / "pyproject.toml"])
 PYTHONIC = Program("crossplane-pythonic", _pythonic, [PYTHONIC_PIN])
 TYPESCRIPT_SDK = Program("crossplane-typescript-sdk", _typescript_sdk, [TYPESCRIPT_SDK_PIN, SOURCES / "bucket.mjs"])
 GO_FUNCTIONS = Program("crossplane-go-functions", _go_functions, [*GO_FUNCTION_PINS.values(), GO_RUNTIME_PIN])
 YAML_TO_JSON = Program("kubernetes-yaml", _yaml_to_json, [*YAML_PINS, SOURCES / "yaml_to_json.go"])
 
-PROGRAMS = [GO_FUNCTIONS, PYTHON_SDK, PYTHONIC, TYPESCRIPT_SDK, YAML_TO_JSON]
+PROGRAMS = [CROSSPLANE, GO_FUNCTIONS, PYTHON_SDK, PYTHONIC, TYPESCRIPT_SDK, YAML_TO_JSON]

@@ -29,7 +29,7 @@ def test_every_example_in_one_report(tmp_path, function, count):
 
     report = check("--project", tmp_path, "--update-baseline")
 
-    assert (len(report.cases), len(report.results), report.gate.passed) == (count, 75, True)
+    assert (len(report.cases), len(report.results), report.gate.passed) == (count, 78, True)
     assert [part.case for part in report["XFN-CFG-002"].parts] == [""]
     for (owner, composition), expected in EXAMPLES.items():
         case = f"example/{composition}".removesuffix(".yaml").removesuffix("/composition")

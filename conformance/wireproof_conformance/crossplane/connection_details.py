@@ -4,10 +4,11 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from wireproof_protos.crossplane import RESOURCE_NAME_ANNOTATION
+from wireproof_protos.crossplane import CONNECTION_SECRET_TYPE, RESOURCE_NAME_ANNOTATION
 from wireproof_protos.pb import crossplane as pb
+from wireproof_protos.wellknown import Object
 from wireproof_reference.crossplane.caller import files, manifests
-from wireproof_reference.crossplane.objects import text
+from wireproof_reference.crossplane.objects import group_and_kind, text
 
 _COMPOSITE = ""
 
@@ -29,6 +30,10 @@ class ConnectionDetails:
     @property
     def never_sent(self) -> list[str]:
         return sorted(self.by_resource.keys() - self.sent - {_COMPOSITE})
+
+
+def is_connection_secret(body: Object) -> bool:
+    return group_and_kind(body) == ("", "Secret") and body.get("type") == CONNECTION_SECRET_TYPE
 
 
 def read_connection_details(paths: Iterable[Path]) -> ConnectionDetails:

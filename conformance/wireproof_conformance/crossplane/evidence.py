@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import TypeVar
 
 from wireproof_conformance.crossplane import made_up
@@ -129,6 +130,13 @@ class Evidence:
         return [*self.starting_points, *(turn for reconcile in history for turn in reconcile.play.turns)]
 
     @property
+    def grown(self) -> list[Turn]:
+        """One turn of each step, with as many of its resources observed as there ever were."""
+        growth = _unless_impossible(lambda: self.lifecycle.growth)
+        reached = [reconcile.play.turns for reconcile in growth if reconcile.plan]
+        return reached[-1] if reached else self._or_not_run(self.starting_points)
+
+    @property
     def accepted(self) -> list[Turn]:
         """Those whose last response was not FATAL, even if Crossplane could not use it."""
         return self._or_not_run([turn for turn in self.played if turn.final.accepted])
@@ -145,7 +153,7 @@ class Evidence:
         answers = []
         for label, given in made_up.unusable_inputs(from_struct(start.request.input)):
             with self._blaming("XFN-ROB-002"):
-                request = start.changing(lambda request: _set_input(request, given))  # noqa: B023
+                request = start.changing(partial(made_up.set_input, given=given))
                 self._client.run.transcript.start_exchange()
                 answers.append(single(label, self._client.call(request, f"a request with {label}")))
                 self._client.require_alive()
@@ -181,9 +189,3 @@ def _unless_impossible(get: Callable[[], Sequence[Item]]) -> Sequence[Item]:
         return get()
     except NotRun:
         return []
-
-
-def _set_input(request: pb.RunFunctionRequest, given: Object | None) -> None:
-    request.ClearField("input")
-    if given is not None:
-        request.input.CopyFrom(to_struct(given))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from wireproof_conformance.crossplane.compare import desired_view
+from wireproof_conformance.crossplane.mixes import mixes
 from wireproof_conformance.crossplane.pipelines import OTHERS_OPTION, Play, Player
 from wireproof_conformance.crossplane.scenario import Scenario
 from wireproof_conformance.engine import NotRun
@@ -11,7 +12,7 @@ from wireproof_protos.wellknown import Object
 from wireproof_reference.crossplane.caller.apply import ApplyError, Plan, composite_conditions, observe, plan
 from wireproof_reference.crossplane.caller.composites import referring_to
 from wireproof_reference.crossplane.caller.pipeline import Fault
-from wireproof_reference.crossplane.caller.statuses import TIME, Stage, as_observed, status_is_known
+from wireproof_reference.crossplane.caller.statuses import MANAGED_FIELDS, TIME, Stage, as_observed, status_is_known
 from wireproof_reference.crossplane.objects import mapping, merged
 
 STEADY_RECONCILES = 3
@@ -57,12 +58,13 @@ class Lifecycle:
     def __init__(self, scenario: Scenario, player: Player) -> None:
         assert scenario.composite is not None
         self._scenario = scenario
-        self._composite = scenario.composite
+        self._composite = merged(scenario.composite, {"metadata": {"managedFields": MANAGED_FIELDS}})
         self._player = player
         self.history: list[Reconcile] = []
         """Every reconcile, side branches included."""
         self.growth: list[Reconcile] = []
         """From nothing until it is steady, fails or is given up."""
+        self._mixed: list[Reconcile] = []
 
     def live(self) -> None:
         """A reconcile that fails ends its branch."""
@@ -74,10 +76,22 @@ class Lifecycle:
         for half in (keys[: len(keys) // 2], keys[len(keys) // 2 :]) if len(keys) > 1 else ():
             self._after(first, dict.fromkeys(half, Stage.CREATED))
         self._grow()
-        if (last := self.growth[-1]).plan and last.stages:
-            regressed = self._after(last, dict.fromkeys(last.plan.apply, Stage.REGRESSED))
-            if regressed.plan:
-                self._after(regressed, dict.fromkeys(regressed.plan.apply, Stage.READY))
+        if not ((last := self.growth[-1]).plan and last.stages):
+            return
+        regressed = self._after(last, dict.fromkeys(last.plan.apply, Stage.REGRESSED))
+        if regressed.plan:
+            self._after(regressed, dict.fromkeys(regressed.plan.apply, Stage.READY))
+        if last.all_ready:
+            # Only statuses that it has accepted, so that a refusal is about the mix.
+            stages = [Stage.CREATED, Stage.READY, *([Stage.REGRESSED] if regressed.plan else [])]
+            self._mixed = [self._after(last, mix) for mix in mixes(list(last.plan.apply), stages)]
+
+    def must_tolerate(self, reconcile: Reconcile) -> bool:
+        """Whether nothing that the suite made up can excuse a failure."""
+        return not reconcile.has_statuses or self.is_mixed(reconcile)
+
+    def is_mixed(self, reconcile: Reconcile) -> bool:
+        return any(reconcile is mixed for mixed in self._mixed)
 
     @property
     def steady(self) -> bool:
@@ -106,7 +120,7 @@ class Lifecycle:
             )
         if failure and failure.fault not in (Fault.FATAL, Fault.RPC):
             return reconcile.play.obstacle() or NotRun(reason)
-        if not reconcile.has_statuses:
+        if self.must_tolerate(reconcile):
             return NotRun(reason, blocked_by="XFN-CNV-003")
         if reconcile.all_observed_ready and not self.made_up(reconcile):
             return NotRun(reason)
@@ -137,6 +151,8 @@ class Lifecycle:
         groups = {stage: [key for key in stages if stages[key] is stage] for stage in Stage}
         described = "; ".join(f"{_some(keys)} {stage.value}" for stage, keys in groups.items() if keys)
         occasion = f"observing {described or 'no composed resource'}"
+        if absent := [key for key in last.stages if key in last.plan.apply and key not in stages]:
+            occasion += f", with {_some(absent)} gone"
         return self._reconcile(occasion, self._composite | {"status": status}, observed, dict(stages))
 
     def _reconcile(self, occasion: str, composite: Object, observed: Object, stages: dict[str, Stage]) -> Reconcile:

@@ -95,6 +95,12 @@ def desired_composite(request: pb.RunFunctionRequest) -> pb.Resource:
     return request.desired.composite
 
 
+def set_input(request: pb.RunFunctionRequest, given: Object | None) -> None:
+    request.ClearField("input")
+    if given is not None:
+        request.input.CopyFrom(to_struct(given))
+
+
 def retyped(value: Any) -> Any:
     if isinstance(value, dict | list):
         return [] if isinstance(value, dict) else {}

@@ -59,6 +59,7 @@ SUITE = Suite(
         f"wireproof_conformance.crossplane.checks.{module}"
         for module in (
             "transport",
+            "concurrency",
             "pass_through",
             "desired_state",
             "requirements",
@@ -78,7 +79,7 @@ SUITE = Suite(
     cases=CaseRules(
         options_at=options_at,
         usual_name="composition",
-        independent=("XFN-RPC-00[1239]", "XFN-ROB-00[15]", "XFN-CFG-*", "XFN-TLS-*", "XFN-LIFE-*"),
+        independent=("XFN-RPC-00[1239]", "XFN-ROB-00[157]", "XFN-CFG-*", "XFN-TLS-*", "XFN-LIFE-*"),
         other_inputs=(FILES_OPTION, OPERATION_OPTION),
     ),
 )

@@ -63,7 +63,7 @@ def _ttl(turn: Turn) -> float:
 
 @requirement(
     "XFN-TAG-002",
-    MUST,
+    SHOULD,
     "Requests differing only in the tag (empty, long, not hex, no meta) get otherwise equal responses.",
     needs=SERVED,
     impact=Impact.STATEFUL,
@@ -161,10 +161,10 @@ def test_output_is_repeatable(session: FunctionSession) -> None:
 
 @requirement(
     "XFN-TAG-001",
-    MUST,
+    SHOULD,
     "Every response, FATAL included, carries the request's tag unchanged.",
     needs=SERVED,
-    consequence="The specification requires it, so that a caller can tell which request a response belongs to.",
+    consequence="The specification asks for it. Crossplane itself never reads the tag of a response.",
 )
 def test_tag_is_echoed(session: FunctionSession) -> None:
     start = session.evidence.envelopes[0].request
@@ -180,10 +180,10 @@ def test_tag_is_echoed(session: FunctionSession) -> None:
 
 @requirement(
     "XFN-TTL-002",
-    MUST,
+    SHOULD,
     "A TTL that is set is a valid, non-negative duration.",
     needs=SERVED,
-    consequence="Crossplane cannot use it to cache the response or to time the next reconcile.",
+    consequence="Crossplane takes a negative TTL for none, and sets no time for the next reconcile.",
 )
 def test_ttl_is_valid(session: FunctionSession) -> None:
     turns = [turn for turn in session.evidence.answered if turn.response.meta.HasField("ttl")]

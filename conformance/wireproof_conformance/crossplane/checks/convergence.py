@@ -5,6 +5,7 @@ from collections import Counter
 
 from wireproof_conformance.crossplane.checks.transport import SERVED
 from wireproof_conformance.crossplane.compare import CONFIRMATIONS, Difference, desired_view, path_text, shown
+from wireproof_conformance.crossplane.connection_details import is_connection_secret
 from wireproof_conformance.crossplane.lifecycle import (
     MOST_RECONCILES,
     OBSERVED_OPTION,
@@ -41,7 +42,7 @@ def _desires(reconcile: Reconcile, step: str, key: str) -> bool:
 @requirement(
     "XFN-CNV-001",
     MUST,
-    "A resource that the function added stays desired once it is observed, ready or not.",
+    "A resource that the function added stays desired once it is observed, whichever others are ready or exist.",
     needs=SERVED,
     consequence="Crossplane deletes the resource. Waive this for objects that are meant to run once.",
 )
@@ -54,6 +55,9 @@ def test_observed_resources_stay_desired(session: FunctionSession) -> None:
             origin, adding = added[key]
             dropping = _turn_of(reconcile, adding.step)
             if not dropping or _desires(reconcile, adding.step, key):
+                continue
+            # Connection details are copies, which may go with the resource that they came from.
+            if lifecycle.is_mixed(reconcile) and is_connection_secret(reconcile.observed[key]):
                 continue
             if session.comparer.ignores(("desired", "resources", key)) or not all(
                 _desires(lifecycle.replay(origin), adding.step, key)
@@ -125,13 +129,13 @@ def _restless(session: FunctionSession, found: Difference, before: Reconcile, af
 @requirement(
     "XFN-CNV-003",
     MUST,
-    "Composed resources that are absent, or observed without status, cause no FATAL or gRPC error.",
+    "Composed resources that are absent or have no status, in any mix with others, cause no FATAL or gRPC error.",
     needs=SERVED,
-    consequence="A new XR passes through these states, and Crossplane applies nothing while the step fails.",
+    consequence="Crossplane applies nothing while the step fails, so a missing resource is never created.",
 )
 def test_young_resources_are_tolerated(session: FunctionSession) -> None:
     lifecycle = session.evidence.lifecycle
-    broken = [reconcile for reconcile in lifecycle.history if not reconcile.has_statuses and not reconcile.plan]
+    broken = [reconcile for reconcile in lifecycle.history if not reconcile.plan and lifecycle.must_tolerate(reconcile)]
     for reconcile in broken:
         stumble = reconcile.play.stumble
         if stumble and stumble.fault in (Fault.FATAL, Fault.RPC) and not reconcile.play.excuse():

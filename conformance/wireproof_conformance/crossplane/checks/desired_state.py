@@ -6,10 +6,10 @@ from typing import Any
 
 from wireproof_conformance.crossplane.checks.transport import SERVED
 from wireproof_conformance.crossplane.compare import ABSENT, Difference, Path, differences, path_text, shown
+from wireproof_conformance.crossplane.connection_details import is_connection_secret
 from wireproof_conformance.crossplane.session import FunctionSession
 from wireproof_conformance.crossplane.turns import Turn
 from wireproof_conformance.engine import MUST, SHOULD, Failed, Unsupported, requirement, show
-from wireproof_protos.crossplane import CONNECTION_SECRET_TYPE
 from wireproof_protos.wellknown import Object, from_struct
 from wireproof_reference.crossplane.caller.apply import valid_name
 from wireproof_reference.crossplane.objects import dig, group_and_kind, mapping, text
@@ -40,6 +40,13 @@ def _changes(session: FunctionSession, turns: list[Turn]) -> list[tuple[Turn, st
     return changes
 
 
+def _bodies(turn: Turn) -> dict[Path, tuple[Object, Object]]:
+    """The desired XR and each resource that the turn changed, before and after."""
+    before, after = (from_struct(message.desired.composite.resource) for message in (turn.request, turn.response))
+    changed = {_place(key): pair for key, pair in turn.changed.items()}
+    return changed | {("desired", "composite", "resource"): (before, after)}
+
+
 def _hollow(value: Any) -> bool:
     """Typed SDK objects leave behind nulls and empty containers, which say nothing."""
     if isinstance(value, dict):
@@ -59,7 +66,7 @@ def _renamed(before: Object, after: Object) -> Any:
 
 @requirement(
     "XFN-DES-007",
-    MUST,
+    SHOULD,
     "No non-empty spec or metadata is added to the desired XR.",
     needs=SERVED,
     consequence="Crossplane applies only the XR's status, and silently ignores the rest.",
@@ -73,7 +80,7 @@ def test_only_status_is_added_to_the_composite(session: FunctionSession) -> None
 
 @requirement(
     "XFN-DES-008",
-    MUST,
+    SHOULD,
     "No non-empty status is added to a desired composed resource.",
     needs=SERVED,
     consequence="A composed resource's status belongs to its own controller; Crossplane ignores this one.",
@@ -132,8 +139,7 @@ def test_names_are_left_to_crossplane(session: FunctionSession) -> None:
         existing = turn.request.observed.resources.get(key)
         observed_name = text(from_struct(existing.resource), "metadata", "name") if existing else None
         # A modern XR publishes its connection details in a Secret, which its users have to find by name.
-        publishes = group_and_kind(after) == ("", "Secret") and after.get("type") == CONNECTION_SECRET_TYPE
-        if not before and not publishes and _renamed(before, after) not in (None, observed_name):
+        if not before and not is_connection_secret(after) and _renamed(before, after) not in (None, observed_name):
             expected = f"nothing, or {show(observed_name)}" if observed_name else "nothing"
             raise _fail(turn, _place(key, "metadata", "name"), expected, _renamed(before, after))
 
@@ -151,14 +157,11 @@ def _non_finite(value: Any, path: Path) -> Iterator[tuple[Path, float]]:
     MUST,
     "Desired state and output hold no NaN or infinity, and labels and annotations are strings.",
     needs=SERVED,
-    consequence="The object cannot be written as JSON, or loses its labels and annotations.",
+    consequence="Crossplane writes such a number as text. With one bad label or annotation it drops them all.",
 )
 def test_values_fit_kubernetes(session: FunctionSession) -> None:
     for turn in session.evidence.accepted:
-        composite = [from_struct(message.desired.composite.resource) for message in (turn.request, turn.response)]
-        bodies = {_place(key): pair for key, pair in turn.changed.items()}
-        bodies["desired", "composite", "resource"] = (composite[0], composite[1])
-        bodies[("output",)] = ({}, from_struct(turn.response.output))
+        bodies = _bodies(turn) | {("output",): ({}, from_struct(turn.response.output))}
         for place, (before, after) in bodies.items():
             inherited = dict(_non_finite(before, place))
             for path, number in _non_finite(after, place):
@@ -191,14 +194,19 @@ def _expect_strings(turn: Turn, place: Path, before: Any, after: Any) -> None:
     consequence="The two overwrite each other on every reconcile.",
 )
 def test_no_object_is_desired_twice(session: FunctionSession) -> None:
-    def identity(body: Object) -> tuple[str, ...]:
-        return (*group_and_kind(body), text(body, "metadata", "namespace"), text(body, "metadata", "name"))
+    def identity(turn: Turn, key: str, body: Object) -> tuple[str, ...]:
+        """An object that exists keeps its name, and a namespaced XR has all in its own namespace."""
+        existing = turn.request.observed.resources.get(key)
+        named = from_struct(existing.resource) if existing else body
+        namespace = text(session.scenario.composite, "metadata", "namespace") or text(named, "metadata", "namespace")
+        return (*group_and_kind(body), namespace, text(named, "metadata", "name"))
 
     for turn, key, before, after in _changes(session, _composing(session)):
-        if not text(after, "metadata", "name") or identity(before) == identity(after):
+        own = identity(turn, key, after)
+        if not text(after, "metadata", "name") or identity(turn, key, before) == own:
             continue
         for other, resource in sorted(turn.response.desired.resources.items()):
-            if other != key and identity(from_struct(resource.resource)) == identity(after):
+            if other != key and identity(turn, other, from_struct(resource.resource)) == own:
                 expected = f"another name than that of the {text(after, 'kind')} under the key {other}"
                 raise _fail(turn, _place(key, "metadata", "name"), expected, text(after, "metadata", "name"))
 
@@ -206,9 +214,9 @@ def test_no_object_is_desired_twice(session: FunctionSession) -> None:
 @requirement(
     "XFN-DES-014",
     SHOULD,
-    "Server-owned metadata (uid, resourceVersion, managedFields) is not copied from observed to desired.",
+    "Server-owned metadata (uid, resourceVersion) is not copied from observed to desired.",
     needs=SERVED,
-    consequence="The API server refuses an apply with managedFields, or with a stale resourceVersion.",
+    consequence="With a stale uid or resourceVersion the API server refuses the apply, and the reconcile starts again.",
 )
 def test_server_owned_metadata_is_not_copied(session: FunctionSession) -> None:
     lifecycle = session.evidence.lifecycle
@@ -216,7 +224,7 @@ def test_server_owned_metadata_is_not_copied(session: FunctionSession) -> None:
     for turn, key, before, after in changes:
         existing = turn.request.observed.resources.get(key)
         observed = mapping(from_struct(existing.resource), "metadata") if existing else {}
-        for member in ("uid", "resourceVersion", "managedFields"):
+        for member in ("uid", "resourceVersion"):
             value = dig(after, "metadata", member)
             if value and value == observed.get(member) and value != dig(before, "metadata", member):
                 raise _fail(turn, _place(key, "metadata", member), "nothing", value)
@@ -224,6 +232,23 @@ def test_server_owned_metadata_is_not_copied(session: FunctionSession) -> None:
         if (last := lifecycle.growth[-1]).plan is None:
             raise lifecycle.obstacle(last)
         raise session.evidence.nothing_to_judge("composed resource that it could observe")
+
+
+@requirement(
+    "XFN-DES-017",
+    MUST,
+    "No metadata.managedFields is added to the desired XR or to a desired resource.",
+    needs=SERVED,
+    consequence="The API server refuses such an apply, so every reconcile fails from then on.",
+)
+def test_managed_fields_are_not_copied(session: FunctionSession) -> None:
+    lifecycle = session.evidence.lifecycle
+    for turn in session.evidence.accepted:
+        for place, (before, after) in _bodies(turn).items():
+            if (value := dig(after, "metadata", "managedFields")) and not dig(before, "metadata", "managedFields"):
+                raise _fail(turn, (*place, "metadata", "managedFields"), "nothing", value)
+    if (first := lifecycle.growth[0]).plan is None:
+        raise lifecycle.obstacle(first)
 
 
 @requirement(

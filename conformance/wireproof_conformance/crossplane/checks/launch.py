@@ -131,7 +131,14 @@ def _port_taken(session: FunctionSession, reason: str) -> Exception:
     return NotRun(reason, option="--default-port") if session.options.reference else Inconclusive(reason)
 
 
-@requirement("XFN-CFG-002", MUST, "--debug is accepted.", needs=SERVED, launches=True)
+@requirement(
+    "XFN-CFG-002",
+    SHOULD,
+    "--debug is accepted.",
+    needs=SERVED,
+    launches=True,
+    consequence="The specification asks for it. Crossplane itself never passes it.",
+)
 def test_debug_flag(session: FunctionSession) -> None:
     launcher = session.serving.launcher
     _expect_service(session, Mode((*launcher.mode.flags, "--debug")), launcher.endpoint, "The function with --debug")
@@ -160,11 +167,11 @@ def _expect_tls(trial: TlsTrial, subject: str) -> None:
 
 @requirement(
     "XFN-CFG-004",
-    MUST,
+    SHOULD,
     "--tls-certs-dir serves TLS with that directory's certificate.",
     needs=SERVED,
     launches=True,
-    consequence="A runtime configuration that passes the specified flag breaks the function.",
+    consequence="The specification asks for it. Crossplane itself sets the variable, and never passes the flag.",
 )
 def test_certs_flag(session: FunctionSession) -> None:
     _expect_tls(session.serving.by_specified_flag, f"The function with {SPECIFIED_TLS_FLAG}")
@@ -176,7 +183,7 @@ def test_certs_flag(session: FunctionSession) -> None:
     "TLS_SERVER_CERTS_DIR alone has the same effect.",
     needs=SERVED,
     launches=True,
-    consequence="This variable is how Crossplane tells a function where its certificates are.",
+    consequence="This is how Crossplane says where the certificates are. Waive it if /tls/server is read by default.",
 )
 def test_certs_variable(session: FunctionSession) -> None:
     _expect_tls(session.serving.by_variable, f"The function with only {CERTS_DIR_VARIABLE}")
@@ -184,11 +191,11 @@ def test_certs_variable(session: FunctionSession) -> None:
 
 @requirement(
     "XFN-CFG-006",
-    MUST,
+    SHOULD,
     "With both certificates and --insecure, every new connection is plaintext.",
     needs=("XFN-CFG-003",),
     launches=True,
-    consequence="Crossplane sets the variable in every pod, also when an operator adds --insecure.",
+    consequence="Whoever adds --insecure to a pod gets a mix. Crossplane never combines the two itself.",
 )
 def test_insecure_wins_over_certificates(session: FunctionSession) -> None:
     serving, launcher = session.serving, session.serving.launcher

@@ -12,7 +12,6 @@ from wireproof_conformance.crossplane.session import FunctionSession
 from wireproof_conformance.crossplane.turns import Change, Turn
 from wireproof_conformance.engine import (
     MUST,
-    SHOULD,
     Failed,
     Inconclusive,
     NotRun,
@@ -20,6 +19,7 @@ from wireproof_conformance.engine import (
     expect,
     for_all,
     requirement,
+    show,
 )
 from wireproof_protos.pb import crossplane as pb
 from wireproof_protos.wellknown import Object, from_struct
@@ -101,6 +101,13 @@ def test_resources_of_earlier_steps_stay(session: FunctionSession) -> None:
     for turn in _with_canary(session, key):
         keys = sorted(turn.response.desired.resources)
         expect(keys, "The keys of desired.resources", turn.final.entries).to(key in keys, f"{key} among them")
+    for turn in session.evidence.accepted:
+        # Holding back what does not exist yet deletes nothing.
+        existing = set(turn.request.desired.resources) & set(turn.request.observed.resources)
+        keys = sorted(turn.response.desired.resources)
+        for lost in sorted(existing - set(keys)):
+            subject = f"The keys of desired.resources from {turn.name}"
+            raise Failed(subject, expected=f"{lost} among them", received=show(keys), exchange=turn.final.entries)
 
 
 @requirement(
@@ -221,10 +228,10 @@ def test_composite_readiness_survives(session: FunctionSession) -> None:
 
 @requirement(
     "XFN-CTX-001",
-    SHOULD,
+    MUST,
     "Foreign context keys are returned with their values.",
     needs=SERVED,
-    consequence="Later steps get only the context that this one returns.",
+    consequence="Later steps get only the context that this one returns, so what they took from it is removed.",
 )
 def test_context_of_earlier_steps_survives(session: FunctionSession) -> None:
     key = f"{made_up.GROUP}/{made_up.token(session.run.random())}"

@@ -134,10 +134,10 @@ def test_selectors_say_what_to_match(session: FunctionSession) -> None:
 
 @requirement(
     "XFN-REQ-005",
-    MUST,
+    SHOULD,
     "A key holding an empty Resources or Schema gets a response, FATAL allowed, and not a gRPC error.",
     needs=SERVED,
-    consequence="An empty entry is how Crossplane says that nothing was found.",
+    consequence="An empty entry is how Crossplane says that nothing was found. A gRPC error hides what is missing.",
 )
 def test_not_found_gets_a_response(session: FunctionSession) -> None:
     def holds_answers(answer: Answer) -> bool:
@@ -187,10 +187,10 @@ def test_first_call_is_not_fatal(session: FunctionSession) -> None:
 
 @requirement(
     "XFN-REQ-007",
-    SHOULD,
+    MUST,
     "Supplying the required objects on call 1, or under unrequested keys, leaves the final desired state the same.",
     needs=SERVED,
-    consequence="Newer Crossplane sends what the previous reconcile asked for, needed or not.",
+    consequence="Crossplane sends what the last successful reconcile asked for, needed or not, so a refusal lasts.",
 )
 def test_objects_may_come_early_or_unasked(session: FunctionSession) -> None:
     key = made_up.token(session.run.random())

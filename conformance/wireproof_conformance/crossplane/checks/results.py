@@ -104,7 +104,7 @@ def test_scenario_is_accepted(session: FunctionSession) -> None:
 
 @requirement(
     "XFN-CND-001",
-    MUST,
+    SHOULD,
     "Each condition has a non-empty type and reason.",
     needs=SERVED,
     consequence="The protocol requires both. Crossplane stores it as it is, and those with no type replace each other.",
@@ -141,7 +141,7 @@ def test_conditions_avoid_reserved_types(session: FunctionSession) -> None:
 
 @requirement(
     "XFN-SEC-001",
-    SHOULD,
+    MUST,
     "Credential values do not appear in results or conditions, which become events and status.",
     needs=SERVED,
     consequence="Whoever can read the XR or its events can read the credential.",

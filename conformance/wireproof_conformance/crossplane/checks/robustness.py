@@ -6,16 +6,17 @@ Each check here is meant to kill a function that can be killed, so none runs aga
 import contextlib
 import copy
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 from wireproof_conformance.crossplane import made_up
 from wireproof_conformance.crossplane.checks.transport import SERVED
-from wireproof_conformance.crossplane.compare import Path, path_text
+from wireproof_conformance.crossplane.compare import CONFIRMATIONS, Path, path_text
+from wireproof_conformance.crossplane.options import FILES_OPTION
 from wireproof_conformance.crossplane.session import FunctionSession
 from wireproof_conformance.crossplane.turns import Change, Turn
-from wireproof_conformance.engine import MUST, SHOULD, Failed, Impact, requirement
+from wireproof_conformance.engine import MUST, SHOULD, Failed, Impact, NotRun, requirement
 from wireproof_protos.crossplane import MAX_MESSAGE_BYTES
 from wireproof_protos.pb import crossplane as pb
 from wireproof_protos.wellknown import Object, Struct, from_struct, to_struct
@@ -87,6 +88,58 @@ def test_unusable_input_is_fatal(session: FunctionSession) -> None:
 
 
 @requirement(
+    "XFN-ROB-008",
+    MUST,
+    "An unusable input that is not refused leaves the existing resources in the desired state.",
+    needs=(*SERVED, "XFN-ROB-002"),
+    impact=Impact.STATEFUL,
+    consequence="Only FATAL stops Crossplane. After a warning it deletes every resource that is not desired.",
+)
+def test_unusable_input_deletes_nothing(session: FunctionSession) -> None:
+    key = made_up.token(session.run.random())
+    turns = [turn for turn in session.evidence.grown if not turn.is_operation]
+    if not turns:
+        raise NotRun("An Operation deletes nothing.", option=FILES_OPTION)
+    for turn in turns:
+        planted = turn.changing(partial(made_up.add_canary, key=key, observed=True))
+        control = session.take(planted, f"{turn.name}, with {key} from an earlier step")
+        if turn.accepted and not control.accepted:
+            control = turn
+        for label, given in made_up.unusable_inputs(from_struct(turn.request.input)):
+            request = control.changing(partial(made_up.set_input, given=given))
+            spoilt = partial(session.take, request, f"{turn.name}, with {label}")
+            # With no input at all, a function may have another job than with one.
+            _expect_nothing_deleted(session, control, spoilt, may_do_nothing=not given)
+
+
+def _expect_nothing_deleted(
+    session: FunctionSession, control: Turn, spoilt: Callable[[], Turn], *, may_do_nothing: bool
+) -> None:
+    def warnings(turn: Turn) -> set[str]:
+        return {result.message for result in turn.response.results if result.severity != pb.SEVERITY_NORMAL}
+
+    def deleted(control: Turn, turn: Turn) -> set[str]:
+        wanted = control.response.desired if control.accepted else control.request.desired
+        existing = set(wanted.resources) & set(control.request.observed.resources)
+        own = existing - set(control.request.desired.resources)
+        lost = existing - set(turn.response.desired.resources) if turn.accepted else set()
+        # Defaults can stand for fewer resources. A warning, or none at all, shows that it gave up.
+        gave_up = warnings(turn) - warnings(control) or (own <= lost and not may_do_nothing)
+        return lost if gave_up else lost - own
+
+    lost = deleted(control, turn := spoilt())
+    for _ in range(CONFIRMATIONS):
+        lost = lost and lost & deleted(session.again(control), spoilt())
+    if lost:
+        raise Failed(
+            f"The answer to {turn.name}",
+            expected=f"a FATAL result, or {', '.join(sorted(lost))} still desired",
+            received=f"{'a warning and ' if warnings(turn) else ''}{turn}",
+            exchange=[*control.final.entries, *turn.entries],
+        )
+
+
+@requirement(
     "XFN-OPS-001",
     MUST,
     "The server still answers after a request without observed.",
@@ -103,16 +156,28 @@ def test_survives_an_operation(session: FunctionSession) -> None:
 
 @requirement(
     "XFN-ROB-001",
-    MUST,
-    "The server still answers after an empty, undecodable or oversized request.",
+    SHOULD,
+    "The server still answers after an empty or undecodable request.",
     needs=SERVED,
     impact=Impact.STATEFUL,
+    consequence="Crossplane sends none of these, but any other client could stop the function for every XR.",
 )
 def test_survives_malformed_requests(session: FunctionSession) -> None:
-    oversized = made_up.request({"padding": "x" * (MAX_MESSAGE_BYTES + 1024 * 1024)}).SerializeToString()
     _expect_survival(session, "a request of zero bytes", b"")
     _expect_survival(session, "bytes that are not protobuf", b"\xff" * 16)
     _expect_survival(session, "a request cut off in the middle", made_up.request(None).SerializeToString()[:100])
+
+
+@requirement(
+    "XFN-ROB-007",
+    MUST,
+    "The server still answers after a request of more than 4 MiB.",
+    needs=SERVED,
+    impact=Impact.STATEFUL,
+    consequence="Crossplane does not limit what it sends, so one large XR would stop the function for all.",
+)
+def test_survives_an_oversized_request(session: FunctionSession) -> None:
+    oversized = made_up.request({"padding": "x" * (MAX_MESSAGE_BYTES + 1024 * 1024)}).SerializeToString()
     _expect_survival(session, f"a request of {len(oversized):,} bytes", oversized)
 
 

@@ -1,14 +1,12 @@
-"""Versions, tolerance of newer callers, time, size and concurrency."""
+"""Versions, tolerance of newer callers, time and size."""
 
 import contextlib
-import json
 from functools import partial
 
 from wireproof_conformance.crossplane import made_up
-from wireproof_conformance.crossplane.client import SILENCE, Answer
-from wireproof_conformance.crossplane.compare import everything_of, path_text, shown
+from wireproof_conformance.crossplane.client import Answer
 from wireproof_conformance.crossplane.session import Contact, FunctionSession
-from wireproof_conformance.crossplane.turns import Turn, single, take_turn
+from wireproof_conformance.crossplane.turns import take_turn
 from wireproof_conformance.engine import (
     MAY,
     MUST,
@@ -22,11 +20,9 @@ from wireproof_conformance.engine import (
 )
 from wireproof_protos.crossplane import MAX_MESSAGE_BYTES, RECONCILE_SECONDS, RUN_FUNCTION_V1BETA1
 from wireproof_protos.pb import crossplane as pb
-from wireproof_protos.wellknown import Object
-from wireproof_reference.crossplane.caller.requirements import attach_meta, copy_of
+from wireproof_reference.crossplane.caller.requirements import copy_of
 
 SERVED = ("XFN-RPC-001",)
-CONCURRENT_CALLS = 24
 
 
 def _contact(session: FunctionSession) -> Contact:
@@ -85,11 +81,11 @@ def test_versions_agree(session: FunctionSession) -> None:
 
 @requirement(
     "XFN-RPC-005",
-    MUST,
+    SHOULD,
     "Unknown request fields do not change the outcome.",
     needs=SERVED,
     impact=Impact.STATEFUL,
-    consequence="Crossplane adds fields to the request in minor releases.",
+    consequence="No release sends these fields, but Crossplane adds some in minor releases.",
 )
 def test_unknown_fields_are_ignored(session: FunctionSession) -> None:
     for turn in session.evidence.envelopes:
@@ -101,7 +97,7 @@ def test_unknown_fields_are_ignored(session: FunctionSession) -> None:
 
 @requirement(
     "XFN-RPC-006",
-    MUST,
+    SHOULD,
     "Unknown capability numbers do not change the outcome.",
     needs=SERVED,
     impact=Impact.STATEFUL,
@@ -154,7 +150,7 @@ def test_answers_within_the_old_deadline(session: FunctionSession) -> None:
 
 @requirement(
     "XFN-RPC-009",
-    SHOULD,
+    MUST,
     "A request just under 4 MiB is not refused for its size.",
     needs=SERVED,
     impact=Impact.STATEFUL,
@@ -202,75 +198,3 @@ def test_response_fits(session: FunctionSession) -> None:
     for play in plays:
         if obstacle := play.obstacle():
             raise obstacle
-
-
-@requirement(
-    "XFN-RPC-011",
-    MUST,
-    "Concurrent calls on one channel each get the answer they would get alone.",
-    needs=SERVED,
-    consequence="Crossplane reconciles up to 100 XRs at once over one channel.",
-)
-def test_concurrent_calls_stay_apart(session: FunctionSession) -> None:
-    for turn in session.evidence.envelopes:
-        crowd = _Crowd(session, turn)
-        baseline = crowd.alone(1)[0]
-        if found := session.comparer.lasting(baseline, crowd.alone, crowd.together, crowd.view):
-            difference, member = found
-            raise Failed(
-                f"{path_text(difference.path)} of {member.name}",
-                expected=f"{shown(difference.before)}, as when it is sent alone",
-                received=str(member) if difference.path == ("outcome",) else shown(difference.after),
-                exchange=member.entries,
-            )
-        crowd.together()
-
-
-class _Crowd:
-    """Copies of one request that differ in a marker, which shows whose state ends up where."""
-
-    def __init__(self, session: FunctionSession, turn: Turn) -> None:
-        self._client = session.client
-        source = session.run.random()
-        self._requests: dict[str, pb.RunFunctionRequest] = {}
-        for marker in (made_up.token(source) for _ in range(CONCURRENT_CALLS)):
-            request = self._requests[marker] = copy_of(turn.final.request)
-            request.context[f"{made_up.GROUP}/marker"] = marker
-            attach_meta(request)
-        self._markers = {request.meta.tag: marker for marker, request in self._requests.items()}
-
-    def view(self, turn: Turn) -> Object:
-        own = self._markers[turn.request.meta.tag]
-        view: Object = json.loads(json.dumps(everything_of(turn)).replace(own, "its own marker"))
-        return view
-
-    def alone(self, count: int = CONCURRENT_CALLS) -> list[Turn]:
-        requests = list(self._requests.values())[:count]
-        return [single("a call alone", self._client.call(request, "a call alone")) for request in requests]
-
-    def together(self) -> list[Turn]:
-        client, name = self._client, f"one of {CONCURRENT_CALLS} concurrent calls"
-        encoded = [request.SerializeToString() for request in self._requests.values()]
-        # A function that serves one call at a time may take all the time that Crossplane allows.
-        deadline = client.run.deadline(RECONCILE_SECONDS)
-        pending = [client.connection.begin(client.method.path, payload, deadline) for payload in encoded]
-        answers = [client.record(r, name, p.response()) for r, p in zip(self._requests.values(), pending, strict=True)]
-        for answer in answers:
-            if answer.status.code in SILENCE:
-                client.require_alive(answer)
-            if answer.status.code == "DEADLINE_EXCEEDED":
-                raise client.too_slow(answer)
-            self._expect_nothing_foreign(answer)
-        return [single(name, answer) for answer in answers]
-
-    def _expect_nothing_foreign(self, answer: Answer) -> None:
-        """A race need not repeat, but one sighting of another call's data is proof."""
-        for tag, marker in self._markers.items():
-            for kind, value in (("tag", tag), ("context value", marker)):
-                if tag != answer.request.meta.tag and value.encode() in answer.status.payload:
-                    raise Failed(
-                        f"The response to {answer.entries[0].title}",
-                        expected="nothing from the other calls",
-                        received=f"the {kind} {value} of another call",
-                        exchange=answer.entries,
-                    )

@@ -14,6 +14,8 @@ _LEGACY_MEMBERS = (
     *(_SECRET, _POLICY, "claimRef", "resourceRefs"),
     *("compositionRef", "compositionSelector", "compositionRevisionRef", "compositionRevisionSelector"),
 )
+CROSSPLANE_MEMBERS = ("crossplane", *_LEGACY_MEMBERS)
+"""What Crossplane itself keeps in a composite's spec."""
 
 
 def is_modern(composite: Object) -> bool:

@@ -8,6 +8,7 @@ from wireproof_protos.wellknown import Object
 from wireproof_reference.crossplane.objects import conditions, dig, group_and_kind, mapping, merged, text
 
 TIME = "2025-01-01T00:00:00Z"
+MANAGED_FIELDS = [{"manager": "crossplane", "operation": "Apply", "time": TIME}]
 
 _WITHOUT_STATUS = {("", kind) for kind in ("ConfigMap", "Secret", "ServiceAccount")}
 
@@ -40,7 +41,7 @@ def as_observed(applied: Object, stage: Stage, sample: Object | None) -> Object:
         "resourceVersion": str(1000 + list(Stage).index(stage)),
         "generation": 1,
         "creationTimestamp": TIME,
-        "managedFields": [{"manager": "crossplane", "operation": "Apply", "time": TIME}],
+        "managedFields": MANAGED_FIELDS,
         "annotations": annotations | mapping(applied, "metadata", "annotations"),
     }
     body: Object = copy.deepcopy(merged(merged(known, applied), {"metadata": server_owned}))

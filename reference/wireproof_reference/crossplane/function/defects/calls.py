@@ -130,6 +130,22 @@ class SharedRequest(_Waiting):
         return super().respond(self._current)
 
 
+@core_defect("shared-composite", "XFN-RPC-011")
+class SharedComposite(_Waiting):
+    """Keeps the spec of the current XR in a member of the service while it waits."""
+
+    def serve(self, peer: Peer, call: Call, now: float) -> Sequence[Effect]:
+        self._spec = call.body.observed.composite.resource.fields.get("spec")
+        return super().serve(peer, call, now)
+
+    def respond(self, request: Request) -> Response:
+        mixed = Request()
+        mixed.CopyFrom(request)
+        if self._spec and request.HasField("observed"):
+            mixed.observed.composite.resource.fields["spec"].CopyFrom(self._spec)
+        return super().respond(mixed)
+
+
 @core_defect("panics-on-cancel", "XFN-ROB-005")
 class PanicsOnCancel(_Waiting):
     """Treats a cancelled context as an error that cannot happen."""

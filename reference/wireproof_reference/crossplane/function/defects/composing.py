@@ -4,6 +4,7 @@ import itertools
 import secrets
 from collections.abc import Iterator
 
+from wireproof_protos.crossplane import fatal_result
 from wireproof_protos.pb import crossplane as pb
 from wireproof_protos.wellknown import Object, from_struct, to_struct
 from wireproof_reference.crossplane.function.core import FunctionCore
@@ -33,7 +34,7 @@ def _composite(request: Request) -> Object:
     return from_struct(request.observed.composite.resource)
 
 
-@response_defect("echoes-composite-spec", "XFN-DES-007")
+@response_defect("echoes-composite-spec", "XFN-DES-007", "XFN-DES-017")
 def echoes_composite_spec(request: Request, response: Response) -> None:
     """Starts the desired XR from a copy of the observed one."""
     desired = from_struct(response.desired.composite.resource)
@@ -92,7 +93,7 @@ def same_object_twice(request: Request, response: Response) -> None:
         response.desired.resources[f"{key}-replica"].resource.update(body)
 
 
-@response_defect("copies-observed-metadata", "XFN-DES-014")
+@response_defect("copies-observed-metadata", "XFN-DES-014", "XFN-DES-017")
 def copies_observed_metadata(request: Request, response: Response) -> None:
     """Keeps the name of an existing resource by copying all of its metadata."""
     for _, body, observed in _own(request, response):
@@ -144,6 +145,43 @@ def gates_on_readiness(request: Request, response: Response) -> None:
     for (_, status), (key, _) in itertools.pairwise(own):
         if status != "True":
             del response.desired.resources[key]
+
+
+@response_defect("stops-at-the-first-gap", "XFN-CNV-001")
+def stops_at_the_first_gap(request: Request, response: Response) -> None:
+    """Once something is ready, it replaces a missing resource and returns before it has added the rest."""
+    own = list(_own(request, response))
+    if any(condition_status(observed, "Ready") == "True" for _, _, observed in own):
+        for key, _, _ in list(itertools.dropwhile(lambda each: each[2], own))[1:]:
+            del response.desired.resources[key]
+
+
+@response_defect("assumes-creation-order", "XFN-CNV-003")
+def assumes_creation_order(request: Request, response: Response) -> None:
+    """Takes it for granted that a resource exists if the one after it is ready."""
+    for (key, _, earlier), (_, _, later) in itertools.pairwise(list(_own(request, response))):
+        if not earlier and condition_status(later, "Ready") == "True":
+            response.results.add(severity=pb.SEVERITY_FATAL, message=f"cannot find {key}")
+
+
+@response_defect("warns-and-starts-empty", "XFN-ROB-008")
+def warns_and_starts_empty(request: Request, response: Response) -> None:
+    """Answers an input that it cannot use with a warning and a new, empty desired state."""
+    if _only_warn(response):
+        response.ClearField("desired")
+
+
+@response_defect("warns-and-returns", "XFN-ROB-008")
+def warns_and_returns(request: Request, response: Response) -> None:
+    """Answers an input that it cannot use with a warning, and passes on only what earlier steps desired."""
+    _only_warn(response)
+
+
+def _only_warn(response: Response) -> bool:
+    if (fatal := fatal_result(response)) and fatal.message.startswith("input"):
+        fatal.severity = pb.SEVERITY_WARNING
+        return True
+    return False
 
 
 @response_defect("counts-reconciles", "XFN-CNV-002")

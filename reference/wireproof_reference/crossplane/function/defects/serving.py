@@ -6,7 +6,7 @@ import os
 import grpc
 
 from wireproof_protos.address import LOOPBACK, Address
-from wireproof_protos.crossplane import CERTS_DIR_VARIABLE
+from wireproof_protos.crossplane import CERTS_DIR_VARIABLE, MAX_MESSAGE_BYTES
 from wireproof_protos.errors import InputError
 from wireproof_protos.rpc import Method
 from wireproof_reference.crossplane.function.defects.calls import panic
@@ -42,6 +42,24 @@ class PanicsOnGarbage(FunctionServer):
     """Unwraps the result of decoding."""
 
     transport_class = _UncheckedDecoding
+
+
+class _FixedBuffer(GrpcTransport):
+    async def answer(self, method: Method, request: bytes, context: Context) -> bytes | None:
+        if len(request) > MAX_MESSAGE_BYTES:
+            panic(f"slice bounds out of range [:{len(request)}] with capacity {MAX_MESSAGE_BYTES}")
+        return await super().answer(method, request, context)
+
+
+@server_defect("overruns-its-buffer", "XFN-ROB-007")
+class OverrunsItsBuffer(FunctionServer):
+    """Takes requests of any size, and reads them into a buffer of 4 MiB."""
+
+    transport_class = _FixedBuffer
+
+    async def serve(self) -> None:
+        self.max_request_bytes = -1
+        await super().serve()
 
 
 @server_defect("wrong-default-port", "XFN-CFG-001", slow=True)

@@ -1,0 +1,1 @@
+"""Crossplane's own controllers on a real API server."""
