@@ -11,9 +11,9 @@ def serve():
     """Starts a function in plaintext and returns its address."""
     with contextlib.ExitStack() as stack:
 
-        def serve(program):
+        def serve(*program):
             address = free_address()
-            process = Process([str(program), "--insecure", "--address", str(address)])
+            process = Process([*map(str, program), "--insecure", "--address", str(address)])
             stack.callback(process.stop)
             assert wait_for(lambda: not refusal(address), 60), process.output
             return address

@@ -12,6 +12,7 @@ from interop.checking import ROOT
 SOURCES = Path(__file__).parent / "programs"
 
 CROSSPLANE_PIN = "v2.4.3"
+CROSSPLANE_CLI_PIN = "v2.5.0"
 PYTHON_SDK_PIN = "crossplane-function-sdk-python==0.15.1"
 PYTHONIC_PIN = "crossplane-function-pythonic==0.6.3"
 TYPESCRIPT_SDK_PIN = "@crossplane-org/function-sdk-typescript@0.7.0"
@@ -71,6 +72,11 @@ def _crossplane(folder: Path) -> None:
     _go_build(source, folder / "crossplane", "-p", "1", "./cmd/crossplane")
 
 
+def _crossplane_cli(folder: Path) -> None:
+    source = _module_source(f"github.com/crossplane/cli/v2@{CROSSPLANE_CLI_PIN}", folder)
+    _go_build(source, folder / "crossplane", "./cmd/crossplane")
+
+
 def _go_functions(folder: Path) -> None:
     """One after the other, since they share most of their packages."""
     for name in GO_FUNCTION_PINS:
@@ -86,6 +92,8 @@ def _yaml_to_json(folder: Path) -> None:
 
 
 CROSSPLANE = Program("crossplane-core", _crossplane, [CROSSPLANE_PIN])
+CROSSPLANE_CLI = Program("crossplane-cli", _crossplane_cli, [CROSSPLANE_CLI_PIN])
+"""Only a benchmark needs it: `python -m benchmarks.composition_life --install`."""
 PYTHON_SDK = Program("crossplane-python-sdk", _python_sdk, [PYTHON_SDK_PIN, str(ROOT), ROOT / "pyproject.toml"])
 PYTHONIC = Program("crossplane-pythonic", _pythonic, [PYTHONIC_PIN])
 TYPESCRIPT_SDK = Program("crossplane-typescript-sdk", _typescript_sdk, [TYPESCRIPT_SDK_PIN, SOURCES / "bucket.mjs"])

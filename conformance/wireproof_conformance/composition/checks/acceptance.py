@@ -11,6 +11,7 @@ from wireproof_protos.plumbing.validation import key_path
 from wireproof_protos.wellknown import Object
 from wireproof_reference.crossplane.apiserver.kinds import is_built_in
 from wireproof_reference.crossplane.apiserver.refusals import leaves
+from wireproof_reference.crossplane.caller.apply import unreadable_members
 from wireproof_reference.crossplane.objects import group_and_kind, mapping, text
 from wireproof_reports.summary import some
 
@@ -86,9 +87,13 @@ def test_resources_keep_the_rules(session: CompositionSession) -> None:
     "XCO-API-004",
     MUST,
     "Composed resources have a kind, and valid names, labels and annotations.",
-    consequence=f"{_STUCK} With a bad name, no other resource is either.",
+    consequence=f"{_STUCK} With a bad name, no other resource is either. A number in a label drops all labels.",
 )
 def test_metadata_is_valid(session: CompositionSession) -> None:
+    for end in session.ends:
+        dropped = [f"{key}: {member}" for key in end.prepared for member in unreadable_members(end.desired[key])]
+        if dropped:
+            raise session.failure(end, "What is composed", "only text in labels and annotations", dropped)
     _expect_accepted(session, "What is composed")
 
 

@@ -149,7 +149,7 @@ def _steps(pair: Pair, cluster: Cluster) -> list[Step]:
     if spec.composite_type_ref.api_version != wanted:
         problem = f"it composes {spec.composite_type_ref.api_version}, but Crossplane looks for {wanted}."
         raise document.error(["spec", "compositeTypeRef"], problem)
-    return files._steps(document, ["spec"], spec, cluster)
+    return files.read_steps(document, ["spec"], spec, cluster)
 
 
 def _cluster(options: CompositionOptions, pair: Pair) -> Cluster:

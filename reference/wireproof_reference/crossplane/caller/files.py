@@ -52,16 +52,16 @@ def read_pipeline(path: Path, composite: Object, cluster: Cluster) -> tuple[Obje
     wanted = f"{spec.composite_type_ref.api_version} {spec.composite_type_ref.kind}"
     if wanted != (given := f"{composite['apiVersion']} {composite['kind']}"):
         raise document.error(["spec", "compositeTypeRef"], f"it composes {wanted}, but the XR is {given}.")
-    return composites.bound_to(composite, document.data), _steps(document, ["spec"], spec, cluster)
+    return composites.bound_to(composite, document.data), read_steps(document, ["spec"], spec, cluster)
 
 
 def read_operation(path: Path, cluster: Cluster) -> tuple[list[Step], str]:
     """Its steps, and the kind that a WatchOperation waits for if the cluster has no object to set it off."""
     document = _one_of_kind(path, ("Operation", "CronOperation", "WatchOperation"))
     if document.data["kind"] == "Operation":
-        return _steps(document, ["spec"], document.parse(manifests.Operation).spec, cluster), ""
+        return read_steps(document, ["spec"], document.parse(manifests.Operation).spec, cluster), ""
     spec = document.parse(manifests.CronOperation).spec.operation_template.spec
-    steps = _steps(document, ["spec", "operationTemplate", "spec"], spec, cluster)
+    steps = read_steps(document, ["spec", "operationTemplate", "spec"], spec, cluster)
     if document.data["kind"] == "WatchOperation":
         watch = document.parse(manifests.WatchOperation).spec.watch
         if (watched := _first_watched(watch, cluster)) is None:
@@ -187,7 +187,7 @@ def sendable(error: Blame, value: Any, keys: Sequence[str | int] = (), levels: i
     return value
 
 
-def _steps(document: Document, keys: list[str], spec: manifests.PipelineSpec, cluster: Cluster) -> list[Step]:
+def read_steps(document: Document, keys: list[str], spec: manifests.PipelineSpec, cluster: Cluster) -> list[Step]:
     steps = []
     for position, step in enumerate(spec.pipeline):
         place: list[str | int] = [*keys, "pipeline", position]

@@ -124,9 +124,9 @@ class PipelineRun:
             request.input.CopyFrom(to_struct(step.input))
         for name, secret in step.credentials.items():
             request.credentials[name].CopyFrom(self._cluster.credentials(*secret))
-        supply(request, step.requirements, self._cluster)
         if seed := self._seeds.get(step.name):
             supply(request, pb.Requirements(resources={**seed.extra_resources, **seed.resources}), self._cluster)
+        supply(request, step.requirements, self._cluster)
         attach_meta(request)
         self._loop = RequirementsLoop(request, self._cluster, shortcut=self._shortcut)
         return self._call(RUN_FUNCTION, now)
