@@ -18,6 +18,7 @@ import yaml
 
 from interop.crossplane.installs import CROSSPLANE, CROSSPLANE_CLI, GO_FUNCTIONS
 from wireproof_conformance.composition.life.record import Reconcile, Theme
+from wireproof_conformance.composition.options import CompositionOptions
 from wireproof_conformance.composition.samples import APIS, SAMPLES
 from wireproof_conformance.composition.session import CompositionSession
 from wireproof_conformance.composition.suite import SUITE
@@ -80,7 +81,7 @@ def timed(argv: Sequence[object], *, may_fail: bool) -> float:
 
 
 def life_of(xr: Path, composition: Path, xrd: Path | None, address: Address) -> list[Reconcile]:
-    options = SUITE.options(xr=xr, composition=composition, xrd=xrd, function=[f"*={address}"])
+    options = CompositionOptions(xr=xr, composition=composition, xrd=xrd, function=[f"*={address}"])
     with judging(SUITE, options) as judge:
         assert isinstance(judge.session, CompositionSession)
         judge.session.open()

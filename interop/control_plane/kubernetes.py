@@ -11,7 +11,8 @@ import requests
 from wireproof_protos.wellknown import Object
 from wireproof_reference.crossplane.objects import text
 
-PATIENCE_SECONDS = 60.0
+PATIENCE_SECONDS = 240.0
+"""Well beyond Crossplane's own deadline of two minutes."""
 
 Found = TypeVar("Found")
 

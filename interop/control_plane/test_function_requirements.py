@@ -300,27 +300,21 @@ def the_status_is_refused(app):
     assert not xr.ready
 
 
-def copying(member):
-    def rewrite(request, response):
-        for key, observed in request.observed.resources.items():
-            metadata = response.desired.resources[key].resource.get_or_create_struct("metadata")
-            metadata[member] = observed.resource["metadata"][member]
-
-    return rewrite
-
-
-@shows("XFN-DES-017")
-def a_copied_uid_rewrites_the_composite_without_end(app):
+@shows("XFN-DES-017", defect="copies-observed-uid", slow=True)
+def the_composite_is_rewritten_without_end(app):
     xr = app.make_ready()
-    generation = xr.body["metadata"]["generation"]
-    app.use(copying("uid"), READINESS).revise(wait=False)
-    xr.until(lambda: xr.body["metadata"]["generation"] > generation + 15)
-    xr.pause()
+    app.use_defect().revise(wait=False)
+    xr.until(lambda: condition_status(xr.body, "Responsive") == "False")
 
 
 @shows("XFN-DES-014")
 def a_copied_version_breaks_nothing(app):
-    assert app.use(copying("resourceVersion"), READINESS).make_ready().synced()["status"] == "True"
+    def copies(request, response):
+        for key, observed in request.observed.resources.items():
+            metadata = response.desired.resources[key].resource.get_or_create_struct("metadata")
+            metadata["resourceVersion"] = observed.resource["metadata"]["resourceVersion"]
+
+    assert app.use(copies, READINESS).make_ready().synced()["status"] == "True"
 
 
 @shows("XFN-CTX-001", defect="replaces-context")

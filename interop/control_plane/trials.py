@@ -46,7 +46,9 @@ def serve_rewriting(plane: ControlPlane, function: str, rewrite: Rewrite) -> grp
         return response.SerializeToString()
 
     certificate, key, authority = ((plane.function_certificates / name).read_bytes() for name in CERTIFICATE_FILES)
-    handlers = {RUN_FUNCTION.name: grpc.unary_unary_rpc_method_handler(answer)}
+    handlers: dict[str, grpc.RpcMethodHandler[bytes, bytes]] = {
+        RUN_FUNCTION.name: grpc.unary_unary_rpc_method_handler(answer)
+    }
     service = grpc.method_handlers_generic_handler(RUN_FUNCTION.path[1:].partition("/")[0], handlers)
     server = grpc.server(ThreadPoolExecutor(4), [service])
     port = server.add_secure_port("127.0.0.1:0", grpc.ssl_server_credentials([(key, certificate)], authority, True))

@@ -76,6 +76,7 @@ class Understudy:
         if function not in self._servers:
             server = grpc.server(ThreadPoolExecutor(1), options=[("grpc.max_receive_message_length", -1)])
             for method in (RUN_FUNCTION, RUN_FUNCTION_V1BETA1):
+                handler: grpc.RpcMethodHandler[bytes, bytes]
                 handler = grpc.unary_unary_rpc_method_handler(partial(self._answer, function, method))
                 service = method.path[1:].partition("/")[0]
                 server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service, {method.name: handler})])
@@ -111,7 +112,7 @@ def compare_life(case: Case, functions: Functions, understudy: Understudy) -> li
         observed = {key: as_observed(result.apply[key], stages[key], case.ready.get(key)) for key in stages}
     for body in list(observed.values())[:1]:
         for key, owners in (("unwanted", body["metadata"]["ownerReferences"]), ("uncontrolled", [])):
-            metadata = {"name": key, "annotations": {RESOURCE_NAME_ANNOTATION: key}, "ownerReferences": owners}
+            metadata: Object = {"name": key, "annotations": {RESOURCE_NAME_ANNOTATION: key}, "ownerReferences": owners}
             observed[key] = body | {"metadata": body["metadata"] | metadata}
     return found + _reconcile(case, composite, observed, functions, understudy)[-1]
 

@@ -66,7 +66,7 @@ def encoded(request: Object) -> bytes:
 
 
 def run_render(payload: bytes) -> subprocess.CompletedProcess[bytes]:
-    argv = [CROSSPLANE.folder / "crossplane", "internal", "render"]
+    argv = [str(CROSSPLANE.folder / "crossplane"), "internal", "render"]
     return subprocess.run(argv, input=payload, capture_output=True, timeout=180)
 
 

@@ -37,6 +37,7 @@ EXPLAINED = {
     rf"{XR}\.status\.conditions\.Responsive": "in a cluster, adding the finalizer drops it from the first reconcile",
 }
 ONE_OBJECT = {r"requests\[0\]\.observed\.resources\..*": "two keys share an object, and chance decides which is seen"}
+PRUNED = {r"references\[\d\]\.uid": "the API server drops it, and render has none"}
 NO_CLAIM = {r"status\.claimConditionTypes": "it is for the claim, whose own life is not played"}
 LEGACY = {
     rf"{XR}\.spec\.(crossplane|resourceRefs)": "with no XRD we take spec.compositionRef as the sign of a legacy XR"
@@ -44,7 +45,7 @@ LEGACY = {
 EXPLAINED_FOR = {
     "echoes-observed-status": {r"applied\..*\.status": "the API server drops it, and render has none"},
     "selector-without-version": {"requests": "a cluster's client refuses the look-up, and render finds nothing"},
-    "copies-observed-metadata": {r"references\[\d\]\.uid": "the API server refuses the reconcile before that counts"},
+    **dict.fromkeys(("copies-observed-metadata", "copies-observed-uid"), PRUNED),
     **dict.fromkeys(("same-object-twice", "one-name-twice", "functions/include/composition.yaml"), ONE_OBJECT),
     **dict.fromkeys(("promised-key-missing", "conditions/composition.yaml"), NO_CLAIM),
     **dict.fromkeys(("recursive/composition-real.yaml", "recursive/composition-wrapper.yaml"), LEGACY),

@@ -10,7 +10,7 @@ from wireproof_reference.calls import Failure, Reply
 from wireproof_reference.core import Received, Started
 from wireproof_reference.crossplane.caller.apply import ApplyError, composite_conditions, observe, plan
 from wireproof_reference.crossplane.caller.cluster import Cluster
-from wireproof_reference.crossplane.caller.pipeline import Fault, Outcome, PipelineRun, Step
+from wireproof_reference.crossplane.caller.pipeline import Fault, Outcome, PipelineRun, Step, StepFailure
 from wireproof_reference.drivers.blocking import run_calls
 
 Response = pb.RunFunctionResponse
@@ -200,7 +200,8 @@ def desiring(ready=pb.READY_UNSPECIFIED, **bodies):
 
 
 def test_the_key_is_the_identity_and_what_is_left_out_is_deleted():
-    observed = {"kept": MAP | {"metadata": {"name": "old"}}, "gone": MAP}
+    controlled = MAP | {"metadata": {"ownerReferences": [{"uid": "u-1", "controller": True}]}}
+    observed = {"kept": MAP | {"metadata": {"name": "old"}}, "gone": controlled, "only forgotten": MAP}
 
     planned = plan(XR, observed, desiring(kept=MAP | {"metadata": {"name": "new"}}, fresh=MAP | {"status": {"a": 1}}))
 
@@ -228,6 +229,22 @@ def test_one_bad_resource_fails_the_plan(body, message):
         plan(XR, {}, desiring(role=role, bad=body))
 
 
+@pytest.mark.parametrize(("prefix", "start"), [("odd", "odd-"), ("odd-", "odd-"), ("x" * 70, "x" * 50 + "-")])
+def test_a_generated_name_has_one_hyphen_before_its_suffix(prefix, start):
+    applied = plan(XR, {}, desiring(a=MAP | {"metadata": {"generateName": prefix}})).apply["a"]
+
+    assert applied["metadata"]["name"][:-12] == start
+
+
+def test_what_is_not_json_or_not_text_is_changed_and_not_refused():
+    body = MAP | {"metadata": {"labels": {"a": "b", "size": 3}, "annotations": {"c": None}}, "share": float("nan")}
+
+    applied = plan(XR, {}, desiring(a=body)).apply["a"]
+
+    assert applied["metadata"]["labels"] == {"crossplane.io/composite": "app"}
+    assert (applied["metadata"]["annotations"]["c"], applied["share"]) == ("", "NaN")
+
+
 def test_a_namespaced_composite_forces_its_namespace():
     planned = plan(
         XR | {"metadata": {"name": "app", "namespace": "x"}}, {}, desiring(a=MAP | {"metadata": {"namespace": "y"}})
@@ -249,8 +266,14 @@ def test_reserved_conditions_are_dropped_and_a_failure_makes_unreported_ones_unk
     composite = XR | {"status": {"conditions": [{"type": "Old", "status": "True"}]}}
     reported = [pb.Condition(type=kind, status=pb.STATUS_CONDITION_FALSE) for kind in ("New", "Ready")]
 
-    def statuses(ending):
-        return {c["type"]: c["status"] for c in composite_conditions(composite, Outcome(conditions=reported), ending)}
+    def statuses(ending, failure=None):
+        listed = composite_conditions(composite, Outcome(conditions=reported, failure=failure), ending)
+        return {c["type"]: c["status"] for c in listed if c["type"] != "Responsive"}
 
     assert statuses(plan(XR, {}, pb.State())) == {"Old": "True", "New": "False", "Synced": "True", "Ready": "True"}
-    assert statuses("it failed") == {"Old": "Unknown", "New": "False", "Synced": "False"}
+    assert statuses("it cannot be applied") == {"Old": "Unknown", "Synced": "False"}
+    assert statuses("it failed", StepFailure(Step("s", "f"), Fault.FATAL)) == {
+        "Old": "Unknown",
+        "New": "False",
+        "Synced": "False",
+    }

@@ -113,7 +113,7 @@ def test_failures_back_off_from_one_second_to_thirty_and_delete_nothing():
     gaps = [round(later - earlier) for earlier, later in pairwise(ran.times("reconcile-failed"))]
     assert gaps[:8] == [0, 1, 4, 8, 16, 30, 30, 30]
     assert (ran.failed, ran.times("resource-deleted")) == (["composites-ready"], [])
-    assert "FATAL result: resource database" in ran.summary.outcome.detail
+    assert "fatal result: resource database" in ran.summary.outcome.detail
 
 
 def test_a_function_that_is_down_holds_a_worker_until_the_deadline():

@@ -12,7 +12,9 @@ from wireproof_conformance.crossplane.turns import Turn
 from wireproof_conformance.engine import MUST, SHOULD, Failed, Unsupported, requirement, show
 from wireproof_protos.wellknown import Object, from_struct
 from wireproof_reference.crossplane.caller.apply import valid_name
-from wireproof_reference.crossplane.objects import dig, group_and_kind, mapping, text
+from wireproof_reference.crossplane.objects import dig, group_and_kind, text
+
+_VERSION = ("metadata", "resourceVersion")
 
 
 def _fail(turn: Turn, path: Path, expected: str, received: Any) -> Failed:
@@ -161,7 +163,8 @@ def _non_finite(value: Any, path: Path) -> Iterator[tuple[Path, float]]:
 )
 def test_values_fit_kubernetes(session: FunctionSession) -> None:
     for turn in session.evidence.accepted:
-        bodies = _bodies(turn) | {("output",): ({}, from_struct(turn.response.output))}
+        bodies = _bodies(turn)
+        bodies[("output",)] = ({}, from_struct(turn.response.output))
         for place, (before, after) in bodies.items():
             inherited = dict(_non_finite(before, place))
             for path, number in _non_finite(after, place):
@@ -214,20 +217,18 @@ def test_no_object_is_desired_twice(session: FunctionSession) -> None:
 @requirement(
     "XFN-DES-014",
     SHOULD,
-    "Server-owned metadata (uid, resourceVersion) is not copied from observed to desired.",
+    "metadata.resourceVersion is not copied from observed to desired.",
     needs=SERVED,
-    consequence="With a stale uid or resourceVersion the API server refuses the apply, and the reconcile starts again.",
+    consequence="If the resource has changed since, the API server refuses the apply, and the reconcile starts again.",
 )
-def test_server_owned_metadata_is_not_copied(session: FunctionSession) -> None:
+def test_the_version_is_not_copied(session: FunctionSession) -> None:
     lifecycle = session.evidence.lifecycle
     changes = _changes(session, _composing(session))
     for turn, key, before, after in changes:
         existing = turn.request.observed.resources.get(key)
-        observed = mapping(from_struct(existing.resource), "metadata") if existing else {}
-        for member in ("uid", "resourceVersion"):
-            value = dig(after, "metadata", member)
-            if value and value == observed.get(member) and value != dig(before, "metadata", member):
-                raise _fail(turn, _place(key, "metadata", member), "nothing", value)
+        observed = dig(from_struct(existing.resource), *_VERSION) if existing else None
+        if observed and dig(after, *_VERSION) == observed != dig(before, *_VERSION):
+            raise _fail(turn, _place(key, *_VERSION), "nothing", observed)
     if not any(key in turn.request.observed.resources for turn, key, _, _ in changes):
         if (last := lifecycle.growth[-1]).plan is None:
             raise lifecycle.obstacle(last)
@@ -237,16 +238,19 @@ def test_server_owned_metadata_is_not_copied(session: FunctionSession) -> None:
 @requirement(
     "XFN-DES-017",
     MUST,
-    "No metadata.managedFields is added to the desired XR or to a desired resource.",
+    "No managedFields is added to the desired XR or a desired resource, and no uid to a composed one.",
     needs=SERVED,
-    consequence="The API server refuses such an apply, so every reconcile fails from then on.",
+    consequence="The API server refuses managedFields. A uid has the XR rewritten until its circuit breaker opens.",
 )
-def test_managed_fields_are_not_copied(session: FunctionSession) -> None:
+def test_server_owned_metadata_is_not_copied(session: FunctionSession) -> None:
     lifecycle = session.evidence.lifecycle
     for turn in session.evidence.accepted:
         for place, (before, after) in _bodies(turn).items():
             if (value := dig(after, "metadata", "managedFields")) and not dig(before, "metadata", "managedFields"):
                 raise _fail(turn, (*place, "metadata", "managedFields"), "nothing", value)
+        for key, (before, after) in () if turn.is_operation else turn.changed.items():
+            if (value := dig(after, "metadata", "uid")) and not dig(before, "metadata", "uid"):
+                raise _fail(turn, _place(key, "metadata", "uid"), "nothing", value)
     if (first := lifecycle.growth[0]).plan is None:
         raise lifecycle.obstacle(first)
 

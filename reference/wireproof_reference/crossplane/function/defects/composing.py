@@ -100,6 +100,14 @@ def copies_observed_metadata(request: Request, response: Response) -> None:
         _add_metadata(body, **mapping(observed, "metadata"))
 
 
+@response_defect("copies-observed-uid", "XFN-DES-017")
+def copies_observed_uid(request: Request, response: Response) -> None:
+    """Identifies an existing resource by its uid."""
+    for _, body, observed in _own(request, response):
+        if uid := text(observed, "metadata", "uid"):
+            _add_metadata(body, uid=uid)
+
+
 @response_defect("hard-coded-namespace", "XFN-DES-015")
 def hard_coded_namespace(request: Request, response: Response) -> None:
     """Puts every resource in the namespace default."""
