@@ -73,6 +73,26 @@ def case(name, requirement, expected, *documents):
 
 
 CASES = [
+    case(
+        "a patch from a misspelt field",
+        "PIP-003",
+        "the XR has no spec.regoin. Did you mean region?",
+        composition(patches({"name": "a", "base": base("Queue"), "patches": [{"fromFieldPath": "spec.regoin"}]})),
+    ),
+    case(
+        "a patch from Crossplane's own field",
+        "PIP-003",
+        "passed",
+        composition(
+            patches(
+                {
+                    "name": "a",
+                    "base": base("Queue"),
+                    "patches": [{"fromFieldPath": "spec.crossplane.compositionRef.name"}],
+                }
+            )
+        ),
+    ),
     case("a null", "API-002", "owner: expected string, found null", resource("network", owner=None)),
     case(
         "a null in the status", "API-001", "address: expected string, found null", NETWORK + "xr: {status: {address: }}"

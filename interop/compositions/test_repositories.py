@@ -77,12 +77,21 @@ def test_crossplane_sql(root):
         assert "connectiondetails" not in (repository / f"package/{name}.yaml").read_text().lower()
 
 
-@pytest.mark.parametrize("name", ["configuration-gcp-gke", "platform-ref-aws"])
-def test_nothing_is_found_in(root, name):
-    report, found = findings(root / name)
+def test_gcp_gke(root):
+    report, found = findings(root / "configuration-gcp-gke")
 
     assert (found, report.gate.passed) == ({}, True)
     assert not any("never composed" in note for note in report.notes)
+
+
+def test_platform_ref_aws(root):
+    repository = root / "platform-ref-aws"
+    report, found = findings(repository)
+
+    assert (found, report.gate.passed) == ({"XCO-PIP-003": ["examples/cluster-claim"]}, True)
+    assert "fromFieldPath: status.oidcProvider" in (repository / "apis/pat/composition.yaml").read_text()
+    [definition] = repository.glob("apis/*/definition.yaml")
+    assert "oidcProvider" not in definition.read_text()
 
 
 def test_the_examples_of_patch_and_transform_pass():

@@ -5,6 +5,7 @@ import pytest
 from reference.tests.api_server_cases import ACCEPTED, CASES, CRD, ERROR, INVALID, UPDATES, fields, ruled
 from wireproof_reference.crossplane.apiserver.kinds import usual_scope
 from wireproof_reference.crossplane.apiserver.rules import Rules
+from wireproof_reference.crossplane.apiserver.schemas import well_formed
 from wireproof_reference.crossplane.apiserver.server import ApiServer
 
 
@@ -21,6 +22,12 @@ def test_a_new_object(body, answer):
 @pytest.mark.parametrize(("old", "new", "answer"), UPDATES)
 def test_an_update(old, new, answer):
     assert answer_to(new, old) == answer
+
+
+def test_a_malformed_schema_is_named_and_an_empty_keyword_is_absent():
+    assert well_formed(fields(a={"required": None})) == fields(a={})
+    with pytest.raises(ValueError, match=r"a\.required has to be a list"):
+        well_formed(fields(a={"required": True}))
 
 
 @pytest.mark.parametrize("rule", ["isURL(self.a)", "self.?a.orValue('') == ''"])

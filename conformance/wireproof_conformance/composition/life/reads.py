@@ -38,6 +38,8 @@ class Reads:
         self.status: list[Read] = []
         self.details: list[tuple[str | None, str]] = []
         """A resource, if known, and a key of its connection details."""
+        self.of_the_xr: list[Keys] = []
+        """What patches read."""
         self.named: list[str] = []
         """The keys of resources that are spelt out."""
         self.hidden = not all(
@@ -65,9 +67,13 @@ class Reads:
         ):
             self.named += [key] if key else []
             for patch in _items(template, "patches"):
-                if text(patch, "type").removeprefix("Combine").startswith("To"):
-                    for source in (patch, *_items(mapping(patch, "combine"), "variables")):
-                        self._add(key, text(source, "fromFieldPath"), _input_of(_items(patch, "transforms")))
+                direction = text(patch, "type").removeprefix("Combine") or "FromComposite"
+                for source in (patch, *_items(mapping(patch, "combine"), "variables")):
+                    path = text(source, "fromFieldPath")
+                    if direction.startswith("To"):
+                        self._add(key, path, _input_of(_items(patch, "transforms")))
+                    elif direction.startswith("FromComposite") and path:
+                        self.of_the_xr.append(_keys_of(path))
             for detail in _items(template, "connectionDetails"):
                 self._add(key, text(detail, "fromFieldPath"))
                 self.details += [(key, name)] if (name := text(detail, "fromConnectionSecretKey")) else []
@@ -103,12 +109,14 @@ class Reads:
                 self.details += [(None, detail[1]), (None, detail[1].rpartition(".")[2])]
 
     def _add(self, key: str | None, path: str, wanted: Any = None) -> None:
-        parts = re.findall(r"\[(\d+|\*)\]|\[['\"]?([^\]'\"]+)['\"]?\]|([^.\[\]]+)", path)
-        keys = tuple(
-            (0 if index == "*" else int(index)) if index else quoted or plain for index, quoted, plain in parts
-        )
+        keys = _keys_of(path)
         if keys[:1] == ("status",) and keys[1:] and keys[1] != "conditions":
             self.status.append(Read(key, keys[1:], wanted))
+
+
+def _keys_of(path: str) -> Keys:
+    parts = re.findall(r"""\[(\d+|\*)\]|\[['"]?([^\]'"]+)['"]?\]|([^.\[\]]+)""", path)
+    return tuple((0 if index == "*" else int(index)) if index else quoted or plain for index, quoted, plain in parts)
 
 
 def _shows_its_code(step: Step) -> bool:

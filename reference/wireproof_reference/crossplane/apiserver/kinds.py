@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from wireproof_protos.errors import InputError
 from wireproof_protos.wellknown import Object
-from wireproof_reference.crossplane.apiserver.schemas import PRESERVES
+from wireproof_reference.crossplane.apiserver.schemas import PRESERVES, well_formed
 from wireproof_reference.crossplane.objects import dig, mapping, text
 
 CRD, XRD = "CustomResourceDefinition", "CompositeResourceDefinition"
@@ -122,7 +123,10 @@ def kind_in(definition: Object, api_version: str, kind: str) -> Kind:
     versions = dig(definition, "spec", "versions")
     served = {text(v, "name"): v for v in (versions if isinstance(versions, list) else []) if dig(v, "served")}
     version = served.get(api_version.rpartition("/")[2])
-    schema = mapping(version, "schema", "openAPIV3Schema")
+    try:
+        schema = well_formed(mapping(version, "schema", "openAPIV3Schema"))
+    except ValueError as error:
+        raise InputError(f"the schema of {text(definition, 'metadata', 'name')} is not valid: {error}.") from None
     if definition["kind"] == CRD:
         namespaced = text(definition, "spec", "scope") == "Namespaced"
         return Kind(version and (schema or _OBJECT), namespaced, tuple(served))

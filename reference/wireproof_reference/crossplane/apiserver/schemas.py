@@ -6,11 +6,13 @@ import json
 import re
 from collections.abc import Iterator
 from datetime import datetime
+from types import UnionType
 from typing import Any
 
 import jsonschema
 
 from wireproof_protos.errors import suggestion
+from wireproof_protos.plumbing.validation import key_path
 from wireproof_protos.wellknown import Object
 from wireproof_reference.crossplane.apiserver.refusals import Ground, Keys, Refusal
 from wireproof_reference.crossplane.objects import mapping, text
@@ -31,6 +33,12 @@ _CONSTRAINTS = (
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
     *("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"),
 )
+_KEYWORDS: dict[str, tuple[type | UnionType, str]] = {
+    **dict.fromkeys(("properties", "items"), (dict, "a mapping")),
+    **dict.fromkeys(("required", "enum", "allOf", "anyOf", "oneOf", "x-kubernetes-validations"), (list, "a list")),
+    **dict.fromkeys(("type", "pattern", "format"), (str, "text")),
+    **dict.fromkeys((name for name in _CONSTRAINTS if name.startswith("m")), (int | float, "a number")),
+}
 _FORMATS = jsonschema.FormatChecker(["date", "ipv4", "ipv6"])
 for _name, _parse in {
     "byte": lambda text: base64.b64decode(text, validate=True),
@@ -38,6 +46,22 @@ for _name, _parse in {
     "date-time": lambda text: datetime.fromisoformat(text.upper()),
 }.items():
     _FORMATS.checks(_name, ValueError)(lambda value, parse=_parse: not isinstance(value, str) or parse(value) or True)
+
+
+def well_formed(schema: Any, keys: Keys = ()) -> Object:
+    """Without its empty keywords. Raises ValueError for one that the API server would not take."""
+    if not isinstance(schema, dict):
+        raise ValueError(f"{key_path(keys)} is no schema")
+    kept = {name: value for name, value in schema.items() if value is not None}
+    for name, (kind, words) in _KEYWORDS.items():
+        if name in kept and not isinstance(kept[name], kind):
+            raise ValueError(f"{key_path((*keys, name))} has to be {words}")
+    if not all(text(rule, "rule") for rule in kept.get("x-kubernetes-validations", ())):
+        raise ValueError(f"each of {key_path((*keys, 'x-kubernetes-validations'))} needs a rule")
+    if "properties" in kept:
+        kept["properties"] = {name: well_formed(each or {}, (*keys, name)) for name, each in kept["properties"].items()}
+    inner = (name for name in ("items", "additionalProperties") if isinstance(kept.get(name), dict))
+    return kept | {name: well_formed(kept[name], (*keys, name)) for name in inner}
 
 
 def schema_of_member(schema: Object, key: str | int) -> Object | None:
