@@ -74,6 +74,12 @@ def case(name, requirement, expected, *documents):
 
 CASES = [
     case(
+        "a copied uid",
+        "RDY-003",
+        "network has metadata.uid",
+        resource("network", metadata={"uid": "{{ observed.network.metadata.uid or xr.metadata.uid }}"}),
+    ),
+    case(
         "a patch from a misspelt field",
         "PIP-003",
         "the XR has no spec.regoin. Did you mean region?",

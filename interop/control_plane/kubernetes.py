@@ -68,6 +68,11 @@ class Kubernetes:
         headers = {"Content-Type": "application/merge-patch+json"}
         return _checked(self._send("PATCH", _path(body) + subresource, json=change, headers=headers))
 
+    def apply(self, body: Object) -> int:
+        """Server-side, as Crossplane writes. Returns the status of the answer."""
+        headers, query = {"Content-Type": "application/apply-patch+yaml"}, {"fieldManager": "test", "force": "true"}
+        return self._send("PATCH", _path(body), json=body, headers=headers, params=query).status_code
+
     def delete(self, body: Object) -> None:
         _checked(self._send("DELETE", _path(body)))
 

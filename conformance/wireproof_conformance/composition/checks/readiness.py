@@ -92,6 +92,11 @@ def test_it_comes_to_rest(session: CompositionSession) -> None:
                 raise Inconclusive(f"Resources were still being created after {MOST_RECONCILES} reconciles.")
             changing = next(record for record in reversed(chapter.reconciles) if record.changed)
             raise session.failure(changing, "The output", "the same as before", _changes(changing))
+    if copied := [
+        f"{key} has metadata.uid" for key, body in session.end.prepared.items() if text(body, "metadata", "uid")
+    ]:
+        consequence = "Crossplane rewrites the XR in every reconcile, until its circuit breaker opens."
+        raise session.failure(session.end, "The output", "no uid", copied, consequence)
     if _tells_the_time(session.end):
         time.sleep(_TICK_SECONDS)
     for _ in range(_CONFIRMATIONS):
