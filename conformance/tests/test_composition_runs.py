@@ -118,6 +118,26 @@ def test_folders_with_their_own_composition_are_separate_examples():
     assert cases["one/all"].xrd == Path("one/all.yaml")
 
 
+def test_the_files_that_go_with_an_example_are_found():
+    def plain(kind, name, api="v1"):
+        return {"apiVersion": api, "kind": kind, "metadata": {"name": name}}
+
+    write(Path("apis/shop.yaml"), composition(NETWORK + "# ConfigMap prices"))
+    write(Path("examples/xr.yaml"), xr())
+    write(Path("examples/observed/network.yaml"), plain("Network", "a"))
+    write(Path("examples/extra-resources.yaml"), plain("Zone", "a"))
+    write(Path("examples/prices.yaml"), plain("ConfigMap", "prices"))
+    write(Path("examples/unrelated.yaml"), plain("ConfigMap", "other"))
+    write(Path("cluster/defaults.yaml"), plain("EnvironmentConfig", "a", "apiextensions.crossplane.io/v1beta1"))
+    write(Path("crds/network.yaml"), definition("Network"))
+    write(Path("crds/subnet.yaml"), definition("Subnet"))
+
+    [case] = SUITE.cases.find(SUITE.options()).cases.values()
+
+    assert (case.observed_resources, case.crds) == ([Path("examples/observed/network.yaml")], [Path("crds")])
+    assert [path.stem for path in case.required_resources] == ["extra-resources", "defaults", "prices"]
+
+
 def test_bad_cases_end_no_other_and_listing_refuses_the_same(function, capsys):
     write(Path("apis/shop.yaml"), composition(NETWORK))
     write(Path("examples/a-mistyped.yaml"), xr(region=7, colour="red"))

@@ -2,21 +2,19 @@
 
 import dataclasses
 import os
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 from wireproof_conformance.composition.inputs import selection
+from wireproof_conformance.composition.inputs.companions import Companions, files_of
 from wireproof_conformance.composition.inputs.manifests import (
     SUFFIXES,
     name_of,
-    nearest_by_name,
     of_kind,
-    paths_in,
     read,
 )
 from wireproof_conformance.composition.inputs.repository import Repository
@@ -24,15 +22,13 @@ from wireproof_conformance.composition.options import CompositionOptions
 from wireproof_conformance.composition.samples import shipped
 from wireproof_conformance.engine import FoundCases, Use
 from wireproof_conformance.engine.options.declaration import given_flags
-from wireproof_protos.crossplane import RESOURCE_NAME_ANNOTATION
+from wireproof_conformance.engine.running.project_file import MOST_CASES
 from wireproof_protos.errors import InputError
 from wireproof_protos.plumbing.documents import Document
-from wireproof_reference.crossplane.apiserver.kinds import CRD, XRD, kinds_defined
-from wireproof_reference.crossplane.apiserver.refusals import leaves
-from wireproof_reference.crossplane.objects import group_and_kind, text
+from wireproof_reference.crossplane.objects import group_and_kind
 from wireproof_reports.summary import some
 
-MOST_CASES = 1000
+_OF_A_CASE = ("only", "skip", "update-expected")
 
 
 @dataclass(frozen=True)
@@ -146,90 +142,30 @@ def _notes(pairing: Pairing) -> Iterator[str]:
 
 
 def _options_of(pair: Pair, pairing: Pairing, options: CompositionOptions) -> CompositionOptions:
-    repository, xr, composition = pairing.repository, pair.xr, pair.composition
-    words = set(re.findall(r"[\w.-]+", " ".join(str(value) for _, value in leaves(composition.data))))
-    folders = {xr.path.parent, composition.path.parent}
-    beside = [
-        each for each in repository.documents if each.path.parent in folders or each.path.parent.parent in folders
-    ]
-
-    def named(*beginnings: str) -> list[Document]:
-        """In a file, or a folder, of such a name."""
-        entries = ((each, each.path if each.path.parent in folders else each.path.parent) for each in beside)
-        examples = {each.path.parent for each in repository.compositions} - folders
-        return [d for d, entry in entries if entry.name.lower().startswith(beginnings) and entry not in examples]
-
-    in_cluster = [
-        *named("required", "extra", "environment"),
-        *nearest_by_name(of_kind(repository.documents, "EnvironmentConfig"), xr.path),
-        *(
-            each
-            for each in beside
-            if each.path.parent in folders and each.data["kind"] in words and name_of(each) in words
-        ),
-        *(each for each in nearest_by_name(of_kind(repository.documents, "Secret"), xr.path) if name_of(each) in words),
-    ]
-    in_cluster = [each for each in in_cluster if _is_plain(each) and each.path != xr.path]
-    functions = nearest_by_name(of_kind(repository.documents, "Function"), xr.path)
-    neighbours = (p.xr for p in pairing.pairs if p.composition is composition and p.xr.path.parent == xr.path.parent)
-    definitions = [*paths_in(options.crds or ()), *(file.path for file in repository.definition_files)]
-    found: dict[str, Any] = {
+    xr, composition = pair.xr, pair.composition
+    companions = Companions(pairing.repository, xr, composition)
+    alike = (p.xr for p in pairing.pairs if p.composition is composition and p.xr.path.parent == xr.path.parent)
+    shares_its_file = len(of_kind(read(composition.path).documents, "Composition")) > 1
+    own: dict[str, Any] = {
         "xr": xr.path,
         "xr_name": pairing.name_within_file(xr),
         "composition": composition.path,
-        "composition_name": name_of(composition)
-        if of_kind(read(composition.path).documents, "Composition")[1:]
-        else None,
+        "composition_name": shares_its_file and name_of(composition),
         "xrd": pair.xrd and pair.xrd.path,
-        "crds": _by_folder([path for path in definitions if _adds_to(path, pair)]),
-        "observed_resources": options.observed_resources or _paths(named("observed")),
-        "required_resources": list(dict.fromkeys([*(options.required_resources or ()), *(_paths(in_cluster) or ())]))
-        or None,
-        "required_schemas": options.required_schemas
-        or next(filter(_has_schemas, (f / "schemas" for f in sorted(folders))), None),
-        "function_credentials": options.function_credentials
-        or _paths(of_kind(named("credentials", "function-cred"), "Secret")),
-        "connection_details": options.connection_details or _paths(of_kind(named("connection"), "Secret")),
-        "neighbours": options.neighbours or _paths(each for each in neighbours if each.path != xr.path),
-        "functions": options.functions or _paths(f for f in functions if name_of(f) in words),
+        "crds": companions.definitions(options.crds or (), pair.xrd),
+        "observed_resources": options.observed_resources or companions.observed(),
+        "required_resources": list(dict.fromkeys([*(options.required_resources or ()), *companions.required()])),
+        "required_schemas": options.required_schemas or companions.schemas(),
+        "function_credentials": options.function_credentials or companions.secrets("credentials", "function-cred"),
+        "connection_details": options.connection_details or companions.secrets("connection"),
+        "neighbours": options.neighbours or files_of(each for each in alike if each.path != xr.path),
+        "functions": options.functions or companions.functions(),
         "expect": options.expect and _expected(pair, pairing.pairs, options),
     }
+    own = {field: value or None for field, value in own.items()}
     # What concerns the whole run is no part of a case.
-    of_the_run: dict[str, Any] = {
-        f.field: f.default
-        for f in given_flags(options)
-        if f.use is Use.GATE and f.name not in ("only", "skip", "update-expected")
-    }
-    return dataclasses.replace(options, paths=None, exclude=None, **of_the_run, **found)
-
-
-def _is_plain(document: Document) -> bool:
-    composed = text(document.data, "metadata", "annotations", RESOURCE_NAME_ANNOTATION)
-    return not composed and document.data["kind"] not in ("Composition", "Function")
-
-
-def _paths(documents: Iterable[Document]) -> list[Path] | None:
-    return list(dict.fromkeys(each.path for each in documents)) or None
-
-
-def _has_schemas(folder: Path) -> bool:
-    return any(b"x-kubernetes-group-version-kind" in read(path).content for path in folder.rglob("*.json"))
-
-
-def _adds_to(path: Path, pair: Pair) -> bool:
-    """Not a file that only repeats the XR's own definition."""
-    if (file := read(path)).holds_only_crds:
-        return True
-    definitions = [*of_kind(file.documents, CRD), *of_kind(file.documents, XRD)]
-    others = any(group_and_kind(pair.xr.data) not in kinds_defined(each.data) for each in definitions)
-    return others and not (pair.xrd and path == pair.xrd.path)
-
-
-def _by_folder(paths: Sequence[Path]) -> list[Path] | None:
-    """A folder stands for its files if they are all that it holds."""
-    counts = Counter(path.parent for path in set(paths))
-    whole = {f for f, count in counts.items() if count > 1 and count == len(paths_in([f]))}
-    return list(dict.fromkeys(path.parent if path.parent in whole else path for path in paths)) or None
+    own |= {f.field: f.default for f in given_flags(options) if f.use is Use.GATE and f.name not in _OF_A_CASE}
+    return dataclasses.replace(options, paths=None, exclude=None, **own)
 
 
 def _expected(pair: Pair, pairs: Sequence[Pair], options: CompositionOptions) -> Path:

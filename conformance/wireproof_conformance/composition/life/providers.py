@@ -63,13 +63,13 @@ class Providers:
     def is_inert(self, key: str, body: Object) -> bool:
         """Whether nothing ever writes its status."""
         (group, kind), schema = group_and_kind(body), self._scenario.api.kind_of(body).schema
-        if (group, kind) in _OWN_SIGNS or mapping(self._scenario.observed.get(key), "status"):
+        if (group, kind) in _OWN_SIGNS or mapping(self._sample(key, body), "status"):
             return False
         without = schema is not None and not schema.get(PRESERVES) and not self.status_schema(body)
         return without or is_built_in(group) or _SETTINGS.fullmatch(kind) is not None
 
     def has_ready_condition(self, key: str, body: Object) -> bool:
-        if any(each.get("type") == "Ready" for each in conditions(self._scenario.observed.get(key, {}))):
+        if any(each.get("type") == "Ready" for each in conditions(self._sample(key, body))):
             return True
         if signs := _OWN_SIGNS.get(group_and_kind(body)):
             return "Ready" in signs[0]
@@ -79,11 +79,11 @@ class Providers:
 
     def is_known(self, key: str, body: Object) -> bool:
         """Whether its status is the real one."""
-        return self.is_inert(key, body) or bool(mapping(self._scenario.observed.get(key), "status"))
+        return self.is_inert(key, body) or bool(mapping(self._sample(key, body), "status"))
 
     def resource(self, key: str, applied: Object, stage: Stage, before: Resource | None = None) -> Resource:
         """As it is stored once that was applied, or once its controller has brought it to that stage."""
-        inert, sample = self.is_inert(key, applied), self._scenario.observed.get(key)
+        inert, sample = self.is_inert(key, applied), self._sample(key, applied)
         stage = Stage.READY if inert else stage
         settled = stage in (Stage.READY, Stage.REGRESSED)
         body = as_observed(self._scenario.api.stored(applied), stage, sample)
@@ -104,8 +104,12 @@ class Providers:
             body["status"] = self._status(key, body, stage)
         return Resource(applied, body, stage, inert, self._details(key, body) if settled else {})
 
+    def _sample(self, key: str, body: Object) -> Object:
+        given = self._scenario.observed.get(key, {})
+        return given if group_and_kind(given) == group_and_kind(body) else {}
+
     def _status(self, key: str, body: Object, stage: Stage) -> Object:
-        sample, ready = self._scenario.observed.get(key, {}), stage is Stage.READY
+        sample, ready = self._sample(key, body), stage is Stage.READY
         signs, working = _OWN_SIGNS.get(group_and_kind(body), ((), {}))
         status: Object = {"atProvider": {}} if dig(body, "spec", "forProvider") is not None else {}
         if stage is not Stage.UNREADY:
@@ -130,7 +134,7 @@ class Providers:
 
     def _values(self, key: str, body: Object) -> Object:
         """A ready sample is the whole truth. Any other status is made up from the CRD and from what is read."""
-        if condition_status(self._scenario.observed.get(key, {}), "Ready") == "True":
+        if condition_status(self._sample(key, body), "Ready") == "True":
             return {}
         schema = self.status_schema(body)
         status: Object = self.made_up.from_schema(key, schema) if schema else {}
