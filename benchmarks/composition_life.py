@@ -24,7 +24,7 @@ from wireproof_conformance.composition.session import CompositionSession
 from wireproof_conformance.composition.suite import SUITE
 from wireproof_conformance.engine import reference_command
 from wireproof_conformance.engine.process import Process
-from wireproof_conformance.engine.running.one_target import judging
+from wireproof_conformance.engine.running.examining import judging
 from wireproof_conformance.engine.sockets import free_address, refusal, wait_for
 from wireproof_protos.address import Address
 from wireproof_protos.wellknown import Object

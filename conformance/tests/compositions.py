@@ -10,7 +10,7 @@ from wireproof_conformance.composition.samples import APIS
 from wireproof_conformance.composition.suite import SUITE
 from wireproof_conformance.engine import Failed, NotRun, Unsupported
 from wireproof_conformance.engine.authoring.requirements import requirement_of
-from wireproof_conformance.engine.running.one_target import judging
+from wireproof_conformance.engine.running.examining import judging
 from wireproof_reference.crossplane.function.compose import respond
 
 CHECKS = {

@@ -21,7 +21,7 @@ from conformance.tests.crossplane_functions import serving
 from wireproof_conformance.composition.samples import faulty_examples, shipped
 from wireproof_conformance.composition.suite import SUITE
 from wireproof_conformance.engine import Failed
-from wireproof_conformance.engine.running.one_target import judging
+from wireproof_conformance.engine.running.examining import judging
 from wireproof_protos.pb import crossplane as pb
 
 NETWORK = resource("network")

@@ -14,7 +14,7 @@ from wireproof_conformance.engine.authoring.suite import Suite
 from wireproof_conformance.engine.options.common import CheckOptions
 from wireproof_conformance.engine.options.declaration import command_line, flags_of, option
 from wireproof_conformance.engine.options.secrets import hide_secrets
-from wireproof_conformance.engine.running.one_target import judging
+from wireproof_conformance.engine.running.examining import judging
 from wireproof_conformance.engine.running.project import OVERRIDES, check_project, chosen_targets, gate_options
 from wireproof_conformance.engine.running.project_file import ProjectTarget, find_project, load_project
 from wireproof_protos.errors import InputError

@@ -22,7 +22,7 @@ from wireproof_conformance.engine.options.declaration import Use, command_line, 
 from wireproof_conformance.engine.output.baseline_file import load_baseline
 from wireproof_conformance.engine.output.conclusion import conclude
 from wireproof_conformance.engine.output.folder import Recorder, clear, transcript_file
-from wireproof_conformance.engine.running.one_target import (
+from wireproof_conformance.engine.running.examining import (
     Examination,
     blank_report,
     cut_short_by,

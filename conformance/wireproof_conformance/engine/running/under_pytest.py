@@ -15,7 +15,7 @@ from wireproof_conformance.engine.judging.pytest_hooks import CheckPlugin
 from wireproof_conformance.engine.options.command_line import parse_options
 from wireproof_conformance.engine.options.common import CheckOptions, GateLevel
 from wireproof_conformance.engine.output.conclusion import nothing_judged
-from wireproof_conformance.engine.running.one_target import judging
+from wireproof_conformance.engine.running.examining import judging
 from wireproof_conformance.engine.targets.command import words_of
 from wireproof_protos.errors import InputError
 from wireproof_protos.plumbing import interrupts
