@@ -16,7 +16,6 @@ from interop.control_plane.trials import Composite, Trial, machinery, renamed, s
 from wireproof_conformance.crossplane.suite import SAMPLES, SUITE
 from wireproof_protos.crossplane import CERTS_DIR_VARIABLE, COMPOSITE_LABEL, DEFAULT_PORT, RESOURCE_NAME_ANNOTATION
 from wireproof_protos.pb import crossplane as pb
-from wireproof_protos.wellknown import from_struct
 from wireproof_reference.crossplane.function.defects import DEFECTS
 from wireproof_reference.crossplane.objects import condition_status, conditions, dig, merged
 
@@ -164,13 +163,11 @@ def a_foreign_input_kills_it(app):
     app.dies()
 
 
-@shows("XFN-ROB-006")
-def a_mistyped_member_reaches_the_function(app):
-    seen = []
-    app.database["patches"] = 7
-    app.use(lambda request, response: seen.append(request)).create(storageGB=[]).fails_with("input")
-    assert from_struct(seen[0].input)["resources"][0]["patches"] == 7
-    assert from_struct(seen[0].observed.composite.resource)["spec"]["storageGB"] == []
+@shows("XFN-ROB-006", defect="unchecked-type-assertion")
+def a_mistyped_member_kills_it(app):
+    app.steps[RESOURCES]["input"]["resources"][0] = []
+    app.use_defect().create()
+    app.dies()
 
 
 @shows("XFN-ROB-004", defect="needs-context")

@@ -20,6 +20,7 @@ from wireproof_conformance.engine import MUST, SHOULD, Failed, Impact, NotRun, r
 from wireproof_protos.crossplane import MAX_MESSAGE_BYTES
 from wireproof_protos.pb import crossplane as pb
 from wireproof_protos.wellknown import Object, Struct, from_struct, to_struct
+from wireproof_reference.crossplane.caller.composites import CROSSPLANE_MEMBERS
 from wireproof_reference.crossplane.caller.requirements import attach_meta, copy_of
 
 MOST_MUTATIONS = 1000
@@ -157,7 +158,7 @@ def test_survives_an_operation(session: FunctionSession) -> None:
 @requirement(
     "XFN-ROB-001",
     SHOULD,
-    "The server still answers after an empty or undecodable request.",
+    "The server still answers after an empty or undecodable request, or an XR that no API server would hold.",
     needs=SERVED,
     impact=Impact.STATEFUL,
     consequence="Crossplane sends none of these, but any other client could stop the function for every XR.",
@@ -166,6 +167,7 @@ def test_survives_malformed_requests(session: FunctionSession) -> None:
     _expect_survival(session, "a request of zero bytes", b"")
     _expect_survival(session, "bytes that are not protobuf", b"\xff" * 16)
     _expect_survival(session, "a request cut off in the middle", made_up.request(None).SerializeToString()[:100])
+    _send_mutations(session, session.evidence.starting_points[:1], sendable=False)
 
 
 @requirement(
@@ -236,19 +238,18 @@ def _mutable(request: pb.RunFunctionRequest, part: str) -> Struct:
     return request.input if part == "input" else request.observed.composite.resource
 
 
-@requirement(
-    "XFN-ROB-006",
-    MUST,
-    "Removing or retyping any single member of a working input or XR does not kill the server.",
-    needs=SERVED,
-    impact=Impact.STATEFUL,
-)
-def test_survives_every_single_mutation(session: FunctionSession) -> None:
+def _is_sendable(part: str, path: Path) -> bool:
+    """Nothing checks an input, and an XRD can allow any spec and status. The rest of an XR is Kubernetes' own."""
+    return part == "input" or (len(path) > 1 and path[0] in ("spec", "status") and path[1] not in CROSSPLANE_MEMBERS)
+
+
+def _send_mutations(session: FunctionSession, turns: list[Turn], *, sendable: bool) -> str:
     cases: list[tuple[Turn, str, Object, Path, str]] = []
-    for turn in session.evidence.real_baselines:
+    for turn in turns:
         for part in ("input", "XR"):
             body = from_struct(_mutable(turn.request, part))
-            cases += [(turn, part, body, path, how) for path in _members(body) for how in ("removed", "retyped")]
+            paths = [path for path in _members(body) if _is_sendable(part, path) == sendable]
+            cases += [(turn, part, body, path, how) for path in paths for how in ("removed", "retyped")]
     chosen = sorted(session.run.random().sample(range(len(cases)), min(len(cases), MOST_MUTATIONS)))
     for turn, part, body, path, how in (cases[index] for index in chosen):
         request = copy_of(turn.final.request)
@@ -258,4 +259,15 @@ def test_survives_every_single_mutation(session: FunctionSession) -> None:
         if session.client.call(request, f"{turn.name}, with {path_text(path)} of the {part} {how}").rejected:
             session.client.require_alive()
     session.client.require_alive()
-    session.run.remark = f"Of {len(cases)} possible changes, {len(chosen)} were sent."
+    return f"Of {len(cases)} possible changes, {len(chosen)} were sent."
+
+
+@requirement(
+    "XFN-ROB-006",
+    MUST,
+    "Removing or retyping any one member of a working input, or of the XR's spec or status, does not kill the server.",
+    needs=SERVED,
+    impact=Impact.STATEFUL,
+)
+def test_survives_every_single_mutation(session: FunctionSession) -> None:
+    session.run.remark = _send_mutations(session, session.evidence.real_baselines, sendable=True)

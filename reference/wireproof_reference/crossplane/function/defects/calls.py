@@ -8,6 +8,7 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 
 from wireproof_protos.crossplane import RUN_FUNCTION, RUN_FUNCTION_V1BETA1, fatal_result
 from wireproof_protos.pb import crossplane as pb
+from wireproof_protos.wellknown import from_struct
 from wireproof_reference.calls import Call, Cancel, Failure, Reply
 from wireproof_reference.core import Effect, Event, Peer, Received, Send, SetTimer, TimerFired
 from wireproof_reference.crossplane.function.core import FunctionCore
@@ -185,6 +186,17 @@ class NeedsContext(_Refusing):
 
 @core_defect("unchecked-type-assertion", "XFN-ROB-006")
 class UncheckedTypeAssertion(FunctionCore):
+    """Asserts that each resource of its input is an object."""
+
+    def respond(self, request: Request) -> Response:
+        resources = from_struct(request.input).get("resources")
+        if isinstance(resources, list) and not all(isinstance(each, dict) for each in resources):
+            panic("interface conversion: interface {} is not map[string]interface {}")
+        return super().respond(request)
+
+
+@core_defect("trusts-the-api-server", "XFN-ROB-001")
+class TrustsTheApiServer(FunctionCore):
     """Asserts that the XR's spec is an object."""
 
     def respond(self, request: Request) -> Response:
