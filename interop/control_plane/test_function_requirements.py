@@ -344,7 +344,8 @@ def the_resource_is_deleted_once_it_exists(app):
 
 @shows("XFN-CNV-001", defect="stops-at-the-first-gap")
 def one_deletion_brings_another(app):
-    xr = app.use_defect().make_ready()
+    xr = app.make_ready()
+    app.use_defect().revise()
     database = xr.resource("database")
     xr.delete_until("bucket", lambda: xr.lacks(database))
 
@@ -358,7 +359,8 @@ def the_circuit_breaker_opens(app):
 
 @shows("XFN-CNV-003", defect="assumes-creation-order")
 def a_deleted_resource_is_not_created_again(app):
-    xr = app.use_defect().make_ready()
+    xr = app.make_ready()
+    app.use_defect().revise()
     xr.delete_until("bucket", lambda: "cannot find bucket" in xr.synced().get("message", ""))
     assert "bucket" not in xr.resources
 
