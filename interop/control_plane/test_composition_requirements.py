@@ -140,7 +140,7 @@ def each_apply_overwrites_the_other(xr, given, plane):
 
     xr.until(lambda: len(zones()) > 3)
     xr.pause()
-    assert len(xr.resources) == 1
+    assert [reference["name"] for reference in xr.references] == [xr.name] * 2
 
 
 @shows("fixed-name")

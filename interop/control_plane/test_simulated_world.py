@@ -96,4 +96,5 @@ def test_a_hundred_composites(plane):
     print(f"time to Ready, median  {statistics.median(times):6.1f} {figures['time_to_ready_median']:6.1f}")
     print(f"time to Ready, longest {max(times):6.1f} {figures['time_to_ready_max']:6.1f}")
     assert resources == simulated.counters["resources_created"] == 2 * COMPOSITES
-    assert 0.5 < reconciles / simulated.counters["reconciles"] < 2
+    # Events that wait in the queue share a reconcile, so the real count varies with the machine's speed.
+    assert 1 / 3 < reconciles / simulated.counters["reconciles"] < 3
