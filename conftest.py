@@ -3,6 +3,8 @@ import os
 import signal
 import tempfile
 
+import pytest
+
 # gRPC's core logs every refused handshake, and many tests are about those.
 os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 # A check writes the user's key for saved failures, and adds to the page of a GitHub job.
@@ -34,6 +36,7 @@ def pytest_ignore_collect(collection_path, config):
     return None
 
 
+@pytest.hookimpl(trylast=True)  # After -m has made its choice.
 def pytest_collection_modifyitems(config, items):
     """Half the workers start with the tests that mostly wait, while the other half keep the cores busy."""
     workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))

@@ -27,10 +27,14 @@ def test_every_must_has_a_defect(name):
     assert musts_without_a_defect(name) == []
 
 
-@pytest.mark.parametrize(
-    ("name", "defect"),
-    [pytest.param(name, defect.name, marks=[pytest.mark.waits] if defect.slow else []) for name, defect in DEFECTS],
-)
+def trials():
+    """Each starts a server, so `tox -p` takes one in five and `tox -e defects` the others."""
+    for number, (name, defect) in enumerate(DEFECTS):
+        marks = [pytest.mark.waits] * defect.slow + [pytest.mark.further_defects] * bool(number % 5)
+        yield pytest.param(name, defect.name, marks=marks)
+
+
+@pytest.mark.parametrize(("name", "defect"), list(trials()))
 def test_the_defect_is_caught(name, defect):
     catch = try_defect(name, defect)
 
