@@ -9,7 +9,7 @@ from interop.checking import ROOT
 from interop.nomad.agent import RECORDING, REFERENCE, agent_with
 from wireproof_conformance.engine.running.one_target import check
 from wireproof_conformance.engine.sockets import wait_for
-from wireproof_conformance.nomad import blame
+from wireproof_conformance.nomad import consequences
 from wireproof_conformance.nomad.suite import SUITE
 from wireproof_conformance.nomad.topologies import AWKWARD, PLAIN
 from wireproof_protos.nomad.presets import PRESETS
@@ -19,12 +19,12 @@ from wireproof_reference.nomad.plugin.defects import DEFECTS
 from wireproof_reports.model import Level, Status, Verdict
 
 FATES = {
-    blame.ABORT: Fate.ABORT,
-    blame.CRASH: Fate.CRASH,
-    blame.HANG: Fate.HANG,
-    blame.SKIP: Fate.SKIP,
-    blame.DEAD: Fate.DEAD,
-    blame.tolerated(""): Fate.OK,
+    consequences.ABORT: Fate.ABORT,
+    consequences.CRASH: Fate.CRASH,
+    consequences.HANG: Fate.HANG,
+    consequences.SKIP: Fate.SKIP,
+    consequences.DEAD: Fate.DEAD,
+    consequences.tolerated(""): Fate.OK,
 }
 HANG_SECONDS = 15
 

@@ -100,7 +100,9 @@ class ImageTarget(CommandTarget):
 
     def _try_publishing(self, recipe: Recipe) -> None:
         """First in a network of its own, since the engine's machine may be another than this one."""
-        trial = dataclasses.replace(recipe, published=(self.address.port, free_address()))
+        # Without the volume, or the target would find what this start left in {dir}.
+        read_only = tuple(mount for mount in recipe.mounts if mount[2] == "ro")
+        trial = dataclasses.replace(recipe, mounts=read_only, published=(self.address.port, free_address()))
         self._latest[trial] = Container(trial, trial.prepare(self._mark), self._files_for(trial), again=False)
         self._require_shared_loopback(self._latest[trial])
         self._latest[trial].stop(grace=0)
