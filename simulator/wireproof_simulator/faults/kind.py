@@ -1,6 +1,7 @@
 """What a kind of fault declares, and one fault of a run."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
@@ -53,9 +54,9 @@ class FaultKind(Section):
         """Its keys as a scenario would write them, from numbers between 0 and 1."""
         return {}
 
+    @abstractmethod
     def phases(self) -> Iterable[tuple[Condition, float]]:
         """One condition after another, each for so many seconds. The fault's end cuts them short."""
-        raise NotImplementedError
 
 
 @dataclass(frozen=True)
