@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from interop.control_plane.kubernetes import Refused, named, until
-from interop.control_plane.trials import Composite, Trial, machinery, renamed
+from interop.control_plane.trials import Composite, Trial, add_composition, machinery, renamed
 from wireproof_conformance.composition.samples import SAMPLES, faulty_examples
 from wireproof_conformance.composition.suite import SUITE
 from wireproof_reference.crossplane.objects import condition_status, conditions, dig
@@ -19,7 +19,7 @@ TRIALS = []
 
 def apply(plane, path):
     composition, composite = yaml.safe_load_all(path.read_text())
-    plane.api.create(composition)
+    add_composition(plane.api, composition)
     return Composite(plane, composite), composite
 
 
@@ -85,7 +85,7 @@ TRIALS.append(Trial("correct", (), the_correct_example_survives_all_of_it))
 def the_status_is_refused(xr, given, plane):
     xr.provide("network")
     xr.reports("adress: field not declared in schema")
-    assert conditions(xr.body) == []
+    assert xr.own_conditions == []
 
 
 @shows("misspelt-source")

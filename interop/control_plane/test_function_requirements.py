@@ -12,7 +12,15 @@ import yaml
 
 from interop.control_plane.kubernetes import named, until
 from interop.control_plane.plane import HOST, NAMESPACE
-from interop.control_plane.trials import Composite, Trial, machinery, renamed, serve_reference, serve_rewriting
+from interop.control_plane.trials import (
+    Composite,
+    Trial,
+    add_composition,
+    machinery,
+    renamed,
+    serve_reference,
+    serve_rewriting,
+)
 from wireproof_conformance.crossplane.suite import SAMPLES, SUITE
 from wireproof_protos.crossplane import CERTS_DIR_VARIABLE, COMPOSITE_LABEL, DEFAULT_PORT, RESOURCE_NAME_ANNOTATION
 from wireproof_protos.pb import crossplane as pb
@@ -64,7 +72,7 @@ class App:
         return Composite(self.plane, merged(renamed(XR, name), {"spec": spec}))
 
     def create(self, **spec):
-        self.api.create(self.composition)
+        add_composition(self.api, self.composition)
         self.xr = self.another(self.name, **spec)
         return self.xr
 
@@ -139,7 +147,7 @@ def crossplane_abandons_a_slow_call(app):
 @shows("XFN-RPC-011", defect="shared-composite")
 def one_composite_gets_the_size_of_another(app):
     app.use_defect()
-    app.api.create(app.composition)
+    add_composition(app.api, app.composition)
     crowd = {f"{app.name}-{size}": size for size in range(1, 7)}
     first, *_ = [app.another(name, storageGB=size) for name, size in crowd.items()]
     database = named("sql.example.org/v1", "Database", namespace="retail")
@@ -235,7 +243,7 @@ def a_binary_key_is_damaged(app):
     app.composition["spec"]["compositeTypeRef"]["kind"] = "LegacyApp"
     for resource in (app.database, app.bucket):
         resource["base"]["metadata"] = {"namespace": "retail"}
-    app.api.create(app.composition)
+    add_composition(app.api, app.composition)
     secret = named("v1", "Secret", app.name, "retail")
     spec = XR["spec"] | {"compositionRef": {"name": app.name}, "writeConnectionSecretToRef": secret["metadata"]}
     app.xr = xr = Composite(app.plane, named(XR["apiVersion"], "LegacyApp", app.name) | {"spec": spec})

@@ -73,6 +73,11 @@ class Composite:
         return condition_status(self.body, "Ready") == "True"
 
     @property
+    def own_conditions(self) -> list[Object]:
+        """Without one from the start, which stays for good if no later status is accepted."""
+        return [each for each in conditions(self.body) if not _is_from_the_start(each)]
+
+    @property
     def references(self) -> list[Object]:
         return machinery(self.body).get("resourceRefs") or []
 
@@ -105,8 +110,8 @@ class Composite:
         def current() -> Object | None:
             body = self.body
             found = next((each for each in conditions(body) if each["type"] == "Synced"), {})
-            starting = any(words in text(found, "message") for words in _STARTING)
-            return found if found.get("observedGeneration") == body["metadata"]["generation"] and not starting else None
+            is_current = found.get("observedGeneration") == body["metadata"]["generation"]
+            return found if is_current and not _is_from_the_start(found) else None
 
         return until(current, lambda: self.body)
 
@@ -144,6 +149,10 @@ class Composite:
 
     def loses(self, resource: Object) -> None:
         self.until(lambda: self.lacks(resource))
+
+
+def _is_from_the_start(condition: Object) -> bool:
+    return any(words in text(condition, "message") for words in _STARTING)
 
 
 def add_composition(api: Kubernetes, composition: Object) -> None:
