@@ -76,7 +76,7 @@ class Balancer:
     def _round(self, group_key: bytes) -> None:
         """Sleeps for good once the group is even; a change of load wakes it."""
         group, pace = self._loads.of(group_key), self._paces.setdefault(group_key, Pace())
-        if group.shard_count <= 1:
+        if group.shard_count <= 1 or not self.enabled:
             del self._paces[group_key]
             return
         margin = 2 * self._tolerance(group)(0)

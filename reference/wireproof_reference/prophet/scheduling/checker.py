@@ -81,7 +81,7 @@ class Checker:
             elif not self._stores[replica.store].up:
                 yield self._place("replace offline replica", shard, fit, rule_fit, replica)
             elif down_at is not None:
-                yield Wait("the store has not been silent for long enough", replica.store, down_at)
+                yield Wait("the store has not been silent for long enough", replica.store, down_at, "max_down_time")
         for replica in replicas:
             if not has_role(shard, replica, rule):
                 yield self._fix_role(shard, fit, rule, replica)

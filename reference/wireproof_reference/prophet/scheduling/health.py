@@ -40,6 +40,11 @@ class StoreLimit:
     def free_at(self, store: int) -> float:
         return self._full_at.get(store, 0.0)
 
+    def rescale(self, factor: float) -> None:
+        """The limit has changed, so what each bucket lacks takes this many times as long."""
+        now = self._context.now
+        self._full_at = {store: now + (at - now) * factor for store, at in self._full_at.items() if at > now}
+
     def charge(self, store: int, size: int) -> None:
         steps = 1.0 if size > 20 else 0.2 if size > 1 else 0.0
         start = max(self._context.now, self.free_at(store))

@@ -87,7 +87,7 @@ class Operators:
     def obstacle(self, kind: Kind, removing_from: Sequence[int] = ()) -> Wait | None:
         for store in removing_from:
             if (free_at := self._health.removals.free_at(store)) > self._context.now:
-                return Wait("the store limit on removals", store, free_at)
+                return Wait("the store limit on removals", store, free_at, "store_limit")
         return kind.full if self._counts[kind] >= LIMITS[kind] else None
 
     def start(self, operator: Operator) -> None:

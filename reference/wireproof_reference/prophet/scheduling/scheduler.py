@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import chain
 
 from wireproof_protos.pb import prophet_metapb as metapb
+from wireproof_protos.prophet.settings import Settings
 from wireproof_reference.prophet.channels import Channels
 from wireproof_reference.prophet.context import Context
 from wireproof_reference.prophet.ids import Ids
@@ -53,6 +54,8 @@ class Scheduler:
         for shard in shards.by_id.values():
             loads.add(shard)
         self._unheard = len(shards.by_id)
+        self._silent: set[int] = set()
+        """The shards that had a silent replica when `max_down_time` changed."""
         shards.observers.append(self._shard_changed)
         stores.observers.append(self._store_changed)
         rules.observers.append(self._rule_changed)
@@ -62,9 +65,33 @@ class Scheduler:
 
     def needs_heartbeat(self, id_: int) -> bool:
         shard = self._shards.by_id.get(id_)
-        return (
-            not shard or shard.leader is NO_LEADER or shard.state == metapb.Destroyed or id_ in self.operators.running
-        )
+        if not shard or shard.leader is NO_LEADER or shard.state == metapb.Destroyed or id_ in self.operators.running:
+            return True
+        return id_ in self._silent and any(seconds < self._context.settings.max_down_time for _, seconds in shard.down)
+
+    def take_offline(self, id_: int) -> None:
+        """Its replicas move to other stores, and it becomes a tombstone once it has none."""
+        store = self._stores.by_id[id_]
+        if store.up:
+            store.metadata.state = metapb.Offline
+            store.refresh()
+            self._stores.put(store.metadata)
+            self.agenda.add_all(self.loads.shards_on(id_))
+
+    def reconfigure(self, settings: Settings) -> None:
+        """`replicas` and `location_labels` only make the first default rule. To change that, put a rule."""
+        old, self._context.settings = self._context.settings, settings
+        if settings.max_down_time != old.max_down_time:
+            # A silence was followed only up to the old limit. The next heartbeat says how long it is.
+            for shard in (shard for shard in self._shards.by_id.values() if shard.down):
+                shard.down = tuple([(id_, 0) for id_, _ in shard.down])
+                self._silent.add(shard.id)
+                self.operators.woken.add(shard.id)
+        for limit in (self.health.additions, self.health.removals):
+            limit.rescale(old.store_limit / settings.store_limit)
+        self.agenda.add_all(self._shards.by_id if settings.merge > old.merge else list(self.agenda.obstacles))
+        if settings.balance != old.balance:
+            self._start_balancing()
 
     def update_usage(self, shard: Shard, usage: Usage) -> None:
         if usage[:2] == shard.usage[:2]:
@@ -161,9 +188,14 @@ class Scheduler:
         for store in self._stores.by_id.values():
             if self.health.conditions[store.id].alive and not self.health.is_alive(store):
                 self._store_changed(store, False)
-            if not store.up and store.metadata.state == metapb.Offline and not self.loads.replica_count(store.id):
+            if not store.up and store.metadata.state == metapb.Offline and self._is_empty(store.id):
                 self._stores.bury(store)
         self._sweep_later()
+
+    def _is_empty(self, store: int) -> bool:
+        """A split shard's pieces, which may not have reported yet, lie where it does."""
+        retiring = (self._shards.by_id[id_] for id_ in self._shards.destroying)
+        return not self.loads.replica_count(store) and not any(shard.replica_on(store) for shard in retiring)
 
     def _sweep_later(self) -> None:
         self._context.after("sweep stores", SWEEP_SECONDS, self._sweep)

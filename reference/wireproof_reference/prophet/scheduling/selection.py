@@ -45,7 +45,9 @@ class Selection:
         if best is None:
             return NO_STORE
         if best_at > now:
-            return Wait("the best stores are busy", (rule.name, tuple(sorted(each[:1] for each in locations))), best_at)
+            queue = rule.name, tuple(sorted(each[:1] for each in locations))
+            setting = "store_limit" if best_at == self._health.additions.free_at(best.id) else ""
+            return Wait("the best stores are busy", queue, best_at, setting)
         self._loads.of(group_key).by_size.stale.add(best.id)  # It draws a new lot, so that ties go round.
         return best
 

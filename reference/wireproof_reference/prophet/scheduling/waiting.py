@@ -19,6 +19,8 @@ class Wait(NamedTuple):
     """Shards with the same reason and subject queue together."""
     until: float | None = None
     """When to try again. None leaves that to an event."""
+    setting: str = ""
+    """The one that makes it wait, if any does."""
 
 
 NO_STORE = Wait("no store can take a replica")
