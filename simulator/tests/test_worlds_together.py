@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from wireproof_protos.errors import InputError
+from wireproof_simulator.scenario.defects import all_defects
 from wireproof_simulator.scenario.load import load_scenario
-from wireproof_simulator.scenario.registry import all_defects
 from wireproof_simulator.simulate import simulate
 
 SMALL = Path(__file__).with_name("samples") / "scenario-1.yaml"

@@ -9,8 +9,9 @@ from typing import TextIO
 from wireproof_reports.simulation import InvariantResult, SimulationSummary
 from wireproof_simulator.kernel.findings import Findings, figures_of
 from wireproof_simulator.running import Build, Joiner, Running
+from wireproof_simulator.scenario.defects import find_defect
 from wireproof_simulator.scenario.limits import Limits
-from wireproof_simulator.scenario.registry import parts_with, world_kinds
+from wireproof_simulator.scenario.registry import world_kinds
 from wireproof_simulator.scenario.setup import Setup
 
 
@@ -26,7 +27,10 @@ def simulate(
     builders: Mapping[str, Build] = {},
 ) -> SimulationSummary:
     """`progress` is told the simulated time now and then."""
-    started, scenario, parts = time.perf_counter(), setup.scenario, parts_with(defect, setup.sections)
+    started, scenario, planted = time.perf_counter(), setup.scenario, find_defect(defect, setup.sections)
+    parts = [planted.part] if planted and planted.part else []
+    # The shortcuts count on what a sound core does with a repeated request, and would hide some defects.
+    exact = exact or bool(planted and planted.service)
     with _rare_collections():
         running = Running(setup, builders, seed=seed, exact=exact, parts=parts, trace_file=trace_file)
         simulation = running.env

@@ -54,7 +54,7 @@ def _defects(only: str | None) -> Rows:
 def _defects_of(name: str) -> Defects[Any]:
     if name != SIMULATOR:
         return defects_of(name)
-    from wireproof_simulator.scenario.registry import all_defects
+    from wireproof_simulator.scenario.defects import all_defects
 
     return all_defects()
 

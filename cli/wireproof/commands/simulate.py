@@ -93,9 +93,9 @@ def run_simulation(
     seed, defect = setup.seed_and_defect(seed, defect)
 
     from wireproof_simulator import simulate as simulator
-    from wireproof_simulator.scenario.registry import parts_with
+    from wireproof_simulator.scenario.defects import find_defect
 
-    parts_with(defect, setup.sections)
+    find_defect(defect, setup.sections)
 
     words = ["wireproof", "simulate", scenario, "--seed", str(seed)]
     words += [word for assignment in assignments for word in ("--set", assignment)]

@@ -1,18 +1,10 @@
 """What the defects of the three services share."""
 
-import os
-import sys
-from typing import Any, NoReturn
+from typing import Any
 
 from wireproof_reference.calls import Failure
 from wireproof_reference.coala.unary import Caller, Refusal, UnaryCore
 from wireproof_reference.core import Send
-
-
-def crash(cause: object) -> NoReturn:
-    """As an uncaught panic does."""
-    print(f"panic: {cause}", file=sys.stderr, flush=True)
-    os._exit(2)
 
 
 class RefusesOverGrpc(UnaryCore):

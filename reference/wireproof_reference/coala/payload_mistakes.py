@@ -5,9 +5,9 @@ from dataclasses import replace
 from wireproof_protos.coala.models import ORDERED_DICT, Model, Module, read_model
 from wireproof_protos.coala.pickles import Built, Unreadable, read_pickle
 from wireproof_protos.coala.writer import tensor_node, write_model, write_pickle
-from wireproof_reference.coala.mistakes import crash
 from wireproof_reference.coala.payloads import decode_model
 from wireproof_reference.coala.unary import Refusal
+from wireproof_reference.panics import panic
 
 
 def as_state_dict(data: bytes) -> bytes:
@@ -31,7 +31,7 @@ def decode_or_crash(data: bytes) -> Model:
     try:
         return read_model(data)
     except Unreadable as error:
-        crash(error)
+        panic(error)
 
 
 def decode_plain_tables(data: bytes) -> Model:

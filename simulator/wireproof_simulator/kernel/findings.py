@@ -15,7 +15,7 @@ from wireproof_reports.simulation import (
     WorldResult,
 )
 from wireproof_simulator.kernel.run import Run
-from wireproof_simulator.kernel.world import Invariant, Plot, Violation, World
+from wireproof_simulator.kernel.world import SURVIVES, Invariant, Plot, Violation, World
 
 MAX_VIOLATIONS = 5
 """Kept for each invariant."""
@@ -38,13 +38,15 @@ class Findings:
             self.invariants += _of(name, [self._judge(each, violations, world) for each in world.invariants])
             outcome = None if run.unsafe else world.outcome(violations)
             self.worlds.append(WorldResult(name=name, title=world.title or name, outcome=outcome))
+        if run.unsafe and run.unsafe.invariant == SURVIVES.name:
+            self.invariants.append(self._judge(SURVIVES, [run.unsafe], World()))
 
     @property
     def outcome(self) -> Outcome:
         """The worst of any world."""
         if unsafe := self._run.unsafe:
-            invariants = {each.name: each for world in self._run.worlds.values() for each in world.invariants}
-            kind: OutcomeKind = "data-lost" if invariants[unsafe.invariant].loses_data else "unsafe"
+            losing = {each.name for world in self._run.worlds.values() for each in world.invariants if each.loses_data}
+            kind: OutcomeKind = "data-lost" if unsafe.invariant in losing else "unsafe"
             return Outcome(kind=kind, detail=f"{unsafe.subject}: {unsafe.message}")
         outcomes = [world.outcome for world in self.worlds if world.outcome]
         return max(outcomes, key=lambda outcome: get_args(OutcomeKind).index(outcome.kind))

@@ -1,12 +1,14 @@
 """Drives worlds through load, faults and settling."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 
 import simpy
 
+from wireproof_reference.panics import panics_go_to
 from wireproof_simulator.kernel.clock import Process
 from wireproof_simulator.kernel.simulation import Simulation, Violated
-from wireproof_simulator.kernel.world import Violation, World
+from wireproof_simulator.kernel.world import SURVIVES, Violation, World
 
 SAMPLES = 240
 """Over the scenario's duration."""
@@ -30,7 +32,8 @@ class Run:
         simulation = self.simulation
         simulation.process(self._watch(progress))
         try:
-            simulation.run(simulation.process(self._converge()))
+            with panics_go_to(partial(simulation.violate, SURVIVES.name, "a service")):
+                simulation.run(simulation.process(self._converge()))
         except Violated as stop:
             self.unsafe = stop.violation
         self.samples[simulation.now] = self.gauges()

@@ -28,6 +28,10 @@ class Invariant:
     """Breaking it means that data was lost."""
 
 
+SURVIVES = Invariant("no-service-panics", "No service ends its own process.")
+"""Only a defect can break it, so a summary names it only then."""
+
+
 @dataclass(frozen=True)
 class Violation:
     invariant: str

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Generic
 
 from wireproof_protos.errors import InputError
-from wireproof_reference.defects import Defect, Defects
+from wireproof_reference.defects import Defect
 from wireproof_simulator.kernel.machines import Site
 from wireproof_simulator.kernel.world import World
 from wireproof_simulator.plugins import installed
@@ -16,6 +16,17 @@ from wireproof_simulator.scenario.datacenter import Datacenter
 from wireproof_simulator.sections import Model
 
 ENTRY_POINT_GROUP = "wireproof.worlds"
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A reference service whose core a world hosts, so that its defects can be planted too."""
+
+    service: str
+    part_of: Callable[[Any], type | None]
+    """The subclass of a hosted part in a defect's variant, or None if the defect lives elsewhere."""
+    elsewhere: str
+    """What of the service is not hosted."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +51,7 @@ class WorldKind(Generic[Model]):
     """A folder of built-in scenarios."""
     rank: int = 100
     """A world may build on those of a lower rank."""
+    references: Sequence[Reference] = ()
 
 
 @cache
@@ -54,22 +66,3 @@ def world_kinds() -> Mapping[str, WorldKind[Any]]:
 def services_of(worlds: Iterable[str]) -> dict[str, str]:
     """The world of each."""
     return {service: name for name in worlds for service in world_kinds()[name].services}
-
-
-def all_defects() -> Defects[type]:
-    defects: Defects[type] = Defects("simulator")
-    for world in world_kinds().values():
-        for defect in world.defects:
-            defects.add(defect)
-    return defects
-
-
-def parts_with(defect: str | None, worlds: Iterable[str]) -> list[type]:
-    """Raises InputError unless one of these worlds has the defect."""
-    if defect is None:
-        return []
-    found = all_defects()[defect]
-    owner = next(name for name, world in world_kinds().items() if found in world.defects)
-    if owner not in worlds:
-        raise InputError(f"the defect {defect} needs a scenario with a `{owner}` section.")
-    return [found.variant]

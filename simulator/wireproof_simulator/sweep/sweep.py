@@ -19,7 +19,7 @@ from wireproof_reports.sweep import (
     VariantResult,
 )
 from wireproof_reports.sweep_files import FAILURES
-from wireproof_simulator.scenario.registry import parts_with
+from wireproof_simulator.scenario.defects import find_defect
 from wireproof_simulator.sweep.case import Case
 from wireproof_simulator.sweep.distributions import distribution
 from wireproof_simulator.sweep.job import Job
@@ -53,7 +53,7 @@ class Sweep:
         self._shrinkers: dict[str, Shrinker] = {}
         self._started = time.perf_counter()
         for variant in plan.variants:
-            parts_with(self._defect(variant), variant.setup.sections)
+            find_defect(self._defect(variant), variant.setup.sections)
 
     @property
     def finished(self) -> int:

@@ -10,7 +10,7 @@ from wireproof_protos.pb import coala as pb
 from wireproof_reference.coala.client.core import ClientCore, Operation, Outcome
 from wireproof_reference.coala.learning.data import Partition
 from wireproof_reference.coala.learning.training import Plan
-from wireproof_reference.coala.mistakes import DefaultMessageLimit, as_is, crash
+from wireproof_reference.coala.mistakes import DefaultMessageLimit, as_is
 from wireproof_reference.coala.payload_mistakes import (
     as_state_dict,
     decode_or_crash,
@@ -19,6 +19,7 @@ from wireproof_reference.coala.payload_mistakes import (
 )
 from wireproof_reference.coala.unary import Caller, Refusal
 from wireproof_reference.defects import Defects
+from wireproof_reference.panics import panic
 
 Upload = pb.UploadRequest
 Job = Callable[[], Outcome]
@@ -228,4 +229,4 @@ class CrashesOnRefusal(ClientCore):
 
     def uploaded(self, request: Upload, problem: str | None) -> None:
         if problem:
-            crash(problem)
+            panic(problem)

@@ -6,11 +6,12 @@ from google.protobuf.message import Message
 
 from wireproof_protos.pb import coala as pb
 from wireproof_reference.calls import Failure
-from wireproof_reference.coala.mistakes import RefusesOverGrpc, as_is, crash
+from wireproof_reference.coala.mistakes import RefusesOverGrpc, as_is
 from wireproof_reference.coala.tracker.core import TrackerCore
 from wireproof_reference.coala.unary import Caller, Refusal
 from wireproof_reference.core import Send
 from wireproof_reference.defects import Defects
+from wireproof_reference.panics import panic
 
 DEFECTS: Defects[type[TrackerCore]] = Defects("coala-tracker")
 defect = DEFECTS.marker(as_is)
@@ -35,7 +36,7 @@ class CrashesOnJunk(TrackerCore):
         try:
             super().track_task(task)
         except Refusal as refusal:
-            crash(refusal)
+            panic(refusal)
 
 
 @defect("refuses-new-tasks", "FL-TRK-001")

@@ -1,23 +1,28 @@
 """A defect is a subclass of the connection, of the core, or of one of the core's parts."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from wireproof_reference.defects import Defects
 from wireproof_reference.prophet.core import ProphetCore
 from wireproof_reference.prophet.server import ProphetServer
 from wireproof_reference.prophet.transport import Connection
 
-Build = Callable[..., ProphetServer]
 
-DEFECTS: Defects[Build] = Defects("prophet")
+@dataclass(frozen=True)
+class Build:
+    """Called as `ProphetServer` is."""
+
+    broken: type
+
+    def __call__(self, **options: Any) -> ProphetServer:
+        if issubclass(self.broken, Connection):
+            return ProphetServer(connection_class=self.broken, **options)
+        core = self.broken if issubclass(self.broken, ProphetCore) else partial(ProphetCore, parts=[self.broken])
+        return ProphetServer(make_core=core, **options)
 
 
-def _with(broken: type) -> Build:
-    if issubclass(broken, Connection):
-        return partial(ProphetServer, connection_class=broken)
-    core = broken if issubclass(broken, ProphetCore) else partial(ProphetCore, parts=[broken])
-    return partial(ProphetServer, make_core=core)
-
-
-defect = DEFECTS.marker(_with)
+DEFECTS: Defects[Callable[..., ProphetServer]] = Defects("prophet")
+defect = DEFECTS.marker(Build)

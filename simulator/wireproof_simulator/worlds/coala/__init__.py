@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from wireproof_simulator.scenario.registry import WorldKind
-from wireproof_simulator.worlds.coala.defects import DEFECTS
+from wireproof_simulator.worlds.coala.defects import DEFECTS, REFERENCES
 from wireproof_simulator.worlds.coala.section import SERVICES, Coala, resolve
 from wireproof_simulator.worlds.coala.world import CoalaWorld
 
@@ -16,5 +16,6 @@ WORLD = WorldKind(
     counters=["fl_rounds"],
     loads=["rounds", "clients"],
     defects=DEFECTS,
+    references=REFERENCES,
     scenarios=Path(__file__).with_name("scenarios"),
 )

@@ -95,7 +95,7 @@ class _Process(Endpoint):
         super().__init__(
             clients.simulation,
             allocation.machine,
-            ClientCore([partition], SERVER),
+            clients.simulation.part(ClientCore)([partition], SERVER),
             clients.directory,
             compute_seconds=lambda work: work * pace * slowdown,
         )

@@ -2,13 +2,22 @@
 
 from wireproof_protos.pb import coala as pb
 from wireproof_reference.calls import Failure
+from wireproof_reference.coala.mistakes import DefaultMessageLimit
 from wireproof_reference.coala.server.core import ServerCore
 from wireproof_reference.coala.server.defects import DEFECTS as SERVER_DEFECTS
 from wireproof_reference.coala.server.state import Member, Phase, Run
 from wireproof_reference.coala.tracker.defects import DEFECTS as TRACKER_DEFECTS
 from wireproof_reference.coala.unary import Answer
 from wireproof_reference.defects import Defect, Defects
+from wireproof_simulator.scenario.registry import Reference
 from wireproof_simulator.worlds.coala import invariants
+
+
+def _hosted(core: type) -> type | None:
+    return None if issubclass(core, DefaultMessageLimit) else core
+
+
+REFERENCES = [Reference(f"coala-{role}", _hosted, "the gRPC server") for role in ("server", "client", "tracker")]
 
 DEFECTS: Defects[type] = Defects("simulator")
 defect = DEFECTS.marker(lambda part: part)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from wireproof_simulator.scenario.registry import WorldKind
-from wireproof_simulator.worlds.crossplane.defects import DEFECTS
+from wireproof_simulator.worlds.crossplane.defects import DEFECTS, REFERENCES
 from wireproof_simulator.worlds.crossplane.resolve import resolve
 from wireproof_simulator.worlds.crossplane.section import Crossplane
 from wireproof_simulator.worlds.crossplane.world import CrossplaneWorld
@@ -17,5 +17,6 @@ WORLD = WorldKind(
     counters=["reconciles"],
     loads=["composites"],
     defects=DEFECTS,
+    references=REFERENCES,
     scenarios=Path(__file__).with_name("scenarios"),
 )

@@ -1,18 +1,31 @@
 """Mistakes in the control plane, and some of the reference function's, that trip the invariants."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from wireproof_reference.crossplane.caller.apply import Plan
 from wireproof_reference.crossplane.caller.pipeline import Fault, Outcome
+from wireproof_reference.crossplane.function.core import FunctionCore
 from wireproof_reference.crossplane.function.defects import DEFECTS as FUNCTION_DEFECTS
 from wireproof_reference.crossplane.function.defects import composing
 from wireproof_reference.crossplane.function.defects.registry import rewriting
+from wireproof_reference.crossplane.function.server import FunctionServer
 from wireproof_reference.defects import Defect, Defects
+from wireproof_simulator.scenario.registry import Reference
 from wireproof_simulator.worlds.crossplane.api import Composite
 from wireproof_simulator.worlds.crossplane.invariants import AT_REST, COLLECTED, KEPT, READY, SERIAL
 from wireproof_simulator.worlds.crossplane.queueing import WorkQueue
 from wireproof_simulator.worlds.crossplane.reconcile import Reconcile, Result, Write
+
+
+def _hosted(build: Callable[[], FunctionServer]) -> type | None:
+    core = build().make_core
+    assert isinstance(core, type)
+    assert issubclass(core, FunctionCore)
+    return None if core is FunctionCore or core.methods != FunctionCore.methods else core
+
+
+REFERENCES = [Reference("crossplane", _hosted, "the function's gRPC server, flags or TLS")]
 
 DEFECTS: Defects[type] = Defects("simulator")
 defect = DEFECTS.marker(lambda part: part)

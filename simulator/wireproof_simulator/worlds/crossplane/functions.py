@@ -54,6 +54,7 @@ class Replica:
     def _receive(self, connection: Connection, message: Call | Cancel) -> None:
         if isinstance(message, Cancel):
             self._waiting.pop(message.id, None)
+            self._host.receive("crossplane", message)
         else:
             self._waiting[message.id] = connection, message
             self._serve()

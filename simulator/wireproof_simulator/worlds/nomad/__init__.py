@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from wireproof_simulator.scenario.registry import WorldKind
-from wireproof_simulator.worlds.nomad.defects import DEFECTS
+from wireproof_simulator.worlds.nomad.defects import DEFECTS, REFERENCES
 from wireproof_simulator.worlds.nomad.section import Nomad, resolve
 from wireproof_simulator.worlds.nomad.world import NomadWorld
 
@@ -16,5 +16,6 @@ WORLD = WorldKind(
     counters=["tasks_placed"],
     loads=["tasks.count"],
     defects=DEFECTS,
+    references=REFERENCES,
     scenarios=Path(__file__).with_name("scenarios"),
 )

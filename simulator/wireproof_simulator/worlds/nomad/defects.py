@@ -1,17 +1,29 @@
 """Mistakes that the author of a scheduler or a plugin could really make."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
+from wireproof_protos.nomad.methods import DEVICE_FINGERPRINT
 from wireproof_protos.nomad.topology import Core, Topology
 from wireproof_protos.pb import nomad_base
 from wireproof_reference.defects import Defects
 from wireproof_reference.nomad.plugin.core import PluginCore
 from wireproof_simulator.kernel.tasks import Task
+from wireproof_simulator.scenario.registry import Reference
 from wireproof_simulator.worlds.nomad import invariants
 from wireproof_simulator.worlds.nomad.cores import Grant
 from wireproof_simulator.worlds.nomad.node import Node
 from wireproof_simulator.worlds.nomad.scheduler import NomadScheduler
+
+
+def _hosted(build: Callable[[], Any]) -> type | None:
+    core = build().make_core
+    is_broken = isinstance(core, type) and issubclass(core, PluginCore) and core is not PluginCore
+    return core if is_broken and DEVICE_FINGERPRINT in core.methods else None
+
+
+REFERENCES = [Reference("nomad", _hosted, "a driver plugin, or a plugin's process or handshake")]
 
 DEFECTS: Defects[type] = Defects("simulator")
 defect = DEFECTS.marker(lambda part: part)

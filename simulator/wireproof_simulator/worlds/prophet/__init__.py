@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from wireproof_simulator.scenario.registry import WorldKind
-from wireproof_simulator.worlds.prophet.defects import DEFECTS
+from wireproof_simulator.worlds.prophet.defects import DEFECTS, REFERENCES
 from wireproof_simulator.worlds.prophet.resolve import resolve, snapshot_sites
 from wireproof_simulator.worlds.prophet.section import Prophet
 from wireproof_simulator.worlds.prophet.world import ProphetWorld
@@ -26,5 +26,6 @@ WORLD = WorldKind(
     ],
     loads=["shards"],
     defects=DEFECTS,
+    references=REFERENCES,
     scenarios=Path(__file__).with_name("scenarios"),
 )

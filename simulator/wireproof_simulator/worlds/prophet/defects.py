@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from wireproof_protos.pb import prophet_metapb as metapb
 from wireproof_protos.pb import prophet_rpcpb as rpcpb
@@ -10,6 +11,8 @@ from wireproof_reference.prophet import shards
 from wireproof_reference.prophet.destroying import Destroying
 from wireproof_reference.prophet.heartbeats import Heartbeats
 from wireproof_reference.prophet.ids import Ids
+from wireproof_reference.prophet.transport import Connection
+from wireproof_simulator.scenario.registry import Reference
 from wireproof_simulator.worlds.prophet.raft import quorum
 from wireproof_simulator.worlds.prophet.raft.keys import Span
 from wireproof_simulator.worlds.prophet.raft.messages import Canvass
@@ -17,6 +20,14 @@ from wireproof_simulator.worlds.prophet.raft.shard import Member, Shard
 from wireproof_simulator.worlds.prophet.store.commands import Commands
 from wireproof_simulator.worlds.prophet.store.replica import Replica
 from wireproof_simulator.worlds.prophet.store.splits import Splits
+
+
+def _hosted(build: Any) -> type | None:
+    broken: type = build.broken
+    return None if issubclass(broken, Connection) else broken
+
+
+REFERENCES = [Reference("prophet", _hosted, "the TCP framing")]
 
 DEFECTS: Defects[type] = Defects("simulator")
 defect = DEFECTS.marker(lambda part: part)

@@ -1,8 +1,7 @@
 """Defects in how calls are dispatched, timed and survived."""
 
-import os
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 from google.protobuf.unknown_fields import UnknownFieldSet
 
@@ -13,12 +12,7 @@ from wireproof_reference.calls import Call, Cancel, Failure, Reply
 from wireproof_reference.core import Effect, Event, Peer, Received, Send, SetTimer, TimerFired
 from wireproof_reference.crossplane.function.core import FunctionCore
 from wireproof_reference.crossplane.function.defects.registry import Request, Response, core_defect
-
-
-def panic(message: str) -> NoReturn:
-    """As a Go program ends when nothing recovers."""
-    os.write(2, f"panic: {message}\n".encode())
-    os._exit(2)
+from wireproof_reference.panics import panic
 
 
 class _Refusing(FunctionCore):

@@ -9,10 +9,10 @@ from wireproof_protos.address import LOOPBACK, Address
 from wireproof_protos.crossplane import CERTS_DIR_VARIABLE, MAX_MESSAGE_BYTES
 from wireproof_protos.errors import InputError
 from wireproof_protos.rpc import Method
-from wireproof_reference.crossplane.function.defects.calls import panic
 from wireproof_reference.crossplane.function.defects.registry import server_defect
 from wireproof_reference.crossplane.function.server import FunctionServer
 from wireproof_reference.drivers.grpc_transport import Context, GrpcTransport
+from wireproof_reference.panics import panic
 
 
 def _has_certificates(server: FunctionServer) -> bool:

@@ -23,7 +23,9 @@ ENTRIES_KEPT = Invariant(
 BOTH_MAJORITIES = Invariant(
     "both-majorities", "Each commit and election has a majority of the voters; in a joint state, of both sets."
 )
-EPOCHS_RISE = Invariant("epochs-never-go-back", "No replica, and no record in Prophet, returns to an older epoch.")
+EPOCHS_RISE = Invariant(
+    "epochs-never-go-back", "No replica returns to an older epoch, and no record in Prophet to an older epoch or term."
+)
 KEYS_COVERED = Invariant(
     "key-space-covered", "The running shards cover the key space without overlap.", loses_data=True
 )
@@ -167,6 +169,9 @@ class Auditor:
         shard, evicted, self._evicted = new.shard, self._evicted, []
         if old:
             self._check_epoch("Prophet's record", old.shard, shard)
+            if 0 < new.term < old.term:
+                problem = f"Prophet believed the leader of term {new.term} after that of term {old.term}"
+                self._fail(EPOCHS_RISE, shard.id, problem)
         for other in evicted:
             if other.version > shard.version and _overlap(other, shard):
                 problem = f"Prophet gave it, at version {shard.version}, the keys of shard {other.id}"

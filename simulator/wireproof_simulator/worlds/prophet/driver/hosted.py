@@ -144,7 +144,7 @@ class HostedProphet(Prophet):
         return self._cluster
 
     def _observe(self, old: shards.Shard | None, new: shards.Shard | None) -> None:
-        if not (old and new and old.version == new.version and old.conf_ver == new.conf_ver):
+        if not (old and new and old.version == new.version and old.conf_ver == new.conf_ver and old.term <= new.term):
             self._watcher(_record(old) if old else None, _record(new) if new else None)
 
 
@@ -168,7 +168,7 @@ _member = partial(tuple.__new__, Member)
 def _record(known: shards.Shard) -> Record:
     members = tuple([_member(replica[:3]) for replica in known.replicas])
     shard = Shard(known.id, known.start, known.end, members, known.version, known.conf_ver)
-    return Record(shard, known.leader.id, known.owns_range)
+    return Record(shard, known.leader.id, known.owns_range, known.term)
 
 
 def _remembered(beat: Beat, now: float) -> shards.Shard:

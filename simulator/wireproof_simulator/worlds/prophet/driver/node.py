@@ -28,7 +28,8 @@ class Node:
     def start(self) -> None:
         simulation = self._simulation
         self._peers.clear()
-        self.core = ProphetCore(self._settings, seed=simulation.seed, following=Following(), parts=simulation.parts)
+        build = simulation.part(ProphetCore)
+        self.core = build(self._settings, seed=simulation.seed, following=Following(), parts=simulation.parts)
         self.gate = Gate(self.core)
         self.host = Host(
             simulation, self.machine, self.core if simulation.exact else self.gate, self._route, disk=self._disk

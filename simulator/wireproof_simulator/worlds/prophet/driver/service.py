@@ -21,6 +21,8 @@ class Record(NamedTuple):
     """The id of a replica, or 0."""
     running: bool
     """It owns its keys: it is neither Destroying nor Destroyed."""
+    term: int = 0
+    """That of its leader, or 0 if it is not known."""
 
 
 Watcher = Callable[[Record | None, Record | None], None]
@@ -43,8 +45,8 @@ class Prophet(ABC):
     ) -> None:
         """Take on the cluster as it is at the start.
 
-        From then on `watcher` is told the old and the new record of each shard whose epoch changes, that appears or
-        that goes. Those that a new record evicts go just before it comes.
+        From then on `watcher` is told the old and the new record of each shard whose epoch changes or whose term
+        falls, that appears or that goes. Those that a new record evicts go just before it comes.
         """
 
     @abstractmethod

@@ -16,9 +16,9 @@ from wireproof_reports.quantities import format_quantity
 from wireproof_reports.simulation import SimulationSummary
 from wireproof_simulator.kernel.world import figure
 from wireproof_simulator.scenario.datacenter import Datacenter
+from wireproof_simulator.scenario.defects import find_defect
 from wireproof_simulator.scenario.setup import Setup
 from wireproof_simulator.simulate import simulate
-from wireproof_simulator.worlds.prophet.defects import DEFECTS
 from wireproof_simulator.worlds.prophet.live.conduct import CALL_SECONDS
 from wireproof_simulator.worlds.prophet.live.pace import MAX_LAG
 from wireproof_simulator.worlds.prophet.live.server import LiveProphet
@@ -82,7 +82,8 @@ def _section_of(setup: Setup, defect: str | None) -> Section:
         raise InputError("--target: the scenario has no `prophet` section.")
     if section.zones:
         raise InputError("--target: an outside server stands in no simulated zone. Add --set 'prophet.zones=[]'.")
-    if any(each.name == defect and not issubclass(each.variant, Replica | Commands | Splits) for each in DEFECTS):
+    planted = find_defect(defect, setup.sections)
+    if planted and planted.world == "prophet" and not issubclass(planted.part or object, Replica | Commands | Splits):
         raise InputError(f"--target: {defect} is a defect of the simulated Prophet, which the server replaces.")
     return section
 
