@@ -8,12 +8,15 @@ from importlib import resources
 from typing import Any
 
 from google.protobuf import (
+    any_pb2,
     descriptor_pb2,
     descriptor_pool,
     duration_pb2,
     empty_pb2,
     message_factory,
     struct_pb2,
+    timestamp_pb2,
+    wrappers_pb2,
 )
 from google.protobuf.descriptor import Descriptor
 from google.protobuf.internal.enum_type_wrapper import EnumTypeWrapper
@@ -21,7 +24,7 @@ from google.protobuf.internal.enum_type_wrapper import EnumTypeWrapper
 
 def _load() -> descriptor_pool.DescriptorPool:
     pool = descriptor_pool.DescriptorPool()
-    for module in (duration_pb2, empty_pb2, struct_pb2):
+    for module in (any_pb2, duration_pb2, empty_pb2, struct_pb2, timestamp_pb2, wrappers_pb2):
         pool.AddSerializedFile(module.DESCRIPTOR.serialized_pb)
     compiled = resources.files("wireproof_protos.pb").joinpath("descriptors.binpb").read_bytes()
     for file in descriptor_pb2.FileDescriptorSet.FromString(compiled).file:

@@ -1,12 +1,19 @@
 """gRPC methods described as data, so that no generated service stub is needed."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 from google.protobuf.descriptor import FileDescriptor
 from google.protobuf.message import Message
 
 from wireproof_protos.pool import message_class
+
+STATUS_DETAILS = "grpc-status-details-bin"
+
+
+def status_details(error: Any) -> bytes:
+    """The encoded google.rpc.Status of a failed call, if it has one."""
+    return next((value for key, value in error.trailing_metadata() or () if key == STATUS_DETAILS), b"")
 
 
 @dataclass(frozen=True)

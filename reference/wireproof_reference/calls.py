@@ -1,7 +1,8 @@
 """gRPC as messages that a core can send and receive.
 
 A server core receives a Call and sends back a Reply or a Failure with the same id. A client core
-sends a Call to an address and receives the same. A stream is a run of replies with `more` set.
+sends a Call to an address and receives the same. A stream is a run of replies with `more` set. Where the
+caller streams, its first message is the Call, and a server core receives each later one as such a Reply.
 """
 
 from dataclasses import dataclass
@@ -33,6 +34,8 @@ class Failure:
     code: str
     """The name of a gRPC status code, such as UNIMPLEMENTED."""
     detail: str = ""
+    status_details: bytes = b""
+    """An encoded google.rpc.Status, for a protocol that says more than a code and a text."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,6 +13,7 @@ from wireproof_conformance.engine.process.memory import MemoryAllowance
 from wireproof_protos.address import Address
 from wireproof_protos.dialing import dial
 from wireproof_protos.plumbing import interrupts
+from wireproof_protos.rpc import status_details
 
 MAX_RESPONSE_BYTES = 64 * 1024 * 1024
 """Beyond what any protocol here expects by default, so that an oversized reply can be measured."""
@@ -32,6 +33,7 @@ class Response:
     detail: str
     payload: bytes
     seconds: float
+    status_details: bytes = b""
 
     @property
     def ok(self) -> bool:
@@ -75,7 +77,8 @@ class PendingCall:
             # gRPC names its own failure to parse by the moment at which it came, mostly as if a handler had raised.
             # Older releases of it give no cause.
             garbled = detail == _CUT_OFF or (detail.startswith(_CUT_OFF) and "Failed parsing HTTP/2" in detail)
-            return Response("UNAVAILABLE" if garbled else error.code().name, detail, b"", self._seconds())
+            code = "UNAVAILABLE" if garbled else error.code().name
+            return Response(code, detail, b"", self._seconds(), status_details(error))
         return Response("OK", "", payload, self._seconds())
 
     def _seconds(self) -> float:

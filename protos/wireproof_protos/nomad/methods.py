@@ -14,14 +14,28 @@ HEALTH = Method.of(grpc_health.DESCRIPTOR, "Health", "Check")
 HEALTH_SERVICE = "plugin"
 
 DEVICE_FINGERPRINT = Method.of(nomad_device.DESCRIPTOR, "DevicePlugin", "Fingerprint")
-DEVICE_STATS = Method(
-    DEVICE_FINGERPRINT.path.replace("Fingerprint", "Stats"), go_plugin.Empty, go_plugin.Empty, server_streams=True
-)
-"""Only ever held open, so its messages are not described."""
+RESERVE = Method.of(nomad_device.DESCRIPTOR, "DevicePlugin", "Reserve")
+DEVICE_STATS = Method.of(nomad_device.DESCRIPTOR, "DevicePlugin", "Stats")
 
 TASK_CONFIG_SCHEMA = Method.of(nomad_driver.DESCRIPTOR, "Driver", "TaskConfigSchema")
+CAPABILITIES = Method.of(nomad_driver.DESCRIPTOR, "Driver", "Capabilities")
 DRIVER_FINGERPRINT = Method.of(nomad_driver.DESCRIPTOR, "Driver", "Fingerprint")
 TASK_EVENTS = Method.of(nomad_driver.DESCRIPTOR, "Driver", "TaskEvents")
+START_TASK = Method.of(nomad_driver.DESCRIPTOR, "Driver", "StartTask")
+RECOVER_TASK = Method.of(nomad_driver.DESCRIPTOR, "Driver", "RecoverTask")
+WAIT_TASK = Method.of(nomad_driver.DESCRIPTOR, "Driver", "WaitTask")
+STOP_TASK = Method.of(nomad_driver.DESCRIPTOR, "Driver", "StopTask")
+DESTROY_TASK = Method.of(nomad_driver.DESCRIPTOR, "Driver", "DestroyTask")
+INSPECT_TASK = Method.of(nomad_driver.DESCRIPTOR, "Driver", "InspectTask")
+TASK_STATS = Method.of(nomad_driver.DESCRIPTOR, "Driver", "TaskStats")
+SIGNAL_TASK = Method.of(nomad_driver.DESCRIPTOR, "Driver", "SignalTask")
+EXEC_TASK = Method.of(nomad_driver.DESCRIPTOR, "Driver", "ExecTask")
+EXEC_TASK_STREAMING = Method.of(nomad_driver.DESCRIPTOR, "Driver", "ExecTaskStreaming")
+DRIVER_INIT = Method.of(nomad_driver.DESCRIPTOR, "Driver", "Init")
+DRIVER_SHUTDOWN = Method.of(nomad_driver.DESCRIPTOR, "Driver", "Shutdown")
 
 FINGERPRINT_SECONDS = 50.0
 """How long the agent holds the node back for a plugin's first fingerprint."""
+DRIVER_SHUTDOWN_SECONDS = 2.0
+STATS_SECONDS = 1.0
+"""The interval at which the agent asks for the statistics of tasks and of devices."""

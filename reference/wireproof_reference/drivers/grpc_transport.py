@@ -10,7 +10,7 @@ import grpc
 
 from wireproof_protos.address import Address
 from wireproof_protos.errors import InputError
-from wireproof_protos.rpc import Method
+from wireproof_protos.rpc import STATUS_DETAILS, Method, status_details
 from wireproof_reference.calls import Call, Cancel, Failure, Reply
 from wireproof_reference.core import Core, Peer, Received
 from wireproof_reference.drivers.host import Host
@@ -31,7 +31,7 @@ class _UnknownMethods(grpc.GenericRpcHandler):
 
 
 class GrpcTransport:
-    """Handles methods with one request and either one response or a stream of them."""
+    """Serves methods with one request, and those that stream both ways. It calls only the first kind."""
 
     server_options: tuple[tuple[str, int], ...] = ()
 
@@ -107,9 +107,12 @@ class GrpcTransport:
         async def serve(request: bytes, context: Context) -> Any:
             return await self.answer(method, request, context)
 
+        async def converse(_: object, context: Context) -> Any:
+            return await self.answer(method, await context.read() or b"", context)
+
         make = grpc.unary_stream_rpc_method_handler if method.server_streams else grpc.unary_unary_rpc_method_handler
-        service = method.path[1:].rpartition("/")[0]
-        return grpc.method_handlers_generic_handler(service, {method.name: make(serve)})
+        handler: Any = grpc.stream_stream_rpc_method_handler(converse) if method.client_streams else make(serve)
+        return grpc.method_handlers_generic_handler(method.path[1:].rpartition("/")[0], {method.name: handler})
 
     async def answer(self, method: Method, request: bytes, context: Context) -> bytes | None:
         """One inbound call, from its bytes to its status."""
@@ -122,6 +125,7 @@ class GrpcTransport:
             await context.abort(grpc.StatusCode.INTERNAL, problem)
         call_id, peer = next(self._ids), context.peer()
         answers = self._inbound[call_id] = asyncio.Queue()
+        listening = asyncio.create_task(self._listen(method, call_id, context)) if method.client_streams else None
         try:
             self.host.deliver(Received(peer, Call(call_id, method, body)))
             del body  # A model can be large, and the answer can be long in coming.
@@ -133,19 +137,27 @@ class GrpcTransport:
                     await context.write(encoded)
                 if not answer.more:
                     return None
-            await context.abort(grpc.StatusCode[answer.code], answer.detail)
+            trailers = ((STATUS_DETAILS, answer.status_details),) if answer.status_details else ()
+            await context.abort(grpc.StatusCode[answer.code], answer.detail, trailers)
         except asyncio.CancelledError:
             self.host.deliver(Received(peer, Cancel(call_id)))
             raise
         finally:
             del self._inbound[call_id]
+            if listening:
+                listening.cancel()
+
+    async def _listen(self, method: Method, call_id: int, context: Context) -> None:
+        peer = context.peer()
+        while isinstance(request := await context.read(), bytes):
+            self.host.deliver(Received(peer, Reply(call_id, method.request.FromString(request), more=True)))
 
     async def _call(self, peer: Peer, call: Call) -> None:
         answer: Reply | Failure
         try:
             answer = await self._exchange(peer, call)
         except grpc.aio.AioRpcError as error:
-            answer = Failure(call.id, error.code().name, error.details() or "")
+            answer = Failure(call.id, error.code().name, error.details() or "", status_details(error))
         except Exception as error:
             answer = Failure(call.id, "INTERNAL", str(error))
         self._outbound.pop((peer, call.id), None)

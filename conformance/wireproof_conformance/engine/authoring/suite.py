@@ -117,6 +117,8 @@ class Suite:
     cases: CaseRules = CaseRules()
     reads_manifests: bool = False
     """Whether it reads its YAML files as Kubernetes does, which a saved copy of one then has to do too."""
+    never_copied: tuple[str, ...] = ()
+    """The suffixes of input files in which the engine cannot find secrets. A saved failure only names such a file."""
     reaching: tuple[str, ...] = ()
     """Options that count as `Use.REACH` in this suite, whatever the class that it has them from declares."""
 

@@ -44,7 +44,8 @@ class Snapshot:
         self._contents: dict[Path, dict[Path, bytes]] = {}
         for path, files in input_files(in_effect).items():
             with contextlib.suppress(OSError):
-                if files and sum(file.stat().st_size for file in files) <= MAX_INPUT_BYTES:
+                copied = files and path.suffix.lower() not in suite.never_copied
+                if copied and sum(file.stat().st_size for file in files) <= MAX_INPUT_BYTES:
                     self._contents[path] = {file: file.read_bytes() for file in files}
 
     def with_failure(self, result: Result, seen_during: str) -> SavedFailure:
