@@ -12,6 +12,12 @@ TABLES = sorted((Path(__file__).parents[3] / "shared" / "spec").glob("*.fields.t
 
 # Go does not validate UTF-8 and Python does, so these are bytes here. The wire form is the same.
 BINARY_STRINGS = {("rpcpb.Response", "error"), ("rpcpb.ResourceHeartbeatReq", "groupKey")}
+# The tables end before Nomad's Reserve and Stats. The real agent reads and writes these in the interop tests.
+UNTABLED = {
+    *("Reserve", "ReserveRequest", "ReserveResponse", "ContainerReservation", "Mount", "DeviceSpec"),
+    *("Stats", "StatsRequest", "StatsResponse", "DeviceGroupStats", "DeviceStats"),
+    *("StatObject", "StatValue", "RecoverableError"),
+}
 
 
 def type_of(field):
@@ -59,6 +65,10 @@ def compiled_rows():
                 yield "rpc", f"{file.package}.{service.name}", rpc.name, "", types, label, False
 
 
+def is_untabled(kind, parent, name, *_):
+    return parent.startswith("hashicorp.") and (name if kind == "rpc" else parent.rpartition(".")[2]) in UNTABLED
+
+
 def table_rows(table):
     with table.open(newline="") as file:
         for row in csv.DictReader(file, delimiter="\t"):
@@ -71,7 +81,7 @@ def table_rows(table):
 def test_every_name_number_type_and_label_matches():
     tabled = {row for table in TABLES for row in table_rows(table)}
     packages = {parent.rpartition(".")[0] for _, parent, *_ in tabled}
-    compiled = {row for row in compiled_rows() if row[1].rpartition(".")[0] in packages}
+    compiled = {row for row in compiled_rows() if row[1].rpartition(".")[0] in packages and not is_untabled(*row)}
 
     assert len(TABLES) == 4
     assert compiled == tabled
