@@ -5,7 +5,7 @@ import shlex
 import tempfile
 import threading
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 
 from wireproof.commands.simulate import run_simulation
@@ -91,17 +91,32 @@ def simulate(
 ) -> SimulationSummary:
     """Simulate a scenario file or a built-in name. `overrides` are as for --set: {"prophet.shards": 1000}.
 
+    A key that takes your own policy also takes it as an object.
     The seed and the defect are by default the scenario's own. Each of `processes` makes a simpy process of the run.
     """
     from wireproof_simulator import simulate as simulator
     from wireproof_simulator.scenario.load import load_scenario
 
-    assignments = [f"{path}={json.dumps(value, default=str)}" for path, value in (overrides or {}).items()]
+    objects: dict[str, object] = {}
+
+    def as_text(value: object) -> str:
+        if not isinstance(value, PurePath):
+            objects[str(value)] = value
+        return str(value)
+
+    assignments = [f"{path}={json.dumps(value, default=as_text)}" for path, value in (overrides or {}).items()]
     if out is not None:
         return run_simulation(
-            str(scenario), Path(out), assignments, seed=seed, exact=exact, defect=defect, processes=processes
+            str(scenario),
+            Path(out),
+            assignments,
+            seed=seed,
+            exact=exact,
+            defect=defect,
+            processes=processes,
+            objects=objects,
         )
-    setup = load_scenario(scenario, assignments)
+    setup = load_scenario(scenario, assignments, objects)
     seed, defect = setup.seed_and_defect(seed, defect)
     return simulator.simulate(setup, seed=seed, exact=exact, defect=defect, processes=processes)
 

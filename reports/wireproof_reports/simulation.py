@@ -73,11 +73,33 @@ class FaultMark(_Model):
     """Why it could have no effect, if so."""
 
 
+class StoreHistory(_Model):
+    """Each value holds from its time until the next."""
+
+    name: str
+    zone: str
+    rack: str
+    times: list[float]
+    replicas: list[int]
+    leaders: list[int]
+    states: list[Literal["up", "down", "draining", "gone"]]
+
+
+class MessageResult(_Model):
+    time: float
+    """When it arrived."""
+    sender: str
+    receiver: str
+    text: str
+
+
 class ViolationResult(_Model):
     time: float
     subject: str
     message: str
     last_events: list[str]
+    messages: list[MessageResult] = []
+    """The last ones about its subject, if it ended the run."""
 
 
 class InvariantResult(_Model):
@@ -116,6 +138,9 @@ class SimulationSummary(_Model):
     """How the scenario's files were read."""
     figures: list[Figure] = []
     faults: list[FaultMark] = []
+    operations: list[FaultMark] = []
+    """One that has no end did not finish."""
     charts: list[Chart] = []
     tables: list[Table] = []
+    stores: list[StoreHistory] = []
     worlds: list[WorldResult] = []

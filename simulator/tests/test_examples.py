@@ -110,7 +110,7 @@ def test_a_process_watches_the_repair_and_cuts_a_zone_off_in_the_middle(capsys):
         for time, count in zip(chart.times, chart.series["short of replicas"], strict=True)
         if 30 < time < partition.start
     ]
-    assert (crash.text, crash.start, partition.text) == ("crash machine 0", 30, "partition zone 1")
+    assert (crash.text, crash.start, partition.text) == ("crash machine-0", 30, "partition zone-1")
     assert short[0] == 12 > short[-1] >= 6
     assert (summary.verdict, summary.outcome.kind) == ("passed", "unavailable")
     assert capsys.readouterr().out.count(" s: ") == 3

@@ -1,44 +1,14 @@
 """What the simulated stores and the reference Prophet do together, seen through a run's trace and figures."""
 
-import io
 import json
 from collections import Counter
 
 import pytest
 
 from wireproof_protos.errors import InputError
-from wireproof_simulator.scenario.load import load_scenario
-from wireproof_simulator.simulate import simulate
 from wireproof_simulator.worlds.prophet.store.commands import Commands
 
 MIB = 2**20
-
-
-class Run:
-    def __init__(self, path):
-        trace = io.StringIO()
-        self.summary = simulate(load_scenario(path), seed=1, trace_file=trace)
-        self.counters, self.outcome = self.summary.counters, self.summary.outcome
-        self.figures = {figure.name: figure.value for figure in self.summary.figures}
-        self.failed = [each.name for each in self.summary.invariants if each.status == "failed"]
-        self._trace = [json.loads(line) for line in trace.getvalue().splitlines()]
-
-    def events(self, name):
-        return [entry for entry in self._trace if entry["event"] == name]
-
-    def series(self, title, label):
-        return next(chart.series[label] for chart in self.summary.charts if chart.title == title)
-
-
-@pytest.fixture
-def run(tmp_path):
-    def simulate_text(text, **files):
-        for name, content in files.items():
-            (tmp_path / name).write_text(content)
-        (tmp_path / "scenario.yaml").write_text(text)
-        return Run(tmp_path / "scenario.yaml")
-
-    return simulate_text
 
 
 def test_an_idle_cluster_delivers_no_heartbeat_and_counts_them_all(run):
@@ -170,7 +140,7 @@ def test_another_node_of_prophet_takes_over_and_repairs(run, kind):
         prophet: {{shards: 6, max_down_time: 30s, zones: [0, 1, 2]}}
         faults: [{{at: 5s, crash: {{machine: 4}}}}, {{at: 20s, {kind}: {{service: prophet}}}}]""")
 
-    [elected] = [each for each in failover.events("elected") if each["subject"] == "prophet"]
+    [elected] = failover.events("prophet-elected")
     assert (elected["time"], elected["details"]) == (23, ["prophet-1"])
     assert (failover.failed, failover.outcome.kind) == ([], "repaired")
 
@@ -214,7 +184,7 @@ def test_an_inventory_sets_where_the_replicas_are_and_who_has_room(run):
     rows = ["name,zone,rack,disk,used", "a,z,r,8GiB,7GiB", *(f"{name},z,r,8GiB,2GiB" for name in "bcdefg")]
     text = "{duration: 4m, machines: {inventory: m.csv}, prophet: {shards: 38, max_down_time: 30s, balance: false}"
 
-    uneven = run(text + ", faults: [{at: 5s, crash: {machine: b}}]}", **{"m.csv": "\n".join(rows)})
+    uneven = run(text + ", faults: [{at: 5s, crash: {machine: b}}]}", {"m.csv": "\n".join(rows)})
 
     assert uneven.series("Replicas on a running store", "most")[0] == 38
     assert uneven.series("Disk in use", "fullest")[0] == 7 / 8
@@ -228,7 +198,7 @@ def test_a_snapshot_sets_the_replicas_and_sizes_and_prophet_completes_them(run):
     ]
     snapshot = json.dumps({"stores": [{"id": id_} for id_ in (7, 8, 9)], "shards": shards})
 
-    live = run("{duration: 1m, prophet: {snapshot: live.json, balance: false}}", **{"live.json": snapshot})
+    live = run("{duration: 1m, prophet: {snapshot: live.json, balance: false}}", {"live.json": snapshot})
 
     assert (live.failed, live.figures["bytes_moved"]) == ([], 5 * MIB)
     assert live.series("Leaders on a running store", "most")[0] == 2
@@ -297,7 +267,7 @@ def test_shards_that_are_out_of_service_for_longer_than_an_election_are_unavaila
     [
         ("clock_skew: {machine: 0}, by: 1h", "nothing that is simulated there goes by the time of day"),
         ("clock_skew: {service: prophet}, by: 1h", ""),
-        ("disk_full: {service: prophet}", "nothing that is simulated there takes disk space"),
+        ("disk_full: {service: prophet}", "nothing that is simulated there uses its disk"),
         ("disk_full: {machine: 0}", ""),
         ("crash: {machine: 3}", "nothing that is simulated runs there"),
         ("slow: {machine: [2, 3]}, by: 2x", ""),
@@ -329,7 +299,7 @@ def test_crowded_replicas_are_excused_only_if_prophet_had_no_better_store(run, m
         machines: {inventory: m.csv}
         prophet: {shards: 2, location_labels: [zone, rack], balance: false, join: [{at: 1s, stores: 1}]}"""
 
-    obeying = run(text, **{"m.csv": "\n".join(rows)})
+    obeying = run(text, {"m.csv": "\n".join(rows)})
     monkeypatch.setattr(Commands, "obey", lambda *_: None)
 
     assert (obeying.failed, obeying.counters["replicas_added"]) == ([], 2 * len(failed))
@@ -344,7 +314,7 @@ def test_what_an_inventory_gives_as_used_is_moved_when_its_store_is_lost(run):
         prophet: {location_labels: [zone], max_down_time: 30s, balance: false}
         faults: [{at: 1s, crash: {machine: db-0}}]"""
 
-    lost = run(text, **{"m.csv": "\n".join(rows)})
+    lost = run(text, {"m.csv": "\n".join(rows)})
 
     assert lost.figures["bytes_moved"] == 320 * MIB
     assert lost.summary.notes[-1] == "The replicas of 20 shards take 1.88 GiB, and the stores have 1.88 GiB in use."

@@ -14,7 +14,9 @@ from wireproof_protos.nomad.topology_file import topology_yaml
 from wireproof_simulator import units
 from wireproof_simulator.faults.kind import Fault
 from wireproof_simulator.faults.kinds import ClockSkew, Crash, Loss, Pause, Slow, fault_kinds
-from wireproof_simulator.scenario.fault_entries import Selector, Timing
+from wireproof_simulator.operations.kinds import OPERATION_KINDS
+from wireproof_simulator.scenario.entries import Selector
+from wireproof_simulator.scenario.fault_entries import Timing
 from wireproof_simulator.scenario.load import load_scenario
 from wireproof_simulator.scenario.model import Scenario
 from wireproof_simulator.scenario.registry import world_kinds
@@ -140,7 +142,7 @@ def test_faults(load, entry, fault):
         ("crash: {rack: 2}", "clock_skew: {rack: 2}, by: 2x", "s.yaml:7: faults[0].by: '2x' is not a time."),
         ("crash: {rack: 2}", "slow: {rack: 2}, by: -1s", "s.yaml:7: faults[0].by: '-1s' is negative."),
         ("at: 1m, ", "", "s.yaml:7: faults[0].at: this key is required."),
-        ("for: 30s", "by: 30s", "`by` goes with slow and clock_skew, not with crash"),
+        ("for: 30s", "by: 30s", "`by` goes with slow, clock_skew, slow_disk, not with crash"),
         ("replicas: 3", "replicas: 13", "s.yaml:5: prophet.replicas: 13 replicas need as many stores"),
         ("replicas: 3", "stores: 13", "s.yaml:5: prophet.stores: 13 stores need as many machines"),
         ("replicas: 3", "location_labels: [zones]", "you may mean zone"),
@@ -374,7 +376,8 @@ def test_a_scenario_as_people_save_it(load, tmp_path, content):
 def test_the_manual_lists_every_key():
     pages = "".join((DOCS / name).read_text() for name in ("scenarios.md", "control-plane.md"))
     words = set(re.findall(r"\w+", " ".join(re.findall(r"`[^`\n]+`", pages))))
-    models = [Scenario, Timing, Selector, *fault_kinds().values(), *(each.section for each in world_kinds().values())]
+    models = [Scenario, Timing, Selector, *fault_kinds().values(), *OPERATION_KINDS.values()]
+    models += [each.section for each in world_kinds().values()]
     schemas = [
         each
         for model in models
@@ -384,4 +387,4 @@ def test_the_manual_lists_every_key():
 
     keys = {key for each in schemas if each["title"] != "Condition" for key in each.get("properties", ())}
 
-    assert {*keys, *fault_kinds(), *world_kinds()} - words == set()
+    assert {*keys, *fault_kinds(), *OPERATION_KINDS, *world_kinds()} - words == set()

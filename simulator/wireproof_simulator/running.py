@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 import simpy
 
 from wireproof_protos.plumbing.documents import parse_documents
+from wireproof_reports.simulation import FaultMark
 from wireproof_simulator.faults.active import ActiveFaults
 from wireproof_simulator.kernel.clock import Process
+from wireproof_simulator.kernel.disks import DiskSpeed
 from wireproof_simulator.kernel.findings import figures_of
 from wireproof_simulator.kernel.network import Links
 from wireproof_simulator.kernel.run import Run
@@ -18,7 +20,9 @@ from wireproof_simulator.kernel.simulation import Simulation
 from wireproof_simulator.kernel.tasks import RoundRobin
 from wireproof_simulator.kernel.trace import Entry
 from wireproof_simulator.kernel.world import World
+from wireproof_simulator.operations.operator import Operator
 from wireproof_simulator.scenario.datacenter import Datacenter
+from wireproof_simulator.scenario.entries import Entries
 from wireproof_simulator.scenario.fault_entries import read_fault
 from wireproof_simulator.scenario.registry import world_kinds
 from wireproof_simulator.scenario.setup import Setup
@@ -38,9 +42,10 @@ class Happening(NamedTuple):
 class Running:
     def __init__(self, setup: Setup, builders: Mapping[str, Build] = {}, **options: Any) -> None:
         """`builders` build some of the worlds another way. `options` are those of a Simulation."""
-        scenario, latency = setup.scenario, setup.scenario.network.latency
-        links = Links(latency.rack, latency.zone, latency.cross_zone, scenario.network.bandwidth)
-        self.env = Simulation(setup.sites, links, duration=scenario.duration, **options)
+        scenario, network, latency = setup.scenario, setup.scenario.network, setup.scenario.network.latency
+        links = Links(latency.rack, latency.zone, latency.cross_zone, network.bandwidth, network.zone_bandwidth)
+        disks = DiskSpeed(scenario.machines.disk_speed, scenario.machines.disk_latency)
+        self.env = Simulation(setup.sites, links, duration=scenario.duration, disk_speed=disks, **options)
         datacenter = Datacenter(self.env, setup, RoundRobin(self.env))
         self.worlds = {
             name: builders.get(name, world_kinds()[name].build)(section, datacenter)
@@ -51,6 +56,15 @@ class Running:
         self._services = setup.services
         for fault in setup.faults_for(self.env.seed):
             self.faults.inflict(fault)
+        self._operator = Operator(self.run, self.faults)
+        if setup.has_operations:
+            # It comes first, so that the outcome of a run tells of an operation before it tells of what follows.
+            self.run.worlds = self.worlds = {"operations": self._operator, **self.worlds}
+        for operation in setup.operations_for(self.env.seed):
+            self.env.process(self._operator.carry_out(operation))
+
+    def operation_marks(self) -> list[FaultMark]:
+        return self._operator.marks()
 
     def gauges(self) -> dict[str, float]:
         """What the charts plot, and the counters, as they are now."""
@@ -74,7 +88,7 @@ class Running:
     def inflict(self, entry: Mapping[str, Any]) -> simpy.Event:
         """A fault as a scenario writes it, by default at once. The event comes when it has healed, if it does."""
         [document] = parse_documents(json.dumps({"at": 0, **entry}).encode(), Path("inflict"))
-        fault = read_fault(document, [], document.data, self.faults.places, self._services)
+        fault = read_fault(Entries(document, self.faults.places, self._services), [], document.data)
         if "at" in entry and fault.at < self.env.now:
             raise document.error(["at"], f"that is past, since it is {self.env.now:g} s now.")
         return self.faults.inflict(replace(fault, at=max(fault.at, self.env.now)))

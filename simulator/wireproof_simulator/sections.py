@@ -88,10 +88,10 @@ def _unquoted(value: Any) -> Any:
 Model = TypeVar("Model", bound=Section)
 
 
-def parse(document: Document, keys: Keys, model: type[Model], data: Any) -> Model:
-    """The part of the document that stands at `keys`."""
+def parse(document: Document, keys: Keys, model: type[Model], data: Any, *, inside: int = 0) -> Model:
+    """The part of the document that stands at `keys`, where it lacks the `inside` outermost keys of `data`."""
     try:
         return model.model_validate(data)
     except ValidationError as error:
         within, problem = explain(model, data, error)
-        raise document.error([*keys, *within], problem) from None
+        raise document.error([*keys, *within[inside:]], problem) from None

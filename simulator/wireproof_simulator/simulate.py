@@ -63,6 +63,8 @@ def simulate(
         notes=list(setup.notes),
         figures=findings.figures,
         faults=running.faults.marks(),
+        operations=running.operation_marks(),
+        stores=findings.stores,
         charts=findings.charts,
         tables=findings.tables,
         worlds=findings.worlds,

@@ -65,6 +65,10 @@ def number(value: Any) -> float:
     return quantity(value, {"": 1}, "a number")
 
 
+def per_second(value: Any) -> float:
+    return quantity(value, {"/s": 1, "k/s": 1000, "/min": 1 / 60, "/h": 1 / 3600}, "a rate. Write 2000/s")
+
+
 def factor(value: Any) -> float:
     total = quantity(value, {"": 1, "x": 1}, "a factor. Write 10x")
     if not 1 <= total <= MAX_FACTOR:
@@ -76,5 +80,6 @@ Seconds = Annotated[float, BeforeValidator(seconds)]
 Period = Annotated[float, BeforeValidator(seconds), Field(gt=0)]
 Size = Annotated[int, BeforeValidator(size), Field(gt=0)]
 Rate = Annotated[float, BeforeValidator(rate), Field(le=MAX_BYTES)]
+PerSecond = Annotated[float, BeforeValidator(per_second)]
 Fraction = Annotated[float, BeforeValidator(fraction)]
 Factor = Annotated[float, BeforeValidator(factor)]

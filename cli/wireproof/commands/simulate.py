@@ -3,7 +3,7 @@
 import contextlib
 import math
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -82,6 +82,7 @@ def run_simulation(
     trace: bool = False,
     target: Address | None = None,
     processes: "Sequence[Joiner]" = (),
+    objects: Mapping[str, object] = {},
 ) -> "SimulationSummary":
     """Runs it with a progress bar, and writes its reports."""
     from wireproof_reports.simulation_files import FILES, RENDERERS, TRACE_FILE, write_simulation
@@ -89,7 +90,7 @@ def run_simulation(
 
     folder = OutFolder(out)
     folder.clear(*FILES)
-    setup = load_scenario(scenario, assignments)
+    setup = load_scenario(scenario, assignments, objects)
     seed, defect = setup.seed_and_defect(seed, defect)
 
     from wireproof_simulator import simulate as simulator
@@ -113,7 +114,7 @@ def run_simulation(
         _watching(setup.scenario.duration) as progress,
     ):
         summary = run(seed=seed, defect=defect, trace_file=trace_file, progress=progress)
-    summary = summary.model_copy(update={"command": "" if processes else shlex.join(words)})
+    summary = summary.model_copy(update={"command": "" if processes or objects else shlex.join(words)})
     write_simulation(summary, out)
     return summary
 

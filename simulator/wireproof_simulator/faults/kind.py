@@ -4,12 +4,19 @@ import math
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple, get_args
 
 from wireproof_simulator.kernel.world import Resource
 from wireproof_simulator.sections import Section
 
 Scope = Literal["machine", "rack", "zone", "service"]
+Direction = Literal["in", "out", "both"]
+
+
+class Selection(NamedTuple):
+    scope: Scope
+    targets: tuple[int | str, ...]
+    """Numbers of machines, racks or zones, or names of services."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +27,12 @@ class Condition:
     paused: bool = False
     cut_off: bool = False
     """They reach each other and nothing else."""
+    direction: Direction = "both"
+    """Of the messages that `cut_off` drops, as the machines see it."""
     disk_full: bool = False
+    disk_lost: bool = False
+    """It goes with `down`."""
+    disk_slowdown: float = 1.0
     delay: float = 0.0
     slowdown: float = 1.0
     """Multiplies latency and divides bandwidth."""
@@ -32,7 +44,7 @@ class Condition:
         taken: dict[Resource, object] = {
             "processor": self.down or self.paused or self.cut_off,
             "network": self.delay or self.loss or self.slowdown != 1,
-            "disk": self.disk_full,
+            "disk": self.disk_full or self.disk_slowdown != 1,
             "clock": self.skew,
         }
         return [resource for resource, is_taken in taken.items() if is_taken]
@@ -42,6 +54,13 @@ class FaultKind(Section):
     """Its fields are the keys that a scenario gives beside `at` and `for`."""
 
     name: ClassVar[str]
+    scopes: ClassVar[Sequence[Scope]] = get_args(Scope)
+    lasts: ClassVar[float] = math.inf
+    """If the scenario gives no `for`."""
+    has_other_side: ClassVar[bool] = False
+    """Whether it takes `from`, which limits whom `cut_off` cuts its machines off from."""
+    leaves_damage: ClassVar[bool] = False
+    """Chaos draws such a kind only if it is told to, and then once, for one machine."""
     weight: ClassVar[int] = 1
     """How often chaos draws it, beside the other kinds."""
     most_machines: ClassVar[int] = 1
@@ -69,6 +88,7 @@ class Fault:
     lasts: float = math.inf
     written: Mapping[str, Any] = field(default_factory=dict, compare=False)
     """The keys that `kind` was read from."""
+    others: Selection | None = None
 
     @property
     def end(self) -> float:

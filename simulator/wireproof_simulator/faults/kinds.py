@@ -9,8 +9,9 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from wireproof_simulator import units
-from wireproof_simulator.faults.kind import Condition, FaultKind
+from wireproof_simulator.faults.kind import Condition, Direction, FaultKind
 from wireproof_simulator.plugins import installed
+from wireproof_simulator.sections import one_of
 
 ENTRY_POINT_GROUP = "wireproof.faults"
 
@@ -27,9 +28,15 @@ class Crash(FaultKind):
 class Partition(FaultKind):
     # A partition of several machines can divide a group in ways that one of a single machine cannot.
     name, weight, most_machines = "partition", 6, 3
+    has_other_side = True
+    direction: Annotated[Direction, one_of(Direction)] = "both"
+
+    @classmethod
+    def draw(cls, luck: Sequence[float]) -> dict[str, Any]:
+        return {"direction": "in" if luck[1] < 0.5 else "out"} if luck[0] < 1 / 3 else {}
 
     def phases(self) -> Phases:
-        return [(Condition(cut_off=True), inf)]
+        return [(Condition(cut_off=True, direction=self.direction), inf)]
 
 
 class Pause(FaultKind):
@@ -44,6 +51,26 @@ class DiskFull(FaultKind):
 
     def phases(self) -> Phases:
         return [(Condition(disk_full=True), inf)]
+
+
+class DiskLoss(FaultKind):
+    name, lasts, leaves_damage = "disk_loss", 10.0, True
+    scopes = ("machine", "rack", "zone")
+
+    def phases(self) -> Phases:
+        return [(Condition(down=True, disk_lost=True), inf)]
+
+
+class SlowDisk(FaultKind):
+    name = "slow_disk"
+    by: units.Factor = Field(examples=["20x"])
+
+    @classmethod
+    def draw(cls, luck: Sequence[float]) -> dict[str, Any]:
+        return {"by": f"{round(2 * 500 ** luck[0])}x"}
+
+    def phases(self) -> Phases:
+        return [(Condition(disk_slowdown=self.by), inf)]
 
 
 def _slowed(by: Any) -> Condition:
@@ -88,7 +115,7 @@ class Loss(FaultKind):
         return [(Condition(loss=self.rate), inf)]
 
 
-BUILT_IN: Sequence[type[FaultKind]] = (Crash, Partition, Pause, DiskFull, Slow, ClockSkew, Loss)
+BUILT_IN: Sequence[type[FaultKind]] = (Crash, Partition, Pause, DiskFull, Slow, ClockSkew, Loss, SlowDisk, DiskLoss)
 """Chaos draws only these unless it is told others, so that installing a package changes no run."""
 
 

@@ -1,15 +1,17 @@
 """What a finished run found, with each finding marked by the world that it came from."""
 
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import TypeVar, get_args
 
 from wireproof_reports.simulation import (
     Chart,
     Figure,
     InvariantResult,
+    MessageResult,
     Outcome,
     OutcomeKind,
+    StoreHistory,
     Table,
     ViolationResult,
     WorldResult,
@@ -19,6 +21,8 @@ from wireproof_simulator.kernel.world import SURVIVES, Invariant, Plot, Violatio
 
 MAX_VIOLATIONS = 5
 """Kept for each invariant."""
+MAX_MESSAGES = 24
+"""Kept for the violation that ended a run."""
 
 Finding = TypeVar("Finding", Chart, Figure, InvariantResult, Table)
 
@@ -28,6 +32,7 @@ class Findings:
         self.figures = figures_of(run.worlds)
         self.charts: list[Chart] = []
         self.tables: list[Table] = []
+        self.stores: list[StoreHistory] = [each for world in run.worlds.values() for each in world.stores()]
         self.invariants: list[InvariantResult] = []
         self.worlds: list[WorldResult] = []
         self._run = run
@@ -68,11 +73,21 @@ class Findings:
                     time=simulation.now,
                     subject=each.subject,
                     message=each.message,
-                    last_events=simulation.trace.last_events(each.subject),
+                    last_events=simulation.trace.last_events(each.subject, world.sentences),
+                    messages=self._messages(each.subject, world) if self._run.unsafe else [],
                 )
                 for each in found[:MAX_VIOLATIONS]
             ],
         )
+
+    def _messages(self, subject: str, world: World) -> list[MessageResult]:
+        arrivals = (each for each in reversed(self._run.simulation.trace.messages) if each[1] == subject)
+        described = (
+            MessageResult(time=time, sender=str(sender), receiver=str(receiver), text=text)
+            for time, _, sender, receiver, message in arrivals
+            if (text := world.describe(message))
+        )
+        return list(islice(described, MAX_MESSAGES))[::-1]
 
     def _chart(self, plot: Plot) -> Chart:
         times = list(self._run.samples)

@@ -7,6 +7,7 @@ from typing import Any
 import simpy
 
 from wireproof_simulator.kernel.clock import Callback, Clock, Process
+from wireproof_simulator.kernel.disks import DiskSpeed, Drive
 
 OUTSIDE = -1
 """The zone or rack of a machine that stands in none."""
@@ -42,23 +43,26 @@ class Impairment:
 
 
 class Machine:
-    def __init__(self, clock: Clock, index: int, site: Site) -> None:
+    def __init__(self, clock: Clock, index: int, site: Site, disk_speed: DiskSpeed | None = None) -> None:
         self.index = index
         self.site = site
+        self.drive = Drive(clock, disk_speed or DiskSpeed())
         self.up = True
         self.paused = False
         self.running = True
         """Up and not paused."""
         self.life = 0
         """Rises with each crash."""
-        self.side = 0
-        """A bit for each partition that it is cut off by. Machines reach each other if their sides are equal."""
+        self.mute = self.deaf = 0
+        """A bit for each direction of a partition. A message is dropped if its sender is mute where it is deaf."""
         self.disk_full = False
         self.impairments: list[Impairment] = []
         self.impaired_until = -1.0
         """After this, no message to or from it is delayed or lost, or queues behind one that was."""
         self.on_crash: list[Callable[[], object]] = []
         self.on_restart: list[Callable[[], object]] = []
+        self.on_disk_loss: list[Callable[[], object]] = []
+        """Called while it is down, after `on_crash`."""
         self._clock = clock
         self._held: list[tuple[Callback, tuple[Any, ...]]] = []
         self._skew = 0.0
@@ -67,6 +71,10 @@ class Machine:
 
     def __repr__(self) -> str:
         return self.site.name
+
+    def is_linked_with(self, other: "Machine") -> bool:
+        """No partition lies between them, in either direction."""
+        return not (self.mute & other.deaf or other.mute & self.deaf)
 
     def time(self) -> float:
         """Its own idea of Unix time. Rather than go back, it stands still."""

@@ -5,7 +5,7 @@ A message sent later on a link never arrives earlier, so connections keep their 
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,6 +33,8 @@ class Links:
     zone: float
     cross_zone: float
     bandwidth: float
+    zone_bandwidth: float | None = None
+    """From each zone to each other one."""
 
 
 class Network:
@@ -42,12 +44,18 @@ class Network:
         self._seed = seed
         self._latencies: dict[int, float] = {}
         self._lanes: dict[Machine, tuple[Lane, Lane]] = {}
+        self._zone_lanes: dict[tuple[int, int], Lane] = {}
         self._open: dict[Connection | Transfer, None] = {}
 
     @staticmethod
     def reachable(source: Machine, target: Machine) -> bool:
-        """Both are up, though perhaps paused, and no partition lies between them."""
-        return source.up and target.up and source.side == target.side
+        """Both are up, though perhaps paused, and no partition lies between them in either direction."""
+        return source.up and target.up and source.is_linked_with(target)
+
+    @staticmethod
+    def carries(source: Machine, target: Machine) -> bool:
+        """The same, for this direction only."""
+        return source.up and target.up and not source.mute & target.deaf
 
     def latency(self, source: Machine, target: Machine) -> float:
         """Of the link while no fault impairs it."""
@@ -96,7 +104,7 @@ class Network:
 
     def send(self, source: Machine, target: Machine, callback: Callback, *arguments: Any) -> None:
         """A datagram: `callback` runs on the target, unless loss, a partition or the target's crash drops it."""
-        if source.side != target.side or not (source.up and target.up):
+        if source.mute & target.deaf or not (source.up and target.up):
             return
         now, link = self._clock.now, source.index << _LINK_BITS | target.index
         if source.impaired_until < now > target.impaired_until:
@@ -106,6 +114,13 @@ class Network:
         else:
             arrival = self.arrival(source, target, now)
         self._clock.push(arrival, _MESSAGE_ORDER | link, _land, (source, target, target.life, callback, arguments))
+
+    def send_at(self, time: float, source: Machine, target: Machine, callback: Callback, *arguments: Any) -> None:
+        """A datagram that leaves later. Whether a fault drops it is decided now and when it arrives."""
+        if self.carries(source, target) and not self.lost(source, target, time):
+            order = _MESSAGE_ORDER | source.index << _LINK_BITS | target.index
+            landing = source, target, target.life, callback, arguments
+            self._clock.push(self.arrival(source, target, time), order, _land, landing)
 
     def send_as_of(self, sent: float, source: Machine, target: Machine, callback: Callback, *arguments: Any) -> None:
         """Restores a datagram that was left out, and that would still be on its way over a sound link."""
@@ -123,20 +138,43 @@ class Network:
         self._open[near] = None
         return near
 
-    def transfer(self, source: Machine, target: Machine, size: float, ended: Callable[[bool], object]) -> "Transfer":
-        """Move bytes, after those that either machine is already moving in that direction.
+    def transfer(
+        self,
+        source: Machine,
+        target: Machine,
+        size: float,
+        ended: Callable[[bool], object],
+        *,
+        drives: Sequence[Lane] = (),
+        urgent: bool = False,
+    ) -> "Transfer":
+        """Move bytes over both machines' links, that between their zones, and `drives`. The slowest decides.
 
         `ended` is told whether they arrived. It is always called, later, and on neither machine.
         """
-        transfer = Transfer(self, source, target, size, ended)
-        if not self.reachable(source, target):
+        lanes = [self._lanes_of(source)[0], self._lanes_of(target)[1], *drives]
+        zones = source.site.zone, target.site.zone
+        if self.links.zone_bandwidth and zones[0] != zones[1] and OUTSIDE not in zones:
+            if zones not in self._zone_lanes:
+                self._zone_lanes[zones] = Lane(self._clock, self.links.zone_bandwidth)
+            lanes.append(self._zone_lanes[zones])
+        transfer = Transfer(self, source, target, lanes, ended)
+        transfer.begin(size, urgent=urgent)
+        if not self.carries(source, target):
             transfer.cut()
         return transfer
 
+    def seconds_left(self, source: Machine, target: Machine) -> tuple[float, float]:
+        """Of the transfers that wait for the slower of their links, and of those for the link between their zones."""
+        own = max(self._lanes_of(source)[0].seconds_left(), self._lanes_of(target)[1].seconds_left())
+        between = self._zone_lanes.get((source.site.zone, target.site.zone))
+        return own, between.seconds_left() if between else 0.0
+
     def break_unreachable(self) -> None:
         """End the connections and transfers that a crash or a partition has just cut."""
-        for each in [each for each in self._open if not self.reachable(each.local, each.remote)]:
-            each.cut()
+        for each in list(self._open):
+            if not (self.carries if isinstance(each, Transfer) else self.reachable)(each.local, each.remote):
+                each.cut()
 
     def _lanes_of(self, machine: Machine) -> tuple[Lane, Lane]:
         """Out and in."""
@@ -154,7 +192,7 @@ class Network:
 
 
 def _land(source: Machine, target: Machine, life: int, callback: Callback, arguments: tuple[Any, ...]) -> None:
-    if source.side == target.side:
+    if not source.mute & target.deaf:
         if target.running and life == target.life:  # What `run` does, without a call for each message.
             callback(*arguments)
         else:
@@ -209,20 +247,22 @@ class Connection:
 
 class Transfer:
     def __init__(
-        self, network: Network, local: Machine, remote: Machine, size: float, ended: Callable[[bool], object]
+        self, network: Network, local: Machine, remote: Machine, lanes: Sequence[Lane], ended: Callable[[bool], object]
     ) -> None:
         self.local = local
         self.remote = remote
         self._network = network
         self._ended = ended
-        self._lanes = network._lanes_of(local)[0], network._lanes_of(remote)[1]
-        self._lanes_left = len(self._lanes)
-        network._open[self] = None
+        self._lanes = lanes
+        self._lanes_left = len(lanes)
+
+    def begin(self, size: float, *, urgent: bool) -> None:
+        self._network._open[self] = None
         for lane in self._lanes:
-            lane.add(size, self._passed)
+            lane.add(size, self._passed, urgent=urgent)
 
     def cut(self) -> None:
-        """Frees both links for what waits behind it. Once it has ended, this does nothing."""
+        """Frees its lanes for what waits behind it. Once it has ended, this does nothing."""
         if self in self._network._open:
             del self._network._open[self]
             for lane in self._lanes:

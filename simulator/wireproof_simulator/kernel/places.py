@@ -38,6 +38,16 @@ class Places:
         hint = suggestion(target, numbers) if isinstance(target, str) else ""
         raise LookupError(f"there is no {scope} {target}. They are numbered from 0 to {count - 1}.{hint}")
 
+    def phrase(self, scope: str, targets: Sequence[int | str]) -> str:
+        """For a report, by the names that all else in it uses."""
+        names = [str(each) if scope == "service" else self._name(scope, int(each)) for each in targets]
+        is_plain = all(name.startswith(f"{scope}-") for name in names)
+        return f"{'' if is_plain else f'{scope} '}{', '.join(names)}"
+
+    def _name(self, scope: str, number: int) -> str:
+        text = self.text(scope, number)
+        return text if isinstance(text, str) else self.names[scope][number]
+
     def text(self, scope: str, target: int | str) -> int | str:
         """A number where names were made up, else the shortest name that means this place and no other."""
         if isinstance(target, str):

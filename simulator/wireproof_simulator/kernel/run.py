@@ -54,9 +54,10 @@ class Run:
         simulation, worlds = self.simulation, self.worlds.values()
         yield simulation.timeout(simulation.duration)
         yield simulation.all_of(self.awaited)
-        deadline = simulation.deadline = simulation.now + self._settle
+        began = simulation.now
         while True:
-            left = deadline - simulation.now
+            simulation.deadline = max(began, *(world.active_until() for world in worlds)) + self._settle
+            left = simulation.deadline - simulation.now
             is_quiet = all(world.quiet_at() <= simulation.now for world in worlds)
             if left <= 0 or (is_quiet and all(event.triggered for event in self.awaited)):
                 if not any(True for world in worlds for _ in world.unconverged()):

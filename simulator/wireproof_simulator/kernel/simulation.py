@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn, TextIO, TypeVar
 
 from wireproof_simulator.kernel.clock import Clock
+from wireproof_simulator.kernel.disks import DiskSpeed
 from wireproof_simulator.kernel.machines import OUTSIDE, Machine, Site
 from wireproof_simulator.kernel.network import Links, Network
 from wireproof_simulator.kernel.trace import Trace
@@ -30,6 +31,7 @@ class Simulation(Clock):
         duration: float,
         seed: int = 0,
         exact: bool = False,
+        disk_speed: DiskSpeed | None = None,
         parts: Sequence[type] = (),
         trace_file: TextIO | None = None,
     ) -> None:
@@ -42,7 +44,7 @@ class Simulation(Clock):
         self.exact = exact
         self.parts = parts
         """Classes that take the place of those they derive from, such as a defect's."""
-        self.machines = [Machine(self, index, site) for index, site in enumerate(sites)]
+        self.machines = [Machine(self, index, site, disk_speed) for index, site in enumerate(sites)]
         """The scenario's machines, by number."""
         self.service_machines: list[Machine] = []
         self.network = Network(self, links, seed)

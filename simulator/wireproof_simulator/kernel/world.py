@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
-from wireproof_reports.simulation import Chart, Figure, Outcome, Table, Unit
+from wireproof_reports.simulation import Chart, Figure, Outcome, StoreHistory, Table, Unit
 from wireproof_simulator.kernel.machines import Machine
 
 Resource = Literal["processor", "network", "disk", "clock"]
@@ -60,6 +60,8 @@ class World:
     title = ""
     invariants: Sequence[Invariant] = ()
     plots: Sequence[Plot] = ()
+    sentences: Mapping[str, str] = {}
+    """What a report says of each event of the trace. `{0}` is its first detail and `{all}` all."""
 
     def machines_of(self, service: str) -> Sequence[Machine]:
         """Those that a fault on one of its services hits if it begins now."""
@@ -74,6 +76,26 @@ class World:
 
     def after_fault(self, change: Change) -> None:
         """The machines have changed, and their `on_crash` or `on_restart` have run."""
+
+    def drain(self, machines: Sequence[Machine]) -> int:
+        """Move its work off these for good. Asked again and again until it says that nothing is left to move."""
+        return 0
+
+    def drain_obstacle(self, machines: Sequence[Machine]) -> str:
+        """Why something is left."""
+        return ""
+
+    def ailment(self, restarted: Sequence[Machine]) -> str:
+        """Why a careful operator would not take another machine down yet."""
+        return ""
+
+    def change(self, values: Mapping[str, Any]) -> str:
+        """Take on new values for keys of its section, or say why that has to wait."""
+        raise NotImplementedError
+
+    def active_until(self) -> float:
+        """The time to settle counts from then, if that is after load and faults have ended."""
+        return 0.0
 
     def gauges(self) -> Mapping[str, float]:
         """The values to plot. Also brings the counters up to date. It must not change how the run goes on."""
@@ -98,6 +120,14 @@ class World:
     def tables(self) -> Sequence[Table]:
         """For the page and for CSV files, at the end."""
         return ()
+
+    def stores(self) -> Sequence[StoreHistory]:
+        """What each held over time, for the page."""
+        return ()
+
+    def describe(self, message: object) -> str:
+        """A message that it has noted in the trace, for a diagram. Nothing leaves it out."""
+        return ""
 
     def unjudged(self) -> Mapping[str, str]:
         """The invariants that this run could not put to the test, each with the reason."""

@@ -1,6 +1,6 @@
 """What each section is checked against while a scenario loads."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,9 @@ from wireproof_simulator.sections import Section
 
 
 class Context:
-    def __init__(self, document: Document, scenario: Scenario) -> None:
+    def __init__(self, document: Document, scenario: Scenario, objects: Mapping[str, object]) -> None:
+        self.objects = objects
+        """The policies that a Python caller gave, by the text that stands for each in the scenario."""
         self.scenario = scenario
         self.folder = document.path.parent
         self.error = document.error

@@ -1,14 +1,16 @@
 """Loads a scenario, and refuses one whose parts do not fit together or that is beyond the limits."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from wireproof_protos.errors import InputError, suggestion
 from wireproof_protos.plumbing.documents import Document, read_document
 from wireproof_simulator.scenario.cluster import read_cluster
 from wireproof_simulator.scenario.context import Context
+from wireproof_simulator.scenario.entries import Entries
 from wireproof_simulator.scenario.fault_entries import read_fault
 from wireproof_simulator.scenario.model import MAX_FAULTS, Scenario
+from wireproof_simulator.scenario.operation_entries import read_operation
 from wireproof_simulator.scenario.overrides import override
 from wireproof_simulator.scenario.registry import services_of, world_kinds
 from wireproof_simulator.scenario.setup import Setup
@@ -20,9 +22,9 @@ def built_in_scenarios() -> dict[str, Path]:
     return dict(sorted((path.stem, path) for folder in folders for path in folder.glob("*.yaml")))
 
 
-def load_scenario(source: str | Path, assignments: Sequence[str] = ()) -> Setup:
+def load_scenario(source: str | Path, assignments: Sequence[str] = (), objects: Mapping[str, object] = {}) -> Setup:
     """`source` is a file or a built-in name, and `assignments` are as for `--set`."""
-    return setup_of(read_scenario(source, assignments))
+    return setup_of(read_scenario(source, assignments), objects)
 
 
 def read_scenario(source: str | Path, assignments: Sequence[str] = ()) -> Document:
@@ -37,7 +39,7 @@ def read_scenario(source: str | Path, assignments: Sequence[str] = ()) -> Docume
     return override(read_document(path), assignments)
 
 
-def setup_of(document: Document) -> Setup:
+def setup_of(document: Document, objects: Mapping[str, object] = {}) -> Setup:
     kinds, data = world_kinds(), document.data
     if isinstance(data, dict):
         known = [*(field.alias or name for name, field in Scenario.model_fields.items()), *kinds]
@@ -53,23 +55,35 @@ def setup_of(document: Document) -> Setup:
         raise document.error([], f"there is nothing to simulate. Add a section: {', '.join(kinds)}.")
     sections = {name: parse(document, [name], kinds[name].section, each) for name, each in given.items()}
 
-    context = Context(document, scenario.model_copy(update={"name": scenario.name or document.path.stem, "faults": []}))
+    read_apart = {"name": scenario.name or document.path.stem, "faults": [], "operations": []}
+    context = Context(document, scenario.model_copy(update=read_apart), objects)
     context.sites = read_cluster(context, sections)
     for name, section in sections.items():
         if resolve := kinds[name].resolve:
             sections[name] = resolve(section, context)
-    if scenario.chaos and scenario.chaos.faults_per_hour * scenario.duration / 3600 > MAX_FAULTS:
-        raise context.error(["chaos", "faults_per_hour"], f"that makes more than the limit of {MAX_FAULTS:,} faults.")
+    for noun in ("faults", "operations") if scenario.chaos else ():
+        if getattr(scenario.chaos, f"{noun}_per_hour") * scenario.duration / 3600 > MAX_FAULTS:
+            problem = f"that makes more than the limit of {MAX_FAULTS:,} {noun}."
+            raise context.error(["chaos", f"{noun}_per_hour"], problem)
     services = services_of(sections)
+    entries = Entries(document, context.places, services)
+    operations = enumerate(scenario.operations)
     return Setup(
         context.scenario,
         sections,
         context.sites,
-        [read_fault(document, ["faults", n], each, context.places, services) for n, each in enumerate(scenario.faults)],
+        [read_fault(entries, ["faults", n], each) for n, each in enumerate(scenario.faults)],
         services,
         context.hardware.topologies,
         context.files,
         context.loaded,
         {name: str(document.error(["limits", name], "")).rstrip(": ") for name in scenario.limits},
         context.notes,
+        [read_operation(entries, ["operations", n], each, sections, context) for n, each in operations],
+        {
+            f"{name}.{key}": values
+            for name, section in sections.items()
+            if (changing := kinds[name].changing)
+            for key, values in changing.draws(section).items()
+        },
     )

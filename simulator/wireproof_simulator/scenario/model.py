@@ -6,6 +6,8 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from wireproof_reports.simulation import OutcomeKind
 from wireproof_simulator.faults.kinds import BUILT_IN, fault_kinds
+from wireproof_simulator.kernel.disks import DiskSpeed
+from wireproof_simulator.operations.kinds import OPERATION_KINDS
 from wireproof_simulator.sections import MachineCount, Section, choose, listed, one_of
 from wireproof_simulator.units import Period, Rate, Seconds, Size
 
@@ -18,6 +20,8 @@ class Machines(Section):
     zones: MachineCount = 1
     racks_per_zone: MachineCount = 1
     disk: Size = 2 * 2**40
+    disk_speed: Annotated[Rate, Field(ge=1)] = DiskSpeed.rate
+    disk_latency: Seconds = DiskSpeed.latency
     hardware: str = "cloud-vm"
     """A preset or a topology file. Once loaded, a key of `Setup.topologies`."""
     inventory: str | None = None
@@ -32,16 +36,27 @@ class Latency(Section):
 class Network(Section):
     latency: Latency = Latency()
     bandwidth: Annotated[Rate, Field(ge=1)] = 10e9 / 8
+    zone_bandwidth: Annotated[Rate, Field(ge=1)] | None = None
+
+
+def _all_or_listed(kinds: Any) -> Any:
+    return [kind.name for kind in BUILT_IN] if str(kinds).strip().casefold() == "all" else listed(kinds)
 
 
 class Chaos(Section):
     faults_per_hour: float = Field(default=30.0, ge=0)
     kinds: Annotated[
         list[Annotated[str, BeforeValidator(lambda name: choose(name, list(fault_kinds())))]],
+        BeforeValidator(_all_or_listed),
+        Field(min_length=1),
+    ] = [kind.name for kind in BUILT_IN if not kind.leaves_damage]
+    longest: Annotated[Seconds, Field(ge=2)] = 120.0
+    operations_per_hour: float = Field(default=0.0, ge=0)
+    operations: Annotated[
+        list[Annotated[str, BeforeValidator(lambda name: choose(name, list(OPERATION_KINDS)))]],
         BeforeValidator(listed),
         Field(min_length=1),
-    ] = [kind.name for kind in BUILT_IN]
-    longest: Annotated[Seconds, Field(ge=2)] = 120.0
+    ] = list(OPERATION_KINDS)
 
 
 class Limit(Section):
@@ -75,4 +90,6 @@ class Scenario(Section):
     network: Network = Network()
     faults: Annotated[list[dict[str, Any]], Field(max_length=MAX_FAULTS)] = []
     """Loading reads them into `Setup.faults`, by their kinds."""
+    operations: Annotated[list[dict[str, Any]], Field(max_length=MAX_FAULTS)] = []
+    """And these into `Setup.operations`."""
     chaos: Chaos | None = None

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Generic
 
 from wireproof_protos.errors import InputError
+from wireproof_protos.plumbing.validation import Keys
 from wireproof_reference.defects import Defect
 from wireproof_simulator.kernel.machines import Site
 from wireproof_simulator.kernel.world import World
@@ -27,6 +28,17 @@ class Reference:
     """The subclass of a hosted part in a defect's variant, or None if the defect lives elsewhere."""
     elsewhere: str
     """What of the service is not hosted."""
+
+
+@dataclass(frozen=True)
+class Changing(Generic[Model]):
+    """What the operation `set` can change in a world, through `World.change`."""
+
+    keys: Sequence[str]
+    resolve: Callable[[Model, str, Any, Keys, Context], Any]
+    """Checks one key's new value against the scenario, and looks up what it names."""
+    draws: Callable[[Model], Mapping[str, Sequence[tuple[Any, Any]]]]
+    """The values that chaos may give a key, each as it is written and as it is read."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +64,7 @@ class WorldKind(Generic[Model]):
     rank: int = 100
     """A world may build on those of a lower rank."""
     references: Sequence[Reference] = ()
+    changing: Changing[Model] | None = None
 
 
 @cache

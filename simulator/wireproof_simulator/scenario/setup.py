@@ -10,6 +10,9 @@ from wireproof_simulator.faults.chaos import draw_faults
 from wireproof_simulator.faults.kind import Fault
 from wireproof_simulator.faults.kinds import fault_kinds
 from wireproof_simulator.kernel.machines import Site
+from wireproof_simulator.operations.chaos import draw_operations
+from wireproof_simulator.operations.kind import Operation
+from wireproof_simulator.operations.kinds import OPERATION_KINDS
 from wireproof_simulator.scenario.model import Scenario
 
 
@@ -33,6 +36,31 @@ class Setup:
     """Where each limit is written, to begin an error with."""
     notes: Sequence[str] = ()
     """How its files were read, for the report."""
+    operations: Sequence[Operation] = ()
+    drawn_settings: Mapping[str, Sequence[tuple[Any, Any]]] = field(default_factory=dict)
+    """What chaos may set, by path."""
+
+    @property
+    def has_operations(self) -> bool:
+        return bool(self.operations or (self.scenario.chaos and self.scenario.chaos.operations_per_hour))
+
+    def operations_for(self, seed: int) -> list[Operation]:
+        """Those of the file and those that chaos draws, in order of time."""
+        operations = list(self.operations)
+        if chaos := self.scenario.chaos:
+            operations += draw_operations(
+                seed,
+                self.sites,
+                self.drawn_settings,
+                duration=self.scenario.duration,
+                per_hour=chaos.operations_per_hour,
+                kinds=[OPERATION_KINDS[name] for name in chaos.operations],
+            )
+        return sorted(operations, key=lambda operation: operation.at)
+
+    def disturbances_for(self, seed: int) -> list[Fault | Operation]:
+        both: list[Fault | Operation] = [*self.faults_for(seed), *self.operations_for(seed)]
+        return sorted(both, key=lambda each: each.at)
 
     def faults_for(self, seed: int) -> list[Fault]:
         """Those of the file and those that chaos draws, in order of time."""

@@ -11,8 +11,10 @@ from wireproof_protos.plumbing.documents import dump_documents, parse_documents
 from wireproof_reports.sweep import Cause
 from wireproof_simulator.faults.kind import Fault
 from wireproof_simulator.kernel.places import Places
+from wireproof_simulator.operations.kind import Operation
 from wireproof_simulator.scenario.fault_entries import fault_entry
 from wireproof_simulator.scenario.load import setup_of
+from wireproof_simulator.scenario.operation_entries import operation_entry
 from wireproof_simulator.sweep.job import Job
 from wireproof_simulator.sweep.variants import Variant
 
@@ -20,15 +22,15 @@ from wireproof_simulator.sweep.variants import Variant
 @dataclass(frozen=True)
 class Case:
     data: dict[str, Any]
-    """The scenario but for its faults."""
-    faults: Sequence[Fault]
+    """The scenario but for its faults and operations."""
+    faults: Sequence[Fault | Operation]
     variant: Variant
     folder: Path
     """Where the file will stand."""
 
     @classmethod
     def of(cls, variant: Variant, seed: int, defect: str | None, cause: Cause, folder: Path) -> Self:
-        dropped = {"description", "seed", "defect", "chaos", "faults"}
+        dropped = {"description", "seed", "defect", "chaos", "faults", "operations"}
         dropped |= {key for key, kind in (("limits", "limit"), ("expect", "outcome")) if cause.kind != kind}
         data = copy.deepcopy(variant.document.data)
         for keys, name in variant.setup.files.items():
@@ -38,7 +40,7 @@ class Case:
                 _replace_name(data, keys, name, os.path.relpath(file.parent.resolve() / file.name, folder.resolve()))
         head = {"name": variant.setup.scenario.name, "seed": seed} | ({"defect": defect} if defect else {})
         rest = {key: value for key, value in data.items() if key not in dropped}
-        return cls(head | rest, variant.setup.faults_for(seed), variant, folder)
+        return cls(head | rest, variant.setup.disturbances_for(seed), variant, folder)
 
     @property
     def seed(self) -> int:
@@ -46,7 +48,9 @@ class Case:
 
     def text(self) -> str:
         places = Places(self.variant.setup.sites)
-        return dump_documents([self.data | {"faults": [fault_entry(fault, places) for fault in self.faults]}])
+        faults = [fault_entry(each, places) for each in self.faults if isinstance(each, Fault)]
+        operations = [operation_entry(each, places) for each in self.faults if isinstance(each, Operation)]
+        return dump_documents([self.data | {"faults": faults} | ({"operations": operations} if operations else {})])
 
     def job(self, *, exact: bool) -> Job:
         """Made from the text, so that what is run is what will be saved. Raises InputError."""

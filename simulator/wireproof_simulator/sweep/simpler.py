@@ -7,6 +7,7 @@ from typing import Any
 
 from wireproof_reports.sweep import RunResult
 from wireproof_simulator.faults.kind import Fault
+from wireproof_simulator.operations.kind import Operation
 from wireproof_simulator.scenario.registry import world_kinds
 from wireproof_simulator.sweep.case import Case
 from wireproof_simulator.units import seconds, time_text
@@ -72,11 +73,13 @@ def rounder_times(case: Case, run: RunResult) -> Iterator[Case]:
         yield _with_fault(case, position, _rounded(fault))
 
 
-def _rounded(fault: Fault) -> Fault:
+def _rounded(fault: Fault | Operation) -> Fault | Operation:
+    if isinstance(fault, Operation):
+        return replace(fault, at=round(fault.at))
     return replace(fault, at=round(fault.at), lasts=max(1, round(fault.lasts)) if fault.lasts < math.inf else math.inf)
 
 
-def _with_fault(case: Case, position: int, fault: Fault) -> Case:
+def _with_fault(case: Case, position: int, fault: Fault | Operation) -> Case:
     return replace(case, faults=[*case.faults[:position], fault, *case.faults[position + 1 :]])
 
 

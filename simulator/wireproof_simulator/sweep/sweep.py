@@ -124,7 +124,7 @@ class Sweep:
 
     def _shrinker(self, cause: Cause, runs: Sequence[RunResult]) -> Shrinker:
         def faults_before_the_end(run: RunResult) -> int:
-            faults = self._variants[run.variant].setup.faults_for(run.seed)
+            faults = self._variants[run.variant].setup.disturbances_for(run.seed)
             return sum(fault.at <= run.simulated_seconds for fault in faults)
 
         starts = []
@@ -153,7 +153,7 @@ class Sweep:
                 file=f"{FAILURES}/{file.name}",
                 scenario=case.text(),
                 faults=len(case.faults),
-                faults_before=len(case.variant.setup.faults_for(case.seed)),
+                faults_before=len(case.variant.setup.disturbances_for(case.seed)),
                 shrinking=shrinker.state,
                 shrink_runs=shrinker.runs,
                 command=shlex.join(["wireproof", "simulate", str(file), *["--exact"] * self._plan.exact]),

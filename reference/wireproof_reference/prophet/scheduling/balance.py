@@ -116,7 +116,7 @@ class Balancer:
         for shard in self._sample(group.of(source).leaders):
             if min([loads[replica.store].leader_count for replica in shard.replicas]) > most:
                 continue
-            if (fit := self._sound_fit(shard)) and all(rule.role != rpcpb.Leader for rule, _ in fit.rules):
+            if (fit := self.sound_fit(shard)) and all(rule.role != rpcpb.Leader for rule, _ in fit.rules):
                 voters = [each for rule, replicas in fit.rules if rule.role == rpcpb.Voter for each in replicas]
                 heir = self._planner.heir(shard, fit, voters)
                 if heir and group.of(heir.store).leader_count <= most:
@@ -133,7 +133,7 @@ class Balancer:
         for shard in self._sample(group.of(source).shards):
             most = score - 2 * tolerance(shard.size)
             is_worth_it = most >= lowest and (shard.size > 1 or len(self._shards) < FEW_SHARDS)
-            if not (is_worth_it and (fit := self._sound_fit(shard))):
+            if not (is_worth_it and (fit := self.sound_fit(shard))):
                 continue
             rule, replicas, old = next((*each, old) for each in fit.rules for old in each[1] if old.store == source)
             (store,), others = self._fitter.stores_of((old,)), self._fitter.stores_of(replicas, without=old)
@@ -157,7 +157,7 @@ class Balancer:
         taken = min(count, SHARDS_PER_SOURCE)
         return [self._shards[ids[int((start + step / taken) * count) % count]] for step in range(taken)]
 
-    def _sound_fit(self, shard: Shard) -> Fit | None:
+    def sound_fit(self, shard: Shard) -> Fit | None:
         """None unless the shard is healthy and idle."""
         if shard.down or self._operators.is_engaged(shard.id) or not self._channels.reaches_leader(shard):
             return None

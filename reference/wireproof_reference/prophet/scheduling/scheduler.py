@@ -44,10 +44,10 @@ class Scheduler:
         self.fitter = fitter = part(Fitter)(stores, rules, health)
         self.selection = selection = part(Selection)(context, stores, health, loads)
         self.operators = operators = part(Operators)(context, stores, shards, health, loads, channels)
-        planner = part(Planner)(context, ids, fitter, loads)
+        self.planner = planner = part(Planner)(context, ids, fitter, loads)
         self._checker = part(Checker)(context, stores, rules, fitter, selection, planner, operators)
         self.merges = part(Merges)(context, shards, rules, health, fitter, planner, operators, channels)
-        self._balancer = part(Balancer)(context, shards, loads, fitter, selection, planner, operators, channels)
+        self.balancer = part(Balancer)(context, shards, loads, fitter, selection, planner, operators, channels)
         self.agenda = Agenda(context, self._check)
 
         health.conditions.update(dict.fromkeys(stores.by_id, Condition()))
@@ -101,7 +101,7 @@ class Scheduler:
         shard.usage = usage
         if growth:
             self.loads.grow(shard, growth)
-            self._balancer.wake(shard.group_key, LONGEST_PAUSE_SECONDS)
+            self.balancer.wake(shard.group_key, LONGEST_PAUSE_SECONDS)
         if size_class(shard) != was:
             self.agenda.add(shard.id)
 
@@ -131,12 +131,12 @@ class Scheduler:
                 self.operators.end(merge, "finished" if new and new.version > old.version else "cancelled")
             if old.leader is NO_LEADER:
                 self._unheard -= 1
-                if not self._balancer.enabled and self._unheard <= UNHEARD_SHARE * len(self._shards.by_id):
+                if not self.balancer.enabled and self._unheard <= UNHEARD_SHARE * len(self._shards.by_id):
                     self._start_balancing()
         if new:
             self.loads.add(new)
             self.agenda.add(new.id)
-            self._balancer.wake(new.group_key)
+            self.balancer.wake(new.group_key)
         elif old:
             self._shard_gone(old)
 
@@ -144,7 +144,7 @@ class Scheduler:
         self.operators.woken.add(shard.id)
         self.merges.forget(shard.id)
         self.agenda.add(shard.id)  # That takes it out of its queues.
-        self._balancer.wake(shard.group_key)
+        self.balancer.wake(shard.group_key)
         if operator := self.operators.running.get(shard.id):
             self.operators.end(operator, "finished" if operator.partner else "cancelled")
 
@@ -167,7 +167,7 @@ class Scheduler:
                 self.agenda.release(NO_BETTER_STORE)
         if new != old:
             self.loads.rescore(store.id)
-            self._balancer.wake_all()
+            self.balancer.wake_all()
 
     def _rule_changed(self, rule: Rule) -> None:
         self.selection.forget_topology()
@@ -176,12 +176,12 @@ class Scheduler:
     def _operator_ended(self, operator: Operator) -> None:
         self.agenda.add_all(filter(None, (operator.shard.id, operator.partner)))
         self.agenda.resume(operator.kind.full)
-        self._balancer.wake(operator.shard.group_key)
+        self.balancer.wake(operator.shard.group_key)
 
     def _start_balancing(self) -> None:
         self._context.cancel("warm up")
-        self._balancer.enabled = self._context.settings.balance
-        self._balancer.wake_all()
+        self.balancer.enabled = self._context.settings.balance
+        self.balancer.wake_all()
 
     def _sweep(self) -> None:
         """Silence is the one change in a store that no message announces."""

@@ -54,13 +54,17 @@ class Selection:
     def lighter_store(
         self, group_key: bytes, rule: Rule, others: Sequence[Store], taken: Container[int], old: Store, score: float
     ) -> Store | None:
-        """The least loaded store that spreads no worse than `old`, if it has at most this score."""
+        return next(self.lighter_stores(group_key, rule, others, taken, old, score), None)
+
+    def lighter_stores(
+        self, group_key: bytes, rule: Rule, others: Sequence[Store], taken: Container[int], old: Store, score: float
+    ) -> Iterator[Store]:
+        """From the least loaded up to this score, those that are ready and spread no worse than `old`."""
         locations = [store.location(rule.location_labels) for store in others]
         needed = spread_from(old.location(rule.location_labels), locations)
         for store, spread in self._candidates(group_key, rule, locations, taken, score):
             if spread >= needed and self._is_ready(store):
-                return store
-        return None
+                yield store
 
     def lowest_ready_score(self, group: GroupLoads) -> float:
         """That of the least loaded store which could take a replica now."""

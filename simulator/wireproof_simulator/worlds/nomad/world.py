@@ -127,7 +127,7 @@ class NomadWorld(World):
         self._scheduler.set_contact(node, self._agents[node.machine.index].ready and self._in_reach(node.machine))
 
     def _in_reach(self, machine: Machine) -> bool:
-        return machine.running and machine.side == self._server.side
+        return machine.running and machine.is_linked_with(self._server)
 
     def _problem(self, task: Task) -> str | None:
         assignment = self._runner.assignments.get(task)
@@ -137,7 +137,7 @@ class NomadWorld(World):
             return None if assignment.allocation else f"it has yet to start on {assignment.machine}"
         if not self._server.running:
             return "it needs a machine, and the scheduler is not running"
-        if self._server.side:
+        if not any(map(self._server.is_linked_with, self._simulation.machines)):
             return "it needs a machine, and the scheduler is cut off"
         if assignment and task not in self._scheduler.waiting:
             return f"it is still assigned to {assignment.machine}, which cannot be reached"

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from wireproof_simulator.scenario.registry import WorldKind
+from wireproof_simulator.worlds.prophet.changing import CHANGING
 from wireproof_simulator.worlds.prophet.defects import DEFECTS, REFERENCES
 from wireproof_simulator.worlds.prophet.resolve import resolve, snapshot_sites
 from wireproof_simulator.worlds.prophet.section import Prophet
@@ -27,5 +28,6 @@ WORLD = WorldKind(
     loads=["shards"],
     defects=DEFECTS,
     references=REFERENCES,
+    changing=CHANGING,
     scenarios=Path(__file__).with_name("scenarios"),
 )

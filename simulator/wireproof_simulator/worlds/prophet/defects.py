@@ -15,10 +15,12 @@ from wireproof_reference.prophet.transport import Connection
 from wireproof_simulator.scenario.registry import Reference
 from wireproof_simulator.worlds.prophet.raft import quorum
 from wireproof_simulator.worlds.prophet.raft.keys import Span
-from wireproof_simulator.worlds.prophet.raft.messages import Canvass
+from wireproof_simulator.worlds.prophet.raft.messages import Canvass, Snapshot
 from wireproof_simulator.worlds.prophet.raft.shard import Member, Shard
 from wireproof_simulator.worlds.prophet.store.commands import Commands
+from wireproof_simulator.worlds.prophet.store.group import Group
 from wireproof_simulator.worlds.prophet.store.replica import Replica
+from wireproof_simulator.worlds.prophet.store.serving import Answer, Ask, Reply, Serving
 from wireproof_simulator.worlds.prophet.store.splits import Splits
 
 
@@ -79,6 +81,33 @@ class TakesLeadershipBack(Replica):
         super().tick(written)
         if self.shard and self.may_change and (first := self.progress.get(self.shard.members[0].id)):
             self.transfer_to(first)
+
+
+@defect("snapshot-lacks-newest-key", "no-acknowledged-write-lost")
+class SnapshotLacksNewestKey(Replica):
+    """A store makes a snapshot from its files, and leaves out the newest key, which is still only in memory."""
+
+    def snapshot(self) -> Snapshot:
+        return replace(super().snapshot(), data=dict(list(self.data.items())[:-1]))
+
+
+@defect("acknowledges-before-commit", "no-acknowledged-write-lost")
+class AcknowledgesBeforeCommit(Serving):
+    """A leader tells the client that a write is done as soon as it is in its own log."""
+
+    def write(self, replica: Replica, ask: Ask, reply: Reply) -> None:
+        before = replica.last_index
+        super().write(replica, ask, reply)
+        if replica.last_index > before:
+            reply(Answer(done=True))
+
+
+@defect("followers-serve-reads", "no-stale-read")
+class FollowersServeReads(Serving):
+    """A store answers a read from its own copy, and trusts the client to have come to the leader."""
+
+    def read(self, group: Group, replica: Replica, key: bytes, reply: Reply) -> None:
+        reply(Answer(done=True, value=replica.data.get(key, 0)))
 
 
 @defect("split-leaves-gap", "key-space-covered")

@@ -7,6 +7,7 @@ from wireproof_protos.plumbing.validation import Keys
 from wireproof_reports.quantities import format_quantity
 from wireproof_simulator.kernel.machines import Site
 from wireproof_simulator.scenario.context import Context
+from wireproof_simulator.worlds.prophet.driver.own_scheduler import SCHEDULER
 from wireproof_simulator.worlds.prophet.layout import Seats, data_within_used
 from wireproof_simulator.worlds.prophet.rules import rules_in_force
 from wireproof_simulator.worlds.prophet.section import MAX_SHARDS, Prophet, Rule
@@ -40,12 +41,22 @@ def resolve(prophet: Prophet, context: Context) -> Prophet:
     resolved: dict[str, Any] = {
         "stores": stores,
         "zones": [context.number(["prophet", "zones", i], "zone", zone) for i, zone in enumerate(prophet.zones)],
-        "rules": [_rule(prophet, position, stores, context) for position in range(len(prophet.rules))],
+        "rules": resolve_rules(prophet.rules, ["prophet", "rules"], stores, context),
+        "clients": prophet.clients.model_copy(update={"zones": _client_zones(prophet, context)}),
+        "scheduler": SCHEDULER.resolve(prophet.scheduler, context),
     }
     shards = _count_shards(prophet.model_copy(update=resolved), placements, context)
     prophet = prophet.model_copy(update=resolved | {"shards": shards})
     _check_data(prophet, placements, context)
     return prophet
+
+
+def _client_zones(prophet: Prophet, context: Context) -> list[int]:
+    zones, names = prophet.clients.zones, context.places.names["zone"]
+    if zones == ["all"] and "all" not in names.values():
+        return list(names)
+    keys: Keys = ["prophet", "clients", "zones"]
+    return list(dict.fromkeys(context.number([*keys, position], "zone", zone) for position, zone in enumerate(zones)))
 
 
 def _count_shards(prophet: Prophet, placements: list[Seats], context: Context) -> int:
@@ -103,10 +114,12 @@ def _check_data(prophet: Prophet, placements: list[Seats], context: Context) -> 
         raise context.error(keys, f"{problem} Lower it, or raise shard_capacity.")
 
 
-def _rule(prophet: Prophet, position: int, stores: int, context: Context) -> Rule:
-    rule = prophet.rules[position]
-    keys: Keys = ["prophet", "rules", position]
-    if any(earlier.id == rule.id for earlier in prophet.rules[:position]):
+def resolve_rules(rules: list[Rule], keys: Keys, stores: int, context: Context) -> list[Rule]:
+    return [_rule(rule, rules[:position], [*keys, position], stores, context) for position, rule in enumerate(rules)]
+
+
+def _rule(rule: Rule, earlier: list[Rule], keys: Keys, stores: int, context: Context) -> Rule:
+    if any(each.id == rule.id for each in earlier):
         raise context.error([*keys, "id"], f"two rules have the id {rule.id}.")
     if rule.count > stores:
         raise context.error([*keys, "count"], f"{rule.count} replicas need as many stores, and there are {stores}.")

@@ -13,7 +13,7 @@ from wireproof_simulator.sections import (
     listed,
     one_of,
 )
-from wireproof_simulator.units import Rate, Seconds, Size
+from wireproof_simulator.units import Period, PerSecond, Rate, Seconds, Size
 
 MAX_SHARDS = 2_000_000
 MOST_WRITTEN_SHARDS = 200
@@ -25,8 +25,26 @@ Label = Literal["zone", "rack", "host"]
 Labels = Annotated[list[Annotated[Label, one_of(Label)]], BeforeValidator(listed)]
 
 
+Skew = Annotated[float, Field(ge=0, le=3)]
+"""The exponent of a Zipf distribution over the keys."""
+
+
+class Reads(Section):
+    rate: PerSecond = 0.0
+    skew: Skew = 0.0
+
+
+class Clients(Section):
+    zones: Annotated[Targets, Field(max_length=100)] = []
+    """There are clients in each. Once loaded, the numbers of the zones."""
+    timeout: Period = 5.0
+    samples: Annotated[int, Field(ge=0), at_most(5_000_000)] | None = None
+    """How many of the reads, and of the writes, are followed one by one."""
+
+
 class Writes(Section):
     rate: Rate = 0.0
+    skew: Skew = 0.0
     hot_keys: Annotated[int, Field(ge=1), at_most(100_000)] | None = None
     """Without it, all keys are written alike."""
 
@@ -73,6 +91,9 @@ class Prophet(Section):
     joint_consensus: bool = False
     rules: list[Rule] = []
     writes: Writes = Writes()
+    reads: Reads = Reads()
+    clients: Clients = Clients()
+    scheduler: str = "built-in"
     join: list[Join] = []
     zones: Annotated[Targets, Field(max_length=9)] = []
     """One node in each. Once loaded, the numbers of the zones."""

@@ -1,11 +1,13 @@
 """Which shards lack replicas, a quorum or a leader, and for how long. This is the truth, whatever Prophet believes."""
 
-from collections import defaultdict
+from collections.abc import Callable
 
+from wireproof_simulator.kernel.machines import Machine
 from wireproof_simulator.kernel.simulation import Simulation
+from wireproof_simulator.worlds.prophet.audit.moves import Moves
 from wireproof_simulator.worlds.prophet.raft import keys
 from wireproof_simulator.worlds.prophet.raft.quorum import Vote, vote_result
-from wireproof_simulator.worlds.prophet.raft.shard import LEARNER
+from wireproof_simulator.worlds.prophet.raft.shard import LEARNER, Shard
 from wireproof_simulator.worlds.prophet.store.cluster import Cluster
 
 
@@ -20,6 +22,8 @@ class Ailment:
         """The longest spell: from when one shard fell into it until none was left."""
         self.nearly_over_after = 0.0
         """The same, until a hundredth of the spell's peak was left."""
+        self.on_spell: list[tuple[Callable[[], object], Callable[[], object]]] = []
+        """What to call when one begins, and when it ends."""
         self._simulation = simulation
         self._longest = self._spell_began = 0.0
         self._spell_peak = 0
@@ -29,6 +33,8 @@ class Ailment:
         if ails and shard_id not in self.since:
             if not self.since:
                 self._spell_began, self._spell_peak = now, 0
+                for begin, _ in self.on_spell:
+                    begin()
             self.since[shard_id] = now
             self.ever.add(shard_id)
             self._spell_peak = max(self._spell_peak, len(self.since))
@@ -39,6 +45,8 @@ class Ailment:
                 self.nearly_over_after = max(self.nearly_over_after, now - self._spell_began)
             if not self.since:
                 self.over_after = max(self.over_after, now - self._spell_began)
+                for _, end in self.on_spell:
+                    end()
 
     def longest(self) -> float:
         """For one shard."""
@@ -55,6 +63,8 @@ class Availability:
         self.longest_without_writes = 0.0
         """For which one shard was offered writes and committed none."""
         self.offered_at = 0.0
+        self.moves = Moves(cluster)
+        self.commanded, self.copied = self.moves.commanded, self.moves.copied
         self._cluster = cluster
         self._offered_to_nobody = 0
         self._unled_keys_time = 0.0
@@ -74,7 +84,7 @@ class Availability:
         written, offered = simulation.counters["bytes_written"], simulation.counters["bytes_offered"]
         if not offered:
             return None
-        if section.writes.hot_keys or section.written_keys == section.shards:
+        if section.writes.hot_keys or section.writes.skew or section.written_keys == section.shards:
             return written / offered
         unled = self._unled_keys_time + sum(map(self._unled_so_far, self._unled_keys))
         taken = min(1.0, written / max(1, offered - self._offered_to_nobody))
@@ -88,23 +98,33 @@ class Availability:
     def assess(self, id_: int) -> None:
         group = self._cluster.groups[id_]
         shard, running, stores = group.latest, group.is_running, self._cluster.stores
-        sides: defaultdict[int, dict[int, bool]] = defaultdict(dict)
-        copies: defaultdict[int, int] = defaultdict(int)
+        voters: list[tuple[Machine, int, bool]] = []
         for member, store, role in shard.members if running else ():
             machine = stores[store].machine
             if machine.running and role != LEARNER:
-                sides[machine.side][member] = True
                 replica = group.replicas.get(store)
                 # A split's first members hold the data in the parent, until they apply it.
-                copies[machine.side] += bool(replica and replica.shard) or member in group.founders
-        incoming, outgoing = shard.voter_sets()
-        able = [side for side, votes in sides.items() if vote_result(incoming, outgoing, votes) is Vote.WON]
+                voters.append((machine, member, bool(replica and replica.shard) or member in group.founders))
         leader = group.leader()
-        self.short.note(shard.id, running and max(copies.values(), default=0) < self._cluster.wanted_voters)
-        self.without_quorum.note(shard.id, running and not able)
-        if unled := running and not (leader and leader.machine.side in able):
+        is_led, copies = _seen_from(leader.machine, voters, shard) if leader else (False, 0)
+        has_quorum = is_led
+        if not is_led:
+            hubs = {(machine.mute, machine.deaf): machine for machine, _, _ in voters}
+            views = [_seen_from(machine, voters, shard) for machine in hubs.values()]
+            has_quorum, copies = any(won for won, _ in views), max((count for _, count in views), default=0)
+        self.short.note(shard.id, running and copies < self._cluster.wanted_voters)
+        self.without_quorum.note(shard.id, running and not has_quorum)
+        if unled := running and not is_led:
             self._unled_keys[shard.id] = keys.share(shard.span)
         elif shard.id in self._unled_keys:
             self._unled_keys_time += self._unled_so_far(shard.id)
             del self._unled_keys[shard.id]
         self.leaderless.note(shard.id, unled)
+
+
+def _seen_from(hub: Machine, voters: list[tuple[Machine, int, bool]], shard: Shard) -> tuple[bool, int]:
+    """Whether the running voters that it is linked with are a quorum, and how many of them hold the data."""
+    linked = [each for each in voters if hub.is_linked_with(each[0])] if hub.mute or hub.deaf else voters
+    is_all = len(linked) == len(shard.members)
+    wins = is_all or vote_result(*shard.voter_sets(), {member: True for _, member, _ in linked}) is Vote.WON
+    return wins, sum([has_data for _, _, has_data in linked])

@@ -1,6 +1,6 @@
 """The convergence invariants, judged on the stores' own state and on Prophet's view. They use nothing of the core."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain, combinations
 
 from wireproof_simulator.kernel.world import Invariant, Violation
@@ -40,16 +40,19 @@ class Convergence:
         """The shards that were wrong when they were last looked at."""
         self._cluster = cluster
         self._stores = cluster.stores
-        self._wanted = sum(rule.count for rule in cluster.rules)
         self._placings: list[Placing] = []
 
     def quiet_at(self, written_at: float) -> float:
         """When it is clear that Prophet has finished balancing, if nothing more happens."""
-        cluster, section = self._cluster, self._cluster.section
-        if not section.balance:
+        cluster = self._cluster
+        if not cluster.section.balance:
             return 0.0
         last = min(max(cluster.commands.moved_at, cluster.stirred_at, written_at), cluster.simulation.deadline)
-        return last + QUIET + min(60 / section.store_limit, section.max_down_time)
+        return last + self.quiet_seconds
+
+    @property
+    def quiet_seconds(self) -> float:
+        return QUIET + min(60 / self._cluster.section.store_limit, self._cluster.section.max_down_time)
 
     def violations(self) -> Iterator[Violation]:
         cluster, view = self._cluster, self._cluster.prophet.view()
@@ -70,7 +73,7 @@ class Convergence:
 
     def _judge(self, id_: int, view: Mapping[int, Record] | None) -> list[Finding]:
         findings: list[Finding] = []
-        group = self._cluster.groups.get(id_)
+        group, name_of = self._cluster.groups.get(id_), self._cluster.name_of
         shard, leader_id = None, 0
         if beat := self._cluster.dormant.get(id_):
             shard, leader_id = beat.shard, beat.leader.id
@@ -81,15 +84,15 @@ class Convergence:
         elif group:
             findings += [(RETIRED_GONE, problem) for problem in self._remains(group)][:1]
         if shard:
-            roles = [member.role for member in shard.members]
+            roles, wanted = [member.role for member in shard.members], sum(rule.count for rule in self._cluster.rules)
             if INCOMING in roles or DEMOTING in roles:
-                findings.append((NO_JOINT, f"it is still joint: {shard.describe()}"))
-            elif len(roles) < self._wanted:
+                findings.append((NO_JOINT, f"it is still joint: {shard.describe(name_of)}"))
+            elif len(roles) < wanted:
                 if not findings:
-                    findings.append((REPLICATED, f"it has {len(roles)} of {self._wanted} replicas"))
+                    findings.append((REPLICATED, f"it has {len(roles)} of {wanted} replicas"))
             elif not self._fits(0, shard.members, leader_id, shard.members):
-                findings.append((RULES_MET, f"its replicas do not fit the rules: {shard.describe()}"))
-        if view is not None and (problem := _disagreement(view.get(id_), shard, leader_id)):
+                findings.append((RULES_MET, f"its replicas do not fit the rules: {shard.describe(name_of)}"))
+        if view is not None and (problem := _disagreement(view.get(id_), shard, leader_id, name_of)):
             findings.append((VIEW_AGREES, problem))
         return findings
 
@@ -99,7 +102,7 @@ class Convergence:
             machine, replica = self._stores[store].machine, group.replicas.get(store)
             if not machine.running:
                 yield f"replica {id_} is on {machine}, which is {'paused' if machine.up else 'down'}"
-            elif leader and machine.side != leader.machine.side:
+            elif leader and not machine.is_linked_with(leader.machine):
                 yield f"replica {id_} is on {machine}, which is cut off from the leader"
             elif not replica or replica.me.id != id_ or replica.commit < group.index:
                 yield f"replica {id_} on {machine} has not caught up"
@@ -131,7 +134,7 @@ def _plays(member: Member, role: str, leader: int) -> bool:
     return member.role == VOTER and (role == "voter" or not leader or (member.id == leader) == (role == "leader"))
 
 
-def _disagreement(record: Record | None, shard: Shard | None, leader: int) -> str:
+def _disagreement(record: Record | None, shard: Shard | None, leader: int, name_of: Callable[[int], str]) -> str:
     """`shard` is None if no such shard runs."""
     if not (record and record.running):
         return "Prophet does not list it as running" if shard else ""
@@ -141,7 +144,7 @@ def _disagreement(record: Record | None, shard: Shard | None, leader: int) -> st
     if known.start != shard.start or known.end != shard.end:
         return f"Prophet has the range {show(known.span)}, and the stores {show(shard.span)}"
     if known.epoch != shard.epoch or (known.members != shard.members and set(known.members) != set(shard.members)):
-        return f"Prophet has {known.describe()}, and the stores {shard.describe()}"
+        return f"Prophet has {known.describe(name_of)}, and the stores {shard.describe(name_of)}"
     if leader and record.leader != leader:
         return f"Prophet takes {f'replica {record.leader}' if record.leader else 'nobody'} for the leader, not {leader}"
     return ""

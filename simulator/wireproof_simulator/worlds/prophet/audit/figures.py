@@ -1,5 +1,6 @@
 """The answers to an operator's questions, as figures and over time."""
 
+from collections.abc import Sequence
 from statistics import fmean
 
 from wireproof_reports.simulation import Figure
@@ -8,7 +9,7 @@ from wireproof_simulator.kernel.world import Plot, figure
 from wireproof_simulator.worlds.prophet.audit.availability import Availability
 from wireproof_simulator.worlds.prophet.store.cluster import Cluster
 
-PLOTS = (
+PLOTS: Sequence[Plot] = (
     Plot(
         "Shards in trouble",
         "count",
@@ -37,7 +38,7 @@ def gauges(cluster: Cluster, availability: Availability) -> dict[str, float]:
         if rounds := store.uplink.rounds:
             rounds.count()
     counters = cluster.simulation.counters
-    stores = [store for store in cluster.stores.values() if store.machine.running]
+    stores = [store for store in cluster.stores.values() if store.machine.running and not store.leaving]
     replicas, leaders = [len(store.held) for store in stores] or [0], [len(store.leading) for store in stores] or [0]
     data = [store.used for store in stores] or [0]
     disks = [1 - store.available / store.capacity if store.capacity else 1.0 for store in stores] or [0.0]

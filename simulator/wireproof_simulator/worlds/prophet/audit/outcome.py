@@ -33,15 +33,20 @@ def converged_outcome(availability: Availability) -> Outcome:
 def blocked_outcome(cluster: Cluster, availability: Availability, shard_ids: Iterable[int]) -> Outcome:
     if cluster.prophet.view() is None:
         return Outcome(kind="not-repaired", detail="no node of Prophet leads")
-    reasons = Counter(_reason(cluster, availability, id_) for id_ in shard_ids)
-    parts = [f"{_shards(count)}: {reason}" for reason, count in reasons.most_common(REASONS_SHOWN)]
-    running = [store for store in cluster.stores.values() if store.machine.running]
+    parts = obstacles(cluster, availability, shard_ids)
+    running = [store for store in cluster.stores.values() if store.machine.running and not store.leaving]
     if running and cluster.commands.moved_at > cluster.simulation.now - QUIET:
         counts = [len(store.held) for store in running]
         parts.append(f"Prophet is still at work, with {min(counts):,} to {max(counts):,} replicas on a store")
     if full := sum(not has_room(store) for store in running):
         parts.append(f"{full:,} of {len(running):,} running stores are low on disk space")
     return Outcome(kind="not-repaired", detail="; ".join(parts))
+
+
+def obstacles(cluster: Cluster, availability: Availability, shard_ids: Iterable[int]) -> list[str]:
+    """The commonest ones, each with the number of its shards."""
+    reasons = Counter(_reason(cluster, availability, id_) for id_ in shard_ids)
+    return [f"{_shards(count)}: {reason}" for reason, count in reasons.most_common(REASONS_SHOWN)]
 
 
 def _reason(cluster: Cluster, availability: Availability, id_: int) -> str:
@@ -55,7 +60,7 @@ def _reason(cluster: Cluster, availability: Availability, id_: int) -> str:
         return obstacle
     if leader and not leader.down:
         machines = [cluster.stores[each.member.store].machine for each in leader.progress.values()]
-        if any(not machine.running or machine.side != leader.machine.side for machine in machines):
+        if any(not machine.running or not machine.is_linked_with(leader.machine) for machine in machines):
             return "no replica has been reported as down, which takes max_down_time"
     return "Prophet has no change under way"
 

@@ -26,7 +26,7 @@ class Placing:
     """For one rule, and the stores as they are now."""
 
     def __init__(self, rule: Rule, stores: Mapping[int, Store]) -> None:
-        self.admitted = {id_ for id_, store in stores.items() if admits(rule, store.labels)}
+        self.admitted = {id_ for id_, store in stores.items() if admits(rule, store.labels) and not store.leaving}
         self._stores = stores
         self._keys = keys = rule.location_labels
         self._isolated = keys.index(rule.isolation_level) + 1 if rule.isolation_level in keys else 0

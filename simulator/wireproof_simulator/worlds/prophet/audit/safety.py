@@ -11,13 +11,22 @@ from wireproof_simulator.kernel.world import Invariant
 from wireproof_simulator.worlds.prophet.driver.service import Record
 from wireproof_simulator.worlds.prophet.raft.keys import show
 from wireproof_simulator.worlds.prophet.raft.node import RaftNode
-from wireproof_simulator.worlds.prophet.raft.shard import DEMOTING, INCOMING, LEARNER, VOTER, Entry, Shard, subject
+from wireproof_simulator.worlds.prophet.raft.shard import (
+    DEMOTING,
+    INCOMING,
+    LEARNER,
+    VOTER,
+    Entry,
+    Member,
+    Shard,
+    subject,
+)
 from wireproof_simulator.worlds.prophet.store.cluster import Cluster
 
 ONE_LEADER = Invariant("one-leader-per-term", "A shard has at most one leader in each term.")
 ENTRIES_KEPT = Invariant(
     "no-committed-entry-lost",
-    "Every leader holds all committed entries, and no replica applies others.",
+    "Some disk and every leader hold all committed entries, and no replica applies others.",
     loses_data=True,
 )
 BOTH_MAJORITIES = Invariant(
@@ -41,7 +50,7 @@ SAFETY = (ONE_LEADER, ENTRIES_KEPT, BOTH_MAJORITIES, EPOCHS_RISE, KEYS_COVERED, 
 class _Ledger:
     """What has been decided in one shard."""
 
-    leaders: dict[int, int] = field(default_factory=dict)
+    leaders: dict[int, Member] = field(default_factory=dict)
     votes: set[tuple[int, int, int]] = field(default_factory=set)
     """Term, voter and candidate."""
     entries: dict[int, Entry] = field(default_factory=dict)
@@ -67,7 +76,7 @@ class Auditor:
             self._fail(UNIQUE_IDS, shards[0].id, f"{repeats} ids of the first shards and replicas are repeats")
 
     def joined(self, store_id: int, machine: str) -> None:
-        self._claim(store_id, f"store {store_id}", f"the store on {machine}")
+        self._claim(store_id, machine, "its store")
 
     def _claim(self, id_: int, about: str, owner: str) -> None:
         if id_ in self._ids:
@@ -78,7 +87,7 @@ class Auditor:
 
     def inherit(self, id_: int, leader: RaftNode) -> None:
         """It has led since before the start."""
-        self._ledgers[id_].leaders[leader.term] = leader.me.id
+        self._ledgers[id_].leaders[leader.term] = leader.me
 
     def voted(self, id_: int, replica: RaftNode) -> None:
         self._ledgers[id_].votes.add((replica.term, replica.me.id, replica.vote))
@@ -86,13 +95,15 @@ class Auditor:
     def elected(self, id_: int, leader: RaftNode) -> None:
         term, me = leader.term, leader.me.id
         ledger = self._ledgers[id_]
-        if (rival := ledger.leaders.setdefault(term, me)) != me:
-            self._fail(ONE_LEADER, id_, f"replicas {rival} and {me} both won term {term}")
+        if (rival := ledger.leaders.setdefault(term, leader.me)).id != me:
+            self._fail(ONE_LEADER, id_, f"{self._name(rival)} and {self._name(leader.me)} both won term {term}")
         self._check_majorities(leader, lambda voter, _: (term, voter, me) in ledger.votes, f"won term {term}")
         # A late ballot can elect a leader for a term that is already over. It can commit nothing.
         index = ledger.last_index
         if index and ledger.entries[index].term < term and not _has_stored(leader, index, ledger.entries[index].term):
-            self._fail(ENTRIES_KEPT, id_, f"replica {me} won term {term} without the committed entry {index}")
+            self._fail(
+                ENTRIES_KEPT, id_, f"{self._name(leader.me)} won term {term} without the committed entry {index}"
+            )
 
     def committing(self, id_: int, leader: RaftNode, index: int) -> None:
         group, term = self._cluster.groups[id_], leader.log[index - leader.offset - 1].term
@@ -109,12 +120,12 @@ class Auditor:
         first = ledger.entries.get(index)
         if first is None:
             ledger.entries[index], ledger.last_index = entry, max(index, ledger.last_index)
-            if (entry.written or entry.children or entry.absorbs) and not ledger.owns_keys:
+            if (entry.written or entry.puts or entry.children or entry.absorbs) and not ledger.owns_keys:
                 self._fail(KEYS_COVERED, id_, f"entry {index} changes keys that now belong to another shard")
             if entry.shard and replica.shard:
                 self._check_change(replica.shard, entry, entry.shard)
         elif first is not entry:
-            problem = f"replica {replica.me.id} applied an entry of term {entry.term} at index {index}"
+            problem = f"{self._name(replica.me)} applied an entry of term {entry.term} at index {index}"
             self._fail(ENTRIES_KEPT, id_, f"{problem}, where one of term {first.term} was committed")
 
     def _check_majorities(self, leader: RaftNode, agrees: Callable[[int, int], bool], deed: str) -> None:
@@ -127,7 +138,9 @@ class Auditor:
             voters = [id_ for id_, _, its_role in members if its_role in (VOTER, role)]
             backers = [id_ for id_ in voters if id_ in agreed]
             if 2 * len(backers) <= len(voters):
-                problem = f"replica {leader.me.id} {deed} with only {backers} of the {name} voters {voters}"
+                names = {id_: self._cluster.name_of(store) for id_, store, _ in members}
+                some, every = (", ".join(map(names.__getitem__, ids)) or "none" for ids in (backers, voters))
+                problem = f"{self._name(leader.me)} {deed} with only {some} of the {name} voters {every}"
                 self._fail(BOTH_MAJORITIES, leader.shard.id, problem)
 
     # Ranges, ids and epochs
@@ -135,7 +148,7 @@ class Auditor:
     def _check_change(self, old: Shard, entry: Entry, new: Shard) -> None:
         joined = [member for member in new.members if all(member.id != each.id for each in old.members)]
         for member in (*joined, *(member for child in entry.children for member in child.members)):
-            self._claim(member.id, subject(old.id), f"a new replica on store {member.store}")
+            self._claim(member.id, subject(old.id), f"a new replica on {self._cluster.name_of(member.store)}")
         for child in entry.children:
             self._claim(child.id, subject(old.id), "a new shard")
         if entry.children:
@@ -157,8 +170,8 @@ class Auditor:
             self._fail(KEYS_COVERED, id_, f"the keys {show((start, end))} are held as {spans}")
 
     def changing(self, replica: RaftNode, new: Shard) -> None:
-        if replica.shard:
-            self._check_epoch(f"replica {replica.me.id}", replica.shard, new)
+        if replica.shard and _is_older(new, replica.shard):
+            self._fail_for_epoch(self._name(replica.me), replica.shard, new)
 
     def recorded(self, old: Record | None, new: Record | None) -> None:
         """Prophet's record of a shard has changed."""
@@ -167,8 +180,12 @@ class Auditor:
                 self._evicted.append(old.shard)
             return
         shard, evicted, self._evicted = new.shard, self._evicted, []
+        if leader := shard.member(new.leader):
+            simulation, sender = self._cluster.simulation, self._cluster.name_of(leader.store)
+            simulation.trace.messages.append((simulation.now, subject(shard.id), sender, "Prophet", new))
         if old:
-            self._check_epoch("Prophet's record", old.shard, shard)
+            if _is_older(shard, old.shard):
+                self._fail_for_epoch("Prophet's record", old.shard, shard)
             if 0 < new.term < old.term:
                 problem = f"Prophet believed the leader of term {new.term} after that of term {old.term}"
                 self._fail(EPOCHS_RISE, shard.id, problem)
@@ -177,10 +194,9 @@ class Auditor:
                 problem = f"Prophet gave it, at version {shard.version}, the keys of shard {other.id}"
                 self._fail(EPOCHS_RISE, shard.id, f"{problem} at version {other.version}")
 
-    def _check_epoch(self, holder: str, old: Shard, new: Shard) -> None:
-        if new.version < old.version or new.conf_ver < old.conf_ver:
-            epochs = (f"version {each.version}, confVer {each.conf_ver}" for each in (old, new))
-            self._fail(EPOCHS_RISE, old.id, f"{holder} went from {' to '.join(epochs)}")
+    def _fail_for_epoch(self, holder: str, old: Shard, new: Shard) -> NoReturn:
+        epochs = (f"version {each.version}, confVer {each.conf_ver}" for each in (old, new))
+        self._fail(EPOCHS_RISE, old.id, f"{holder} went from {' to '.join(epochs)}")
 
     def deleting(self, id_: int, replica: RaftNode, erase_range: bool) -> None:
         store, doomed = self._cluster.stores[replica.me.store], [self._cluster.groups[id_]]
@@ -190,10 +206,24 @@ class Auditor:
         for group in doomed:
             shard = group.latest
             if self._ledgers[shard.id].owns_keys and group.replicas[store.id].me[:2] in [m[:2] for m in shard.members]:
-                problem = (
-                    f"store {store.id} deleted replica {replica.me.id}, and with it its copy of {show(shard.span)}"
-                )
+                problem = f"{store} deleted replica {replica.me.id}, and with it its copy of {show(shard.span)}"
                 self._fail(DATA_KEPT, id_, f"{problem}, which the running shard {shard.id} counts on")
+
+    def wiped(self, id_: int, store: str) -> None:
+        group, ledger = self._cluster.groups[id_], self._ledgers[id_]
+        holders = [replica for replica in group.replicas.values() if replica.shard]
+        if index := ledger.last_index:
+            survives = any(_has_stored(replica, index, ledger.entries[index].term) for replica in holders)
+        else:  # The first members of a split's piece hold its data in the parent, until they apply the split.
+            stores = self._cluster.stores
+            survives = any(
+                each.id in group.founders and not stores[each.store].is_lost for each in group.latest.members
+            )
+        if ledger.owns_keys and not survives:
+            self._fail(ENTRIES_KEPT, id_, f"the last disk with all of {show(group.latest.span)} was lost, on {store}")
+
+    def _name(self, member: Member) -> str:
+        return f"replica {member.id} on {self._cluster.name_of(member.store)}"
 
     def _fail(self, invariant: Invariant, shard_id: int, message: str) -> NoReturn:
         self._cluster.simulation.violate(invariant.name, subject(shard_id), message)
@@ -202,6 +232,10 @@ class Auditor:
 def _has_stored(replica: RaftNode, index: int, term: int) -> bool:
     position = index - replica.offset - 1
     return position < 0 or (position < len(replica.log) and replica.log[position].term == term)
+
+
+def _is_older(one: Shard, other: Shard) -> bool:
+    return one.version < other.version or one.conf_ver < other.conf_ver
 
 
 def _overlap(one: Shard, other: Shard) -> bool:

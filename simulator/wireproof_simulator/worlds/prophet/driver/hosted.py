@@ -17,6 +17,8 @@ from wireproof_reference.prophet import ids, shards
 from wireproof_reference.prophet.cluster import Cluster
 from wireproof_reference.prophet.context import Refused
 from wireproof_reference.prophet.core import Elected
+from wireproof_reference.prophet.scheduling.operators import Operator
+from wireproof_reference.prophet.scheduling.waiting import Wait
 from wireproof_simulator.kernel.hosting import Disk
 from wireproof_simulator.kernel.machines import OUTSIDE, Machine
 from wireproof_simulator.kernel.network import Connection
@@ -26,6 +28,7 @@ from wireproof_simulator.worlds.prophet.driver import wire
 from wireproof_simulator.worlds.prophet.driver.elision import ElidedRounds
 from wireproof_simulator.worlds.prophet.driver.node import Node
 from wireproof_simulator.worlds.prophet.driver.rounds import Channel, Reporter, Rounds
+from wireproof_simulator.worlds.prophet.driver.routes import Routes
 from wireproof_simulator.worlds.prophet.driver.service import Prophet, Record, Watcher
 from wireproof_simulator.worlds.prophet.raft.shard import Beat, Member, Shard
 
@@ -33,14 +36,24 @@ LEASE = 3.0
 
 _ETCD = "etcd"
 _OPERATOR = "operator"
+_REASONS = {
+    "offline": "drain",
+    "balance": "balance",
+    "merge": "merge",
+    **dict.fromkeys(("down replica", "promote learner", "leave joint state"), "repair"),
+}
+"""By words in the purpose of an operator. All others bring a shard into line with its rules."""
 
 
 class HostedProphet(Prophet):
-    def __init__(self, simulation: Simulation, settings: Settings, zones: Sequence[int]) -> None:
+    def __init__(
+        self, simulation: Simulation, settings: Settings, zones: Sequence[int], parts: Sequence[type] = ()
+    ) -> None:
+        """`parts` stand in for those of the core that they extend."""
         self._simulation = simulation
         self._disk: Disk = {}
         self._nodes = [
-            Node(simulation, simulation.add_machine(f"prophet-{number}", zone), settings, self._disk)
+            Node(simulation, simulation.add_machine(f"prophet-{number}", zone), settings, self._disk, parts)
             for number, zone in enumerate(zones or [OUTSIDE])
         ]
         self._last_leader = self._nodes[0]
@@ -49,6 +62,8 @@ class HostedProphet(Prophet):
         self._election_due = False
         self._watcher: Watcher = lambda old, new: None
         self._rounds: dict[int, Rounds] = {}
+        self._routes: dict[Machine, Routes] = {}
+        self._last_purposes: dict[int, str] = {}
 
     def reserve_ids(self, count: int) -> Iterable[int]:
         self._disk[ids.TABLE] = {ids.RESERVED: count.to_bytes(8, "big")}
@@ -69,16 +84,12 @@ class HostedProphet(Prophet):
         cluster = self._crown(leader)
         for store in stores:
             cluster.stores.put(store)
-        for rule in rules:
-            try:
-                cluster.rules.put(rule)
-            except Refused as refusal:
-                raise InputError(f"prophet.rules: Prophet refuses the rule {rule.id}: {refusal}.") from None
+        _put_rules(cluster, rules)
         now = leader.machine.time()
         for beat in beats.values():
             cluster.shards.put(_remembered(beat, now), [])
         leader.gate.accepted.update(beats)
-        leader.host.receive(_OPERATOR, request("GetScheduleGroupRule"))  # Any event carries the effects out.
+        self._carry_out()
         cluster.shards.observers.append(self._observe)
 
     def connect(
@@ -97,10 +108,63 @@ class HostedProphet(Prophet):
     def obstacle(self, shard_id: int) -> str:
         if not self._cluster:
             return ""
-        scheduler = self._cluster.scheduler
-        if operator := scheduler.operators.running.get(shard_id):
+        if operator := self._cluster.scheduler.operators.running.get(shard_id):
             return f"Prophet's operator to {operator.purpose} has not finished"
-        return next((wait.reason for wait in scheduler.agenda.obstacles.get(shard_id, ())), "")
+        return next((wait.reason for wait in self.waits(shard_id)), "")
+
+    def waits(self, shard_id: int) -> Sequence[Wait]:
+        return self._cluster.scheduler.agenda.obstacles.get(shard_id, ()) if self._cluster else ()
+
+    def worked_on(self) -> Collection[int]:
+        return self._cluster.scheduler.operators.running if self._cluster else ()
+
+    def reason(self, shard_id: int) -> str:
+        operator = self._cluster.scheduler.operators.running.get(shard_id) if self._cluster else None
+        purpose = operator.purpose if operator else self._last_purposes.get(shard_id, "")
+        return next((reason for words, reason in _REASONS.items() if words in purpose), "rule")
+
+    # For clients and operators
+
+    def routes_for(self, client: Machine) -> Routes:
+        assert self._cluster
+        routes = self._routes[client] = Routes(self._cluster.shards)
+        return routes
+
+    @property
+    def is_serving(self) -> bool:
+        return self._cluster is not None and self._last_leader.machine.running
+
+    def take_offline(self, store: int) -> bool:
+        """False if that has to be tried again."""
+        if not (self._cluster and self.is_serving and store in self._cluster.stores.by_id):
+            return False
+        self._carry_out()
+        self._cluster.scheduler.take_offline(store)
+        self._carry_out()
+        return True
+
+    def has_buried(self, store: int) -> bool:
+        return self._cluster is not None and self._cluster.stores.by_id[store].metadata.state == metapb.Tombstone
+
+    def reconfigure(self, settings: Settings, rules: Sequence[rpcpb.PlacementRule]) -> None:
+        assert self._cluster
+        self._carry_out()
+        for node in self._nodes:
+            node.settings = settings
+        self._cluster.scheduler.reconfigure(settings)
+        _put_rules(self._cluster, rules)
+        self._carry_out()
+
+    def _carry_out(self) -> None:
+        """Any event tells the core the time, and carries out the effects of what was done to it directly."""
+        self._last_leader.host.receive(_OPERATOR, request("GetScheduleGroupRule"))
+
+    def _update_routes(self) -> None:
+        for client, routes in self._routes.items():
+            hears = self._simulation.network.reachable(client, self._last_leader.machine)
+            routes.follow(self._cluster.shards if self._cluster and hears else None)
+
+    # Faults
 
     def machines(self) -> Sequence[Machine]:
         return [self._last_leader.machine]
@@ -118,34 +182,48 @@ class HostedProphet(Prophet):
         # A lone node that is paused has no rival to lose its place to.
         if self._cluster and not (self._has_majority(leader) or (len(self._nodes) == 1 and leader.machine.up)):
             self._cluster = None
-            self._simulation.record("deposed", "prophet", leader.machine.site.name)
+            self._simulation.record("prophet-deposed", "prophet", leader.machine.site.name)
             if leader.host.alive:
                 leader.restart()  # A follower keeps nothing that a new process would lack.
         if not self._cluster and not self._election_due:
             self._election_due = True
             self._simulation.after(LEASE, self._elect)
+        self._update_routes()
 
     def _has_majority(self, node: Node) -> bool:
         here = node.machine
-        reached = sum(other.machine.running and other.machine.side == here.side for other in self._nodes)
+        reached = sum(other.machine.running and other.machine.is_linked_with(here) for other in self._nodes)
         return here.running and 2 * reached > len(self._nodes)
 
     def _elect(self) -> None:
         self._election_due = False
         if node := next(filter(self._has_majority, self._nodes), None):
-            self._simulation.record("elected", "prophet", node.machine.site.name)
+            self._simulation.record("prophet-elected", "prophet", node.machine.site.name)
             self._simulation.counters["prophet_elections"] += 1
             self._crown(node).shards.observers.append(self._observe)
+            self._update_routes()
 
     def _crown(self, node: Node) -> Cluster:
         node.host.receive(_ETCD, Elected(self._disk))
         assert node.core.cluster
         self._last_leader, self._cluster = node, node.core.cluster
+        self._cluster.scheduler.operators.observers.append(self._remember)
         return self._cluster
+
+    def _remember(self, ended: Operator) -> None:
+        self._last_purposes[ended.shard.id] = ended.purpose
 
     def _observe(self, old: shards.Shard | None, new: shards.Shard | None) -> None:
         if not (old and new and old.version == new.version and old.conf_ver == new.conf_ver and old.term <= new.term):
             self._watcher(_record(old) if old else None, _record(new) if new else None)
+
+
+def _put_rules(cluster: Cluster, rules: Sequence[rpcpb.PlacementRule]) -> None:
+    for rule in rules:
+        try:
+            cluster.rules.put(rule)
+        except Refused as refusal:
+            raise InputError(f"prophet.rules: Prophet refuses the rule {rule.id}: {refusal}.") from None
 
 
 class _View(Mapping[int, Record]):

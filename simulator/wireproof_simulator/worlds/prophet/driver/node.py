@@ -1,6 +1,6 @@
 """One node of the reference Prophet, and the stores' connections to it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import count
 from typing import Any
@@ -16,10 +16,13 @@ from wireproof_simulator.worlds.prophet.driver.elision import Gate
 
 
 class Node:
-    def __init__(self, simulation: Simulation, machine: Machine, settings: Settings, disk: Disk) -> None:
+    def __init__(
+        self, simulation: Simulation, machine: Machine, settings: Settings, disk: Disk, parts: Sequence[type]
+    ) -> None:
         self.machine = machine
         self._simulation = simulation
-        self._settings = settings
+        self.settings = settings
+        self._parts = [*simulation.parts, *parts]
         self._disk = disk
         self._peers: dict[Peer, Connection] = {}
         self._connections = count(1)
@@ -29,7 +32,7 @@ class Node:
         simulation = self._simulation
         self._peers.clear()
         build = simulation.part(ProphetCore)
-        self.core = build(self._settings, seed=simulation.seed, following=Following(), parts=simulation.parts)
+        self.core = build(self.settings, seed=simulation.seed, following=Following(), parts=self._parts)
         self.gate = Gate(self.core)
         self.host = Host(
             simulation, self.machine, self.core if simulation.exact else self.gate, self._route, disk=self._disk

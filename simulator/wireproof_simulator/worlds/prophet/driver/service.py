@@ -67,6 +67,10 @@ class Prophet(ABC):
         """Why it has not helped that shard yet, if it can tell."""
         return ""
 
+    def reason(self, shard_id: int) -> str:
+        """Why it sent that shard's latest command."""
+        return "unknown"
+
     def machines(self) -> Sequence[Machine]:
         """Those that a fault on the service hits."""
         return ()

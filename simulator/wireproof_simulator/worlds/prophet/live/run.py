@@ -19,6 +19,7 @@ from wireproof_simulator.scenario.datacenter import Datacenter
 from wireproof_simulator.scenario.defects import find_defect
 from wireproof_simulator.scenario.setup import Setup
 from wireproof_simulator.simulate import simulate
+from wireproof_simulator.worlds.prophet.driver.own_scheduler import BUILT_IN
 from wireproof_simulator.worlds.prophet.live.conduct import CALL_SECONDS
 from wireproof_simulator.worlds.prophet.live.pace import MAX_LAG
 from wireproof_simulator.worlds.prophet.live.server import LiveProphet
@@ -82,6 +83,12 @@ def _section_of(setup: Setup, defect: str | None) -> Section:
         raise InputError("--target: the scenario has no `prophet` section.")
     if section.zones:
         raise InputError("--target: an outside server stands in no simulated zone. Add --set 'prophet.zones=[]'.")
+    if setup.has_operations:
+        raise InputError("--target: `operations` need the simulated Prophet. No request drains a store or sets a key.")
+    if section.reads.rate or section.scheduler != BUILT_IN:
+        raise InputError(
+            "--target: `prophet.reads` and `prophet.scheduler` need the simulated Prophet. Leave them out."
+        )
     planted = find_defect(defect, setup.sections)
     if planted and planted.world == "prophet" and not issubclass(planted.part or object, Replica | Commands | Splits):
         raise InputError(f"--target: {defect} is a defect of the simulated Prophet, which the server replaces.")

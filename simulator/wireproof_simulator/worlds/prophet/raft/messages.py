@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from wireproof_simulator.worlds.prophet.raft.shard import Entry, Shard
+from wireproof_simulator.worlds.prophet.raft.shard import Data, Entry, Shard
 
 
 @dataclass(slots=True)
@@ -22,6 +22,7 @@ class Snapshot:
     last_term: int
     shard: Shard
     size: int
+    data: Data
 
 
 @dataclass(slots=True)
@@ -77,6 +78,7 @@ class Farewell:
 class Absorb:
     source: Shard
     size: int
+    data: Data
 
 
 @dataclass(slots=True)

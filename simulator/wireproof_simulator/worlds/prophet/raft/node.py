@@ -72,6 +72,7 @@ class RaftNode(ABC):
         """The entries after `offset`."""
         self.shard: Shard | None = None
         """As of `commit`. None until a snapshot or a split gives it its data."""
+        self.data: dict[bytes, int] = {}
         self.incoming: list[int] = []
         self.outgoing: list[int] = []
         # Lost in a crash:
@@ -82,6 +83,8 @@ class RaftNode(ABC):
         self.change_index = 0
         """A leader proposes no change of the shard until this is committed."""
         self.heir = 0
+        self.yielding_until = 0.0
+        """It has asked another to take over. A write until then would leave that one's log behind."""
         self._votes: dict[int, bool] = {}
 
     @abstractmethod
@@ -92,6 +95,10 @@ class RaftNode(ABC):
 
     @abstractmethod
     def has_room(self, size: int) -> bool: ...
+
+    @abstractmethod
+    def sync(self) -> None:
+        """Its log has grown, and it must say nothing until that is durable."""
 
     @abstractmethod
     def apply(self, entry: Entry) -> None:
@@ -243,6 +250,7 @@ class RaftNode(ABC):
     def _become(self, role: Role) -> None:
         old, self.role = self.role, role
         if old is not role:
+            self.yielding_until = 0.0
             if old is Role.LEADER:
                 self.heard_at = self.simulation.now
             self.on_role(old)
@@ -273,7 +281,7 @@ class RaftNode(ABC):
     def transfer_to(self, progress: Progress) -> None:
         self.heir = progress.member.id
         if progress.match == self.last_index:
-            self.heir = 0
+            self.heir, self.yielding_until = 0, self.simulation.now + TICK
             self.send(progress.member, TakeOver(self.term))
 
     def replicate(self, progress: Progress) -> None:
@@ -285,7 +293,7 @@ class RaftNode(ABC):
             return
         entries = self.log[previous - self.offset :]
         if not progress.has_room:
-            entries = list(takewhile(lambda entry: not entry.written, entries))
+            entries = list(takewhile(lambda entry: not entry.takes_room, entries))
         append = Append(self.term, previous, self.term_at(previous), entries, self.commit)
         progress.next, progress.told = progress.next + len(entries), self.commit
         if entries and (size := sum([entry.written for entry in entries])):
@@ -315,7 +323,6 @@ class RaftNode(ABC):
                 self.transfer_to(progress)
 
     def _rejected(self, progress: Progress, rejected: Rejected) -> None:
-        assert self.shard
         if progress.sending:
             return
         progress.next = max(rejected.commit, progress.match) + 1
@@ -323,8 +330,11 @@ class RaftNode(ABC):
             self.replicate(progress)
         elif rejected.has_room:
             progress.next = self.commit + 1
-            snapshot = Snapshot(self.term, self.commit, self.term_at(self.commit), self.shard, self.size)
-            self._send_bulk(progress, snapshot, self.size)
+            self._send_bulk(progress, self.snapshot(), self.size)
+
+    def snapshot(self) -> Snapshot:
+        assert self.shard
+        return Snapshot(self.term, self.commit, self.term_at(self.commit), self.shard, self.size, dict(self.data))
 
     def _advance(self) -> None:
         matched = {id_: progress.match for id_, progress in self.progress.items()}
@@ -355,6 +365,8 @@ class RaftNode(ABC):
             index += 1
             if not self.holds(index, entry.term):
                 self.log[index - self.offset - 1 :] = [entry]
+        if append.entries:
+            self.sync()
         if append.commit > self.commit:
             self.commit_to(min(append.commit, index))
         return Accepted(self.term, index, self.commit, self.has_room(0))

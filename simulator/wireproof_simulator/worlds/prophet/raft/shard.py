@@ -1,6 +1,6 @@
 """What the replicas of a shard agree on. The values never change, so all replicas share them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from wireproof_protos.pb import prophet_metapb as metapb
@@ -10,6 +10,10 @@ from wireproof_simulator.worlds.prophet.raft.membership import Membership
 VOTER, LEARNER, INCOMING, DEMOTING = metapb.Voter, metapb.Learner, metapb.IncomingVoter, metapb.DemotingVoter
 
 _ROLE_MARKS = {VOTER: "", LEARNER: " learner", INCOMING: " incoming", DEMOTING: " demoting"}
+
+
+Data = Mapping[bytes, int]
+"""For each key that the followed requests wrote, the set of those writes: bit n stands for the key's nth."""
 
 
 class Member(NamedTuple):
@@ -69,8 +73,9 @@ class Shard(NamedTuple):
         members = tuple([Member(id_, store, role(id_)) for id_, store, _ in (*self.members, *joining) if id_ in kept])
         return self._replace(members=members, conf_ver=self.conf_ver + changes)
 
-    def describe(self) -> str:
-        members = ", ".join([f"{id_} on store {store}{_ROLE_MARKS[role]}" for id_, store, role in self.members])
+    def describe(self, name_of: Callable[[int], str]) -> str:
+        """`name_of` gives a store's name."""
+        members = ", ".join([f"{id_} on {name_of(store)}{_ROLE_MARKS[role]}" for id_, store, role in self.members])
         return f"version {self.version}, confVer {self.conf_ver}, replicas {members}"
 
 
@@ -85,6 +90,12 @@ class Entry(NamedTuple):
     children: tuple[Shard, ...] = ()
     absorbs: tuple[int, int] | None = None
     """The id and the size of a merge's source."""
+    puts: Data | None = None
+    """What it adds to the keys: a client's write, or all that a merge's source holds."""
+
+    @property
+    def takes_room(self) -> bool:
+        return bool(self.written or (self.puts and not self.shard))
 
 
 class Beat(NamedTuple):

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from functools import partial
 
 from wireproof_protos.pb import prophet_rpcpb as rpcpb
-from wireproof_simulator.kernel.chance import chance
 from wireproof_simulator.kernel.machines import Machine
 from wireproof_simulator.kernel.simulation import Simulation
 from wireproof_simulator.kernel.world import Change
 from wireproof_simulator.scenario.setup import Setup
 from wireproof_simulator.worlds.prophet.driver.service import Prophet
 from wireproof_simulator.worlds.prophet.layout import lay_out
+from wireproof_simulator.worlds.prophet.popularity import written_places
 from wireproof_simulator.worlds.prophet.raft import keys
 from wireproof_simulator.worlds.prophet.raft.node import FIRST_TERM
 from wireproof_simulator.worlds.prophet.raft.shard import LEARNER, Beat, Entry, Member, Shard
@@ -35,8 +35,7 @@ class Cluster:
         self.section = section
         self.simulation = simulation
         self.prophet = prophet
-        self.rules = rules_in_force(section)
-        self.wanted_voters = sum(rule.count for rule in self.rules if rule.role != "learner")
+        self._adopt_rules()
         self._chores = simulation.part(Splits)(self.group, section.shard_capacity), Merges(self.group)
         self.commands = simulation.part(Commands)(*self._chores, self.knows)
         self.stores: dict[int, Store] = {}
@@ -47,8 +46,40 @@ class Cluster:
         self.running_shards = section.shards
         self.stirred_at = 0.0
         """When something other than a write last happened that Prophet may answer with a move."""
+        self.disturbed_at = 0.0
+        """When a fault or an operation last changed something, or a store joined."""
+        self.drained: set[Machine] = set()
+        self.lost: list[Store] = []
+        """Those that Prophet knows, and whose disk is lost."""
+
+    def disturb(self) -> None:
+        self.stirred_at = self.disturbed_at = self.simulation.now
+
+    def name_of(self, store: int) -> str:
+        return self.stores[store].name if store in self.stores else f"the unknown store {store}"
+
+    def reconfigure(self, section: Section) -> None:
+        """The stores' own limit on silence changes along with Prophet's."""
+        old, wanted, ground = self.section, self.wanted_voters, self._ground
+        self.section = section
+        self._adopt_rules()
+        self.disturb()
+        if section.max_down_time != old.max_down_time:
+            sleeps = ground.may_sleep and may_sleep(self.simulation, section.max_down_time)
+            for id_ in sorted(self.groups if sleeps else [*self.groups, *self.dormant]):
+                self.group(id_).wake()
+            ground.max_down_time, ground.may_sleep = section.max_down_time, sleeps
+        if self.wanted_voters != wanted:
+            for id_ in sorted([*self.groups, *self.dormant]):
+                ground.meter.assess(self.group(id_).id)
+
+    def _adopt_rules(self) -> None:
+        self.rules = rules_in_force(self.section)
+        self.wanted_voters = sum(rule.count for rule in self.rules if rule.role != "learner")
 
     def add_store(self, machine: Machine) -> Store:
+        if machine not in self.by_machine:
+            machine.on_disk_loss.append(partial(self._lose_disk, machine))
         store = self.by_machine[machine] = Store(self.simulation, machine, self.prophet, self)
         machine.on_crash.append(partial(self._crashed, store))
         machine.on_restart.append(partial(self._restarted, store))
@@ -72,8 +103,8 @@ class Cluster:
     def enrol(self, store: Store, id_: int) -> None:
         self._ground.witness.joined(id_, store.machine.site.name)
         store.id, self.stores[id_] = id_, store
-        self.stirred_at = self.simulation.now
-        self.simulation.record("store-joined", f"store {id_}", store.machine.site.name)
+        self.disturb()
+        self.simulation.record("store-joined", store.name, id_)
 
     def beat(self, store: Store, shard_id: int) -> Beat:
         return self.dormant.get(shard_id) or self.groups[shard_id].replicas[store.id].beat()
@@ -81,7 +112,11 @@ class Cluster:
     def obey(self, store: Store, command: rpcpb.ResourceHeartbeatRsp) -> None:
         self.simulation.counters["commands"] += 1
         if command.resourceID in store.held:
-            self.commands.obey(self._awake(store, command.resourceID), command)
+            replica = self._awake(store, command.resourceID)
+            group = self.groups[command.resourceID]
+            group.reason = self.prophet.reason(group.id)
+            self.simulation.trace.messages.append((self.simulation.now, group.subject, "Prophet", store, command))
+            self.commands.obey(replica, command)
 
     def discard(self, store: Store, shard_id: int) -> None:
         self._awake(store, shard_id).delete()
@@ -100,11 +135,27 @@ class Cluster:
         for id_ in store.held:
             self._awake(store, id_).heard_at = self.simulation.now
 
+    def _lose_disk(self, machine: Machine) -> None:
+        """The machine comes back with a new store, since the old one's id was on the disk."""
+        if (store := self.by_machine[machine]).is_lost:
+            return
+        replicas = [self._awake(store, id_) for id_ in store.held]
+        store.lose_disk()
+        self.lost += [store] if store.id else []
+        for replica in replicas:
+            replica.group.record("replica-lost", machine.site.name, replica.me.id)
+            replica.vanish()
+            replica.machine = store.machine
+        for id_ in store.expected:
+            self._ground.witness.wiped(id_, machine.site.name)
+            self._ground.meter.assess(id_)
+        if machine not in self.drained:
+            self.add_store(machine)
+
     # Groups
 
     def _add_group(self, shard: Shard) -> Group:
-        key_rate = self.section.writes.rate / self.section.written_keys
-        group = self.groups[shard.id] = Group(self._ground, shard, key_rate, self._changed)
+        group = self.groups[shard.id] = Group(self._ground, shard, self._changed)
         for member in shard.members:
             self.stores[member.store].expected.add(shard.id)
         return group
@@ -128,23 +179,23 @@ class Cluster:
             counters["splits"] += 1
             for shard in entry.children:
                 child = self._add_group(shard)
-                child.places = [key for key in group.places if keys.contains(shard.span, key)]
+                child.places = {key: rate for key, rate in group.places.items() if keys.contains(shard.span, key)}
                 child.written_at = group.written_at
                 child.wake()
-            group.places = []
+            group.places = {}
             self.running_shards += len(entry.children) - 1
         elif entry.absorbs:
             group.record("merged", entry.absorbs[0], new.version)
             counters["merges"] += 1
             source = self.group(entry.absorbs[0])
             group.written_at = group.written_at if group.places else source.written_at
-            group.places, source.places, source.merged = group.places + source.places, [], True
+            group.places, source.places, source.merged = group.places | source.places, {}, True
             self._ground.meter.assess(source.id)
             self.running_shards -= 1
         elif new.version != old.version:
             group.record("merge-prepared" if new.merging_into else "merge-abandoned", new.version)
         else:
-            group.record("changed", new.describe())
+            group.record("changed", new.describe(self.name_of))
             for member in old.members:
                 self.stores[member.store].expected.discard(group.id)
             for member in new.members:
@@ -176,10 +227,9 @@ class Cluster:
         in_key_order = list(self.dormant)
         busy = [id_ for id_, beat in self.dormant.items() if beat.size >= section.shard_capacity]
         busy += [id_ for id_, beat in self.dormant.items() if len(beat.shard.members) < self.wanted_voters]
-        for place in range(section.written_keys if section.writes.rate else 0):
-            position = (place + chance(simulation.seed, place, 3)) / section.written_keys
+        for position, rate in written_places(section, simulation.seed):
             group = self.group(in_key_order[int(position * section.shards)])
-            group.places.append(keys.at_share(position))
+            group.places[keys.at_share(position)] = rate
             busy.append(group.id)
         for id_ in busy:
             self.group(id_).wake()

@@ -58,7 +58,9 @@ class Commands:
                 self.change(leader, shard, changes, joint=True)
         elif shard.is_joint and leader.me.id in leader.incoming:
             moved = sum(member.role not in (VOTER, LEARNER) for member in shard.members)
-            self._propose(leader, shard.with_membership(shard.membership().leave_joint(), (), moved), "leave joint")
+            self._propose(
+                leader, shard.with_membership(shard.membership().leave_joint(), (), moved), "leave the joint state"
+            )
 
     def change(self, leader: Replica, shard: Shard, changes: Sequence[rpcpb.ConfigChange], *, joint: bool) -> None:
         steps: list[tuple[Action, int]] = []
@@ -81,17 +83,20 @@ class Commands:
             membership = shard.membership().enter_joint(steps) if joint else shard.membership().simple(steps)
         except ChangeRefused:
             return
-        text = ", ".join(f"{action.value} {id_}" for action, id_ in steps)
-        self._propose(leader, shard.with_membership(membership, joining, len(steps)), "enter joint: " * joint + text)
+        names = {member.id: leader.ground.name_of(member.store) for member in (*shard.members, *joining)}
+        text = ", ".join(f"{action.value} {id_} on {names[id_]}" for action, id_ in steps)
+        self._propose(
+            leader, shard.with_membership(membership, joining, len(steps)), "enter a joint state: " * joint + text
+        )
 
     def _propose(self, leader: Replica, shard: Shard, text: str) -> None:
-        leader.group.record("command", text)
+        leader.group.command(text)
         self.moved_at = leader.simulation.now
         leader.propose(Entry(leader.term, shard=shard))
 
     def _transfer(self, leader: Replica, heir: int) -> None:
         progress = leader.progress.get(heir)
         if progress and heir in leader.incoming and progress.match >= leader.last_index - MAX_TRANSFER_LAG:
-            leader.group.record("command", f"transfer leadership to {heir}")
+            leader.group.command(f"hand over to {leader.ground.name_of(progress.member.store)}", moves_leader=True)
             self.moved_at = leader.simulation.now
             leader.transfer_to(progress)

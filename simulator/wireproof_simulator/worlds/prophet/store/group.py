@@ -17,10 +17,8 @@ from wireproof_simulator.worlds.prophet.store.sleep import Sleep, sleep_of
 
 
 class Group:
-    def __init__(
-        self, ground: Ground, shard: Shard, key_rate: float, on_change: Callable[["Group", Shard, Entry], object]
-    ) -> None:
-        """Each hot key is written at `key_rate`. `on_change` is told what the shard was, and what changed it."""
+    def __init__(self, ground: Ground, shard: Shard, on_change: Callable[["Group", Shard, Entry], object]) -> None:
+        """`on_change` is told what the shard was, and what changed it."""
         self.ground = ground
         self.id = shard.id
         self.subject = subject(shard.id)
@@ -33,14 +31,16 @@ class Group:
         self.index = FIRST_INDEX
         self.founders = [member.id for member in shard.members]
         self.merged = False
-        self.places: list[bytes] = []
-        """The hot keys in its range."""
+        self.reason = ""
+        """Why Prophet sent its last command."""
+        self.places: dict[bytes, float] = {}
+        """The hot keys in its range, each with the bytes a second that it is written."""
         self.written_at = 0.0
         self.starved_since: float | None = None
         """When it was offered the first writes since it last committed any."""
         self.born_at = ground.simulation.now
         self._simulation = ground.simulation
-        self._key_rate = key_rate
+        self._note = ground.simulation.trace.messages.append
         self._on_change = on_change
         self._phase = TICK * chance(self._simulation.seed, shard.id)
         self._sleep: Sleep | None = Sleep(None, ())
@@ -63,6 +63,11 @@ class Group:
     def record(self, event: str, *details: Any) -> None:
         self._simulation.record(event, self.subject, *details)
 
+    def command(self, text: str, *, moves_leader: bool = False) -> None:
+        """Its leader carries one out."""
+        self.record("command", text, self.reason)
+        self.ground.meter.commanded(self.reason, moves_leader=moves_leader)
+
     def post(self, sender: Replica, to: Member, message: Message) -> None:
         target = self.ground.stores[to.store].machine
         self._simulation.network.send(sender.machine, target, self.deliver, sender.me, to, message)
@@ -74,6 +79,7 @@ class Group:
         if replica is None or replica.me.id != to.id:
             replica = self.tombstones.get(to.id) or (self.create(to) if isinstance(message, Append | Canvass) else None)
         if replica:
+            self._note((self._simulation.now, self.subject, self.ground.stores[sender.store], replica.store, message))
             replica.handle(sender, message)
 
     def create(self, member: Member) -> Replica | None:
@@ -143,7 +149,7 @@ class Group:
     def _take_writes(self) -> int:
         """What clients have sent since the last tick. If no leader takes it, it has failed."""
         until = min(self._simulation.now, self._simulation.duration)
-        rate = self._key_rate * len(self.places)
+        rate = sum(self.places.values())
         written, self.written_at = round(until * rate) - round(self.written_at * rate), until
         if written:
             self.starved_since = until if self.starved_since is None else self.starved_since

@@ -20,7 +20,7 @@ class Merges(Chore):
         touches = (shard.end and shard.end == target.start) or (shard.start and shard.start == target.end)
         is_aligned = {each.store for each in shard.members} == {each.store for each in target.members}
         if touches and is_aligned and not (shard.retired_at or shard.is_joint):
-            leader.group.record("command", f"merge into {target.id}")
+            leader.group.command(f"merge into shard {target.id}")
             leader.propose(Entry(leader.term, shard=shard._replace(version=shard.version + 1, merging_into=target)))
 
     def has_work(self, replica: Replica, shard: Shard) -> bool:
@@ -30,7 +30,7 @@ class Merges(Chore):
         """The frozen source's leader offers it to the target."""
         if target := shard.merging_into:
             for member in target.members:
-                self._find(target.id).post(replica, member, Absorb(shard, replica.size))
+                self._find(target.id).post(replica, member, Absorb(shard, replica.size, replica.data))
 
     def apply(self, replica: Replica, entry: Entry) -> None:
         if entry.absorbs:
@@ -57,7 +57,7 @@ class Merges(Chore):
             )
             version, absorbed = max(shard.version, source.version) + 1, shard.absorbed | {source.id}
             merged = shard._replace(start=start, end=end, version=version, absorbed=absorbed)
-            target.propose(Entry(target.term, shard=merged, absorbs=(source.id, offer.size)))
+            target.propose(Entry(target.term, shard=merged, absorbs=(source.id, offer.size), puts=dict(offer.data)))
 
     def _end(self, source: Replica, result: MergeResult) -> None:
         shard = source.shard

@@ -39,7 +39,7 @@ class Chore:
         pass
 
 
-@dataclass(frozen=True)
+@dataclass
 class Ground:
     """What all replicas of a cluster share."""
 
@@ -51,6 +51,9 @@ class Ground:
     witness: Witness
     meter: Meter
 
+    def name_of(self, store: int) -> str:
+        return self.stores[store].name
+
 
 class Home(Protocol):
     """A replica's group."""
@@ -58,10 +61,13 @@ class Home(Protocol):
     id: int
     born_at: float
     ground: Ground
+    reason: str
 
     def deliver(self, sender: Member, to: Member, message: Message) -> None: ...
 
     def record(self, event: str, *details: Any) -> None: ...
+
+    def command(self, text: str, *, moves_leader: bool = False) -> None: ...
 
     def applied(self, replica: "Replica", entry: Entry) -> None: ...
 
@@ -78,6 +84,10 @@ class Replica(RaftNode):
         self.down: tuple[tuple[Member, float], ...] = ()
         """The members that it reports as down, while it leads."""
         self.deleted = False
+        self.synced_at = 0.0
+        """When all of its log is durable."""
+        self.waiting: dict[int, Callable[[bool], object]] = {}
+        """By log index, who is to be told whether its own entry there was applied."""
         self._last_word: Farewell | None = None
         self._followed_to = 0
         """The latest confVer whose members it has asked since it last timed out."""
@@ -123,8 +133,12 @@ class Replica(RaftNode):
     def delete(self, cause: Farewell | None = None, *, erase_range: bool = False) -> None:
         """Without `erase_range`, keys that other replicas on the store have taken over are kept."""
         self.deleted, self._last_word = True, cause
-        self.group.record("replica-deleted", self.me.id, self.store.id)
+        self.group.record("replica-deleted", self.store.name, self.me.id)
         self.ground.witness.deleting(self.group.id, self, erase_range)
+        self.vanish()
+
+    def vanish(self) -> None:
+        self.deleted = True
         self.follow(self.term)
         self.resize(0)
         self.store.held.remove(self.group.id)
@@ -160,12 +174,13 @@ class Replica(RaftNode):
         if (down := self.silent_members()) != self.down:
             self.down = down
             self.store.touch(self.group.id)
-        if written and self._takes_writes(written):
+        if written and self.takes_writes(written):
+            self.machine.drive.append(written)
             self.propose(Entry(self.term, written))
         else:
             self.broadcast()
 
-    def _takes_writes(self, size: int) -> bool:
+    def takes_writes(self, size: int) -> bool:
         assert self.shard
         unapplied = [entry.shard for entry in self.log[self.commit - self.offset :] if entry.shard]
         latest = unapplied[-1] if unapplied else self.shard
@@ -197,7 +212,12 @@ class Replica(RaftNode):
 
     def send(self, to: Member, message: Message) -> None:
         target = self.ground.stores[to.store].machine
-        self.simulation.network.send(self.machine, target, self.group.deliver, self.me, to, message)
+        if self.synced_at > self.simulation.now:
+            self.simulation.network.send_at(
+                self.synced_at, self.machine, target, self.group.deliver, self.me, to, message
+            )
+        else:
+            self.simulation.network.send(self.machine, target, self.group.deliver, self.me, to, message)
 
     def send_bulk(self, to: Member, message: Append | Snapshot, size: int, ended: Callable[[], object]) -> None:
         target, sender, snapshots = self.ground.stores[to.store], self.me, int(isinstance(message, Snapshot))
@@ -210,10 +230,13 @@ class Replica(RaftNode):
             self.store.sending_snapshots -= snapshots
             target.receiving_snapshots -= snapshots
             if arrived:
-                self.simulation.counters["bytes_moved"] += size * snapshots
+                if snapshots:
+                    self.simulation.counters["bytes_moved"] += size
+                    self.ground.meter.copied(self.group.reason, size)
                 machine.run(machine.life, self.group.deliver, (sender, to, message))
 
-        self.simulation.network.transfer(self.machine, machine, size, end)
+        drives = [machine.drive, self.machine.drive] if snapshots else [machine.drive]
+        self.simulation.network.transfer(self.machine, machine, size, end, drives=drives, urgent=not snapshots)
 
     def _has_removed(self, member: Member, conf_ver: int) -> bool:
         return self.shard is not None and self.shard.conf_ver > conf_ver and not self.shard.member(member.id)
@@ -242,12 +265,20 @@ class Replica(RaftNode):
     def has_room(self, size: int) -> bool:
         return self.store.available > size
 
+    def sync(self) -> None:
+        self.synced_at = max(self.synced_at, self.simulation.now + self.machine.drive.sync_seconds())
+
     def apply(self, entry: Entry) -> None:
         if self.deleted:
             return
         self.group.applied(self, entry)
         if entry.written:
             self.resize(self.size + entry.written)
+        if entry.puts:
+            for key, writes in entry.puts.items():
+                self.data[key] = self.data.get(key, 0) | writes
+            if tell := self.waiting.pop(self.commit, None):
+                tell(True)
         if entry.shard:
             for chore in self.ground.chores:
                 chore.apply(self, entry)
@@ -276,11 +307,12 @@ class Replica(RaftNode):
                 self.replicate(progress)
 
     def install(self, snapshot: Snapshot) -> None:
-        self.group.record("snapshot-installed", self.me.id, self.commit, snapshot.size)
+        self.group.record("snapshot-installed", self.store.name, self.commit, snapshot.size)
         self.simulation.counters["snapshots"] += 1
         self.ground.witness.changing(self, snapshot.shard)
         self.adopt(snapshot.shard)
         self.resize(snapshot.size)
+        self.data = dict(snapshot.data)
         self.ground.meter.assess(self.group.id)
 
     def on_vote(self) -> None:
@@ -288,14 +320,16 @@ class Replica(RaftNode):
 
     def on_role(self, old: Role) -> None:
         if self.leads:
-            self.group.record("elected", self.me.id, self.store.id, self.term)
+            self.group.record("elected", self.store.name, self.term)
             self.simulation.counters["elections"] += 1
             self.ground.witness.elected(self.group.id, self)
             self.down = ()
             self.store.leading.add(self.group.id)
             self.store.report(self.group.id)
         elif old is Role.LEADER:
-            self.group.record("deposed", self.me.id, self.term)
+            self.group.record("deposed", self.store.name, self.term)
+            while self.waiting:
+                self.waiting.popitem()[1](False)
             self.store.leading.remove(self.group.id)
             self.store.touch(self.group.id)
         else:

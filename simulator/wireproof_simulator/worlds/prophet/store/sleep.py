@@ -49,18 +49,22 @@ class Sleep(NamedTuple):
 def sleep_of(replicas: Iterable[Replica], leader: Replica | None) -> Sleep | None:
     """None unless the group is at rest."""
     if leader and (
-        leader.commit < leader.last_index or leader.heir or leader.machine.impaired_until >= leader.simulation.now
+        leader.commit < leader.last_index
+        or leader.heir
+        or max(leader.machine.impaired_until, leader.synced_at) >= leader.simulation.now
     ):
         return None
     others = {each.store.id: each for each in replicas if each.machine.running and each is not leader}
     followers = []
     if leader:
-        reachable = leader.simulation.network.reachable
+        carries = leader.simulation.network.carries
         for progress in leader.progress.values():
             store = leader.ground.stores[progress.member.store]
             if not _has_nothing_to_send(leader, progress) or leader.group.id not in store.expected:
                 return None
-            if reachable(leader.machine, store.machine):
+            if carries(leader.machine, store.machine):
+                if not carries(store.machine, leader.machine):
+                    return None
                 if not ((follower := others.pop(store.id, None)) and _is_in_step(leader, progress, follower)):
                     return None
                 followers.append(follower)
@@ -76,7 +80,7 @@ def _has_nothing_to_send(leader: Replica, progress: Progress) -> bool:
     if progress.sending or progress.next <= leader.offset:
         return not progress.sending
     unsent = leader.log[progress.next - 1 - leader.offset :][:1]
-    return progress.told == leader.commit and (not unsent or bool(unsent[0].written and not progress.has_room))
+    return progress.told == leader.commit and (not unsent or bool(unsent[0].takes_room and not progress.has_room))
 
 
 def _is_in_step(leader: Replica, progress: Progress, follower: Replica) -> bool:
@@ -86,7 +90,7 @@ def _is_in_step(leader: Replica, progress: Progress, follower: Replica) -> bool:
         and (follower.me.id, follower.term, follower.leader) == (progress.member.id, leader.term, leader.me.id)
         and follower.role is Role.FOLLOWER
         and min(follower.heard_at, progress.heard_at) > now - TICK
-        and follower.machine.impaired_until < now
+        and max(follower.machine.impaired_until, follower.synced_at) < now
         and not follower.has_work()
     )
 
@@ -94,10 +98,10 @@ def _is_in_step(leader: Replica, progress: Progress, follower: Replica) -> bool:
 def _is_alone(stray: Replica) -> bool:
     """A fault wakes only the groups that count one of its machines as a member."""
     assert stray.shard
-    reachable = stray.simulation.network.reachable
+    carries = stray.simulation.network.carries
     stores = [stray.ground.stores[member.store] for member in stray.shard.members if member.id != stray.me.id]
     return (
-        all(stray.group.id in store.expected and not reachable(stray.machine, store.machine) for store in stores)
+        all(stray.group.id in store.expected and not carries(stray.machine, store.machine) for store in stores)
         and not (stray.leads or stray.is_quorum(()) or stray.has_work())
         and stray.election_due() > stray.simulation.now
     )

@@ -58,6 +58,7 @@ class Splits(Chore):
             if child and not child.shard:
                 child.found(shard)
                 child.resize(size)
+                child.data = {key: value for key, value in replica.data.items() if keys.contains(shard.span, key)}
                 group.ground.meter.assess(group.id)
                 if replica.leads:
                     child.campaign(trial=True)
@@ -77,7 +78,7 @@ class Splits(Chore):
         )
         retired = shard._replace(version=version, retired_at=leader.last_index + 1)
         self._find(shard.id).wake()
-        leader.group.record("split-proposed", *(keys.show(span) for span in spans[:2]), f"of {len(spans)}")
+        leader.group.record("split-proposed", leader.store.name, len(spans), keys.show(spans[0]))
         leader.propose(Entry(leader.term, shard=retired, children=children))
 
     def _retire(self, replica: Replica, response: rpcpb.Response) -> None:

@@ -1,5 +1,6 @@
 """A store: one machine's disk, and what it tells Prophet of itself."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
@@ -41,6 +42,11 @@ class Store:
     def __init__(self, simulation: Simulation, machine: Machine, prophet: Prophet, keeper: Keeper) -> None:
         self.simulation = simulation
         self.machine = machine
+        """Once its disk is lost, one that never runs."""
+        self.home = machine
+        self.name = machine.site.name
+        self.leaving = False
+        """Prophet has taken it offline."""
         self.id = 0
         """0 until Prophet has given it one."""
         self.labels = labels_of(machine.site)
@@ -59,6 +65,20 @@ class Store:
         machine.on_restart.append(self._start)
         if machine.up:
             machine.after(0, self._start)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def is_lost(self) -> bool:
+        return self.machine is not self.home
+
+    def lose_disk(self) -> None:
+        home = self.home
+        home.on_restart.remove(self._start)
+        self.name = f"{home}'s lost disk"
+        self.machine = Machine(self.simulation, home.index, replace(home.site, name=self.name))
+        self.machine.set_state(up=False, paused=False)
 
     @property
     def available(self) -> int:

@@ -1,0 +1,1 @@
+"""What an operator does on purpose: the kinds of operation, how a run carries them out, and chaos."""

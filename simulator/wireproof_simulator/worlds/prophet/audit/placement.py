@@ -1,0 +1,72 @@
+"""What each store held over time."""
+
+from typing import Literal, NamedTuple
+
+from wireproof_reports.simulation import StoreHistory
+from wireproof_simulator.worlds.prophet.store.cluster import Cluster
+from wireproof_simulator.worlds.prophet.store.store import Store
+
+LOOKS = 240
+"""Over the scenario's duration."""
+MOST_POINTS = 60_000
+"""Of all stores together. Beyond that, each keeps its changes of state and an even choice of the rest."""
+
+State = Literal["up", "down", "draining", "gone"]
+
+
+class Point(NamedTuple):
+    time: float
+    replicas: int
+    leaders: int
+    state: State
+
+
+class Placement:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._points: dict[Store, list[Point]] = {}
+        self._look_at_all()
+
+    def look(self, store: Store) -> None:
+        replicas = len(store.held)
+        state = _state(store)
+        points, now = self._points.setdefault(store, []), self._cluster.simulation.now
+        if not points or points[-1][1:] != (replicas, len(store.leading), state):
+            points.append(Point(now, replicas, len(store.leading), state))
+
+    def histories(self) -> list[StoreHistory]:
+        for store in self._cluster.stores.values():
+            self.look(store)
+        most = max(2, MOST_POINTS // max(1, len(self._points)))
+        return [_history(store, _thinned(points, most)) for store, points in self._points.items()]
+
+    def _look_at_all(self) -> None:
+        simulation = self._cluster.simulation
+        for store in self._cluster.stores.values():
+            self.look(store)
+        simulation.after(max(1.0, max(simulation.duration, simulation.now) / LOOKS), self._look_at_all)
+
+
+def _state(store: Store) -> State:
+    if store.is_lost or (store.leaving and not store.held):
+        return "gone"
+    return "down" if not store.machine.running else "draining" if store.leaving else "up"
+
+
+def _thinned(points: list[Point], most: int) -> list[Point]:
+    step, last = -(-len(points) // most), len(points) - 1
+    return [each for n, each in enumerate(points) if not n % step or n == last or each.state != points[n - 1].state]
+
+
+def _history(store: Store, points: list[Point]) -> StoreHistory:
+    times, replicas, leaders, states = map(list, zip(*points, strict=True))
+    site = store.home.site
+    return StoreHistory(
+        name=store.name,
+        zone=site.zone_name,
+        rack=site.rack_name,
+        times=times,
+        replicas=replicas,
+        leaders=leaders,
+        states=states,
+    )
