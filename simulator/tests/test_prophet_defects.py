@@ -17,7 +17,7 @@ PROVOKED_BY = {
     "takes-leadership-back": ["prophet.join=[{at: 5s, stores: 1}]", "prophet.writes.rate=0B/s"],
     "snapshot-lacks-newest-key": [LOSE_ONE, "prophet.writes.hot_keys=", "prophet.writes.rate=10KiB/s"],
     "acknowledges-before-commit": ["faults=[{at: 10s, partition: {zone: 0}, for: 1m}]", "prophet.writes.hot_keys=12"],
-    "followers-serve-reads": ["faults=[{at: 10s, crash: {zone: 0}, for: 1m}]"],
+    "followers-serve-reads": ["faults=[{at: 10s, partition: {zone: 0}, for: 1m}]", "prophet.location_labels=[zone]"],
     "split-leaves-gap": [],
     "erases-split-parent": [],
     "never-leaves-joint": [LOSE_ONE],
