@@ -8,14 +8,22 @@ from xml.etree import ElementTree as Xml
 import pytest
 from rich.console import Console
 
-from wireproof_reports.plots import FAULT_COLOUR, chart_svg
+from wireproof_reports.canvas import FAULT_COLOUR
+from wireproof_reports.plots import chart_svg
 from wireproof_reports.quantities import format_quantity
-from wireproof_reports.simulation import Chart, FaultMark, SimulationSummary, Table
+from wireproof_reports.simulation import Chart, FaultMark, SimulationSummary, StoreHistory, Table, WorldResult
 from wireproof_reports.simulation_files import render_csv, render_html, render_json, render_junit, write_simulation
 from wireproof_reports.simulation_text import print_simulation
+from wireproof_reports.time_axis import TimeAxis
 
 MARKUP = "<script>$x^$</script>\x1b[31m"
 VIOLATION = {"time": 12.5, "subject": "shard 7", "message": "entry 4 is gone", "last_events": ["12.000s elected 9"]}
+VIOLATION["messages"] = [{"time": 12.25, "sender": MARKUP, "receiver": "db-02", "text": MARKUP}]
+STORE = dict.fromkeys(("name", "machine", "zone", "rack"), MARKUP) | {
+    "times": [0, 5],
+    "replicas": [3, 0],
+    "leaders": [1, 0],
+}
 CHART = Chart(title="Moved", unit="bytes", times=[0, 10, 20], series={MARKUP: [0, 2**20, 3 * 2**20]})
 SUMMARY = SimulationSummary(
     scenario=MARKUP,
@@ -65,7 +73,7 @@ def test_junit_passes_nothing_that_was_not_judged():
 
 @pytest.mark.parametrize("end", [None, 9])
 def test_a_chart_marks_faults(end):
-    marked = chart_svg(CHART, [FaultMark(kind="crash", text="crash", start=5, end=end)], 20)
+    marked = chart_svg(CHART, [FaultMark(kind="crash", text="crash", start=5, end=end)], TimeAxis(20))
 
     assert FAULT_COLOUR in marked
     assert ("dasharray" in marked) == (end is None)
@@ -79,6 +87,7 @@ def test_a_chart_marks_faults(end):
         (1, "share", "100%"),
         (3720, "seconds", "1 h 2 min"),
         (0.25, "seconds", "0.25 s"),
+        (0.008691, "seconds", "8.69 ms"),
         (1536, "bytes-per-second", "1.5 KiB/s"),
         (1234567, "count", "1,234,567"),
         (None, "seconds", "none"),
@@ -111,3 +120,26 @@ def test_a_spreadsheet_takes_no_cell_for_a_formula():
     table = Table(name="rounds", title="", columns=columns, rows=[["=1+1", -1 / 3], ["a,b", None]])
 
     assert render_csv(table) == 'who,n\n\'=1+1,-0.333333\n"a,b",\n'
+
+
+@pytest.mark.parametrize("count", [2, 100])
+def test_the_stores_are_drawn_and_their_names_stay_text(count):
+    stores = [StoreHistory(**STORE, states=["up", "down"])] * count
+    worlds = [WorldResult(name="prophet", title="Prophet")]
+
+    page = render_html(SUMMARY.model_copy(update={"stores": stores, "worlds": worlds}))
+
+    assert ('id="placement"' in page, 'id="store-rows"' in page, "12.250 s" in page) == (True, True, True)
+    assert ("<script" in page, "\x1b" in page, "replicas gained" in page) == (False, False, count > 40)
+
+
+def test_two_idle_hours_leave_most_of_a_chart_to_the_action():
+    times = list(range(0, 7501, 10))
+    short = [max(0, 360 - time) * (time >= 60) for time in times]
+    chart = Chart(title="Short", unit="count", times=times, series={"short": short}, shows_action=True)
+    run = SUMMARY.model_copy(update={"charts": [chart], "simulated_seconds": 7500, "invariants": []})
+
+    start, end, last = TimeAxis.of(run).place([60, 360, 7500])
+
+    assert (end - start > 0.7, last) == (True, 1)
+    assert TimeAxis.of(run.model_copy(update={"charts": [CHART]})).lulls == ()

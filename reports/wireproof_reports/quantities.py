@@ -37,6 +37,8 @@ def _number(value: float) -> str:
 
 
 def _time(seconds: float) -> str:
+    if 0 < seconds < 0.1:
+        return f"{_number(1000 * seconds)} ms"
     if seconds < 60:
         return f"{_number(seconds)} s"
     minutes, rest = divmod(round(seconds), 60)

@@ -36,6 +36,7 @@ class Chart(_Model):
     unit: Unit
     times: list[float]
     series: dict[str, list[float]]
+    shows_action: bool = False
     world: str = ""
 
 
@@ -77,6 +78,7 @@ class StoreHistory(_Model):
     """Each value holds from its time until the next."""
 
     name: str
+    machine: str
     zone: str
     rack: str
     times: list[float]

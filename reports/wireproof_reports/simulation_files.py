@@ -12,6 +12,7 @@ from wireproof_reports.pages import render_page
 from wireproof_reports.quantities import format_quantity
 from wireproof_reports.simulation import InvariantResult, SimulationSummary, Table
 from wireproof_reports.simulation_text import (
+    HOLDUP_TABLES,
     OUTCOMES,
     describe,
     describe_outcome,
@@ -33,7 +34,8 @@ def render_json(summary: SimulationSummary) -> str:
 
 
 def render_html(summary: SimulationSummary) -> str:
-    from wireproof_reports import plots
+    from wireproof_reports import plots, store_plots
+    from wireproof_reports.time_axis import TimeAxis
 
     return render_page(
         "simulation.html",
@@ -47,6 +49,9 @@ def render_html(summary: SimulationSummary) -> str:
         table_files=TABLE_FILES,
         held=held,
         plots=plots,
+        store_plots=store_plots,
+        axis=TimeAxis.of(summary),
+        causes=(*HOLDUP_TABLES, "reasons"),
         quantity=format_quantity,
     )
 

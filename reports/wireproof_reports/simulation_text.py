@@ -24,7 +24,10 @@ OUTCOMES: dict[OutcomeKind, str] = {
     "unsafe": "Unsafe",
     "data-lost": "Data lost",
 }
+HOLDUP_TABLES = ("drain", "repair")
+"""Their rows hold a cause, its seconds, its share and the key that would change it."""
 _EVENTS_SHOWN = 8
+_LEAST_SHARE_SHOWN = 0.05
 
 
 def heading(summary: SimulationSummary) -> str:
@@ -53,8 +56,11 @@ def describe(violation: ViolationResult) -> str:
     return f"at {violation.time:.3f} s, {violation.subject}: {violation.message}"
 
 
-def describe_outcome(outcome: Outcome) -> str:
-    return OUTCOMES[outcome.kind] + (outcome.detail and f": {outcome.detail}")
+def describe_outcome(outcome: Outcome, world: str = "") -> str:
+    of_operations = "Finished" if outcome.kind == "repaired" else "Not finished"
+    return (of_operations if world == "operations" else OUTCOMES[outcome.kind]) + (
+        outcome.detail and f": {outcome.detail}"
+    )
 
 
 def why_not_run(invariant: InvariantResult) -> str:
@@ -96,6 +102,11 @@ def print_simulation(summary: SimulationSummary, console: Console) -> None:
             console.print(Text(world.title, "bold"))
         for figure in (each for each in summary.figures if each.world == world.name):
             row(figure.label, format_quantity(figure.value, figure.unit) + (figure.note and f" ({figure.note})"), width)
+    for table in (each for each in summary.tables if each.name in HOLDUP_TABLES):
+        console.print(Text(f"\n{table.title}", "bold"))
+        for cause, seconds, share, key in table.rows:
+            if float(share or 0) >= _LEAST_SHARE_SHOWN:
+                row(format_quantity(float(seconds or 0), "seconds"), f"{cause}" + f" ({key})" * bool(key))
     for invariant in summary.invariants:
         if invariant.violations:
             first = invariant.violations[0]
@@ -111,7 +122,7 @@ def print_simulation(summary: SimulationSummary, console: Console) -> None:
     apart = [world for world in worlds if world.outcome and len(worlds) > 1]
     row("outcome", OUTCOMES[summary.outcome.kind] if apart else describe_outcome(summary.outcome))
     for world in apart:
-        row(f"  {world.name}", describe_outcome(world.outcome or summary.outcome))
+        row(f"  {world.name}", describe_outcome(world.outcome or summary.outcome, world.name))
     if unmet := unmet_expectation(summary):
         row("expected", unmet)
     for label, limits in (("invariants", False), ("limits", True)):

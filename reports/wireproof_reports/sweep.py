@@ -66,6 +66,39 @@ class Distribution(_Model):
     max_seed: int
 
 
+class Difference(_Model):
+    """A setting's figure less that of the first setting, on the same seeds."""
+
+    lower: int
+    same: int
+    higher: int
+    """How many seeds had each."""
+    min: float
+    median: float
+    max: float
+
+
+class Tried(_Model):
+    value: int | float | str
+    passed: bool
+    why: str = ""
+
+
+class Found(_Model):
+    """What `--find` found."""
+
+    key: str
+    value: int | float | str | None
+    """None if no value passes. One with a unit is text."""
+    low: int | float | str
+    high: int | float | str
+    untried: int
+    """How many values before the answer, or of all if there is none, were stepped over."""
+    variants: list[str]
+    """The labels of those that have the value."""
+    tried: list[Tried]
+
+
 class VariantResult(_Model):
     label: str
     """Empty if the sweep compares nothing."""
@@ -75,6 +108,7 @@ class VariantResult(_Model):
     verdicts: dict[RunVerdict, int]
     outcomes: dict[OutcomeKind, int]
     distributions: dict[str, Distribution]
+    differences: dict[str, Difference] = {}
 
 
 class FailureResult(_Model):
@@ -110,7 +144,9 @@ class SweepSummary(_Model):
     workers_lost: int = 0
     wall_seconds: float
     figures: list[FigureHeading] = []
+    found: Found | None = None
     variants: list[VariantResult]
+    """With `found`, those on both sides of the answer."""
     failures: list[FailureResult] = []
     runs: list[RunResult]
 

@@ -55,7 +55,14 @@ def render_junit(sweep: SweepSummary) -> str:
     suite = Xml.Element("testsuite", name=name, time=f"{sweep.wall_seconds:.3f}")
     shrunk = {failure.cause.name: failure.command for failure in sweep.failures}
     runs = _by_variant(sweep)
-    for variant in sweep.variants:
+    found = sweep.found
+    if found:
+        case = Xml.SubElement(suite, "testcase", classname=name, name=one_line(f"some {found.key} passes"))
+        if found.value is None:
+            tag = "failure" if sweep.verdict == "failed" else "error"
+            Xml.SubElement(case, tag, message=one_line(sweep_text.answer(sweep)))
+    # The runs that fail before the answer are no failure of the search.
+    for variant in (each for each in sweep.variants if not found or each.label in found.variants):
         group = one_line(f"{name}.{variant.label}") if variant.label else name
         for run in runs[variant.label]:
             case = Xml.SubElement(

@@ -13,6 +13,7 @@ from wireproof_reports.summary import counted, one_line
 from wireproof_reports.sweep import Distribution, FailureResult, FigureHeading, SweepSummary, VariantResult
 
 _COLUMNS = 4
+_TRIED_SHOWN = 6
 _STYLES = {"passed": "bold green", "failed": "bold red", "incomplete": "bold yellow"}
 _VERDICTS = {"passed": "passed", "failed": "failed", "error": "broke the simulator", "lost": "lost their workers"}
 
@@ -74,6 +75,35 @@ def median(variant: VariantResult, figure: FigureHeading) -> str:
     return percentile(found.median, figure) + _if_in_part(variant, found) if found else "none"
 
 
+def spread(variant: VariantResult, figure: FigureHeading) -> str:
+    """The median, with the least and the most."""
+    found = variant.distributions.get(figure.name)
+    ends = [percentile(value, figure) for value in (found.min, found.max)] if found else [""] * 2
+    return median(variant, figure) + f"\n{ends[0]} to {ends[1]}" * (ends[0] != ends[1])
+
+
+def beside_the_first(variant: VariantResult, figure: FigureHeading) -> str:
+    """Seed by seed, which tells a real difference from luck better than two medians do."""
+    if not (found := variant.differences.get(figure.name)):
+        return ""
+    seeds = found.lower + found.same + found.higher
+    counts = [f"{word} on {count:,}" for word, count in (("lower", found.lower), ("higher", found.higher)) if count]
+    return f"{' and '.join(counts)} of {counted(seeds, 'seed')}" if counts else ""
+
+
+def answer(sweep: SweepSummary) -> str:
+    if not (found := sweep.found):
+        return ""
+    if found.value is not None:
+        text = f"{found.key}={found.value} is the value nearest to {found.low} at which every seed passes."
+    elif sweep.verdict == "failed":
+        text = f"No value of {found.key} from {found.low} to {found.high} passes on every seed."
+    else:
+        return f"The search for {found.key} did not finish."
+    assumed = f" That takes for granted that {counted(found.untried, 'value')} between failing ones would fail too."
+    return text + assumed * bool(found.untried)
+
+
 def percentile(value: float | None, figure: FigureHeading) -> str:
     return "never" if value is None and figure.unit == "seconds" else format_quantity(value, figure.unit)
 
@@ -99,6 +129,10 @@ def print_sweep(sweep: SweepSummary, console: Console) -> None:
 
     if figures := measured(sweep):
         console.print(_spread(sweep, figures) if len(sweep.variants) == 1 else _comparison(sweep, figures))
+    if sweep.found:
+        console.print(Text(f"\nValues of {one_line(sweep.found.key)} that were tried last", "bold"))
+        for tried in sweep.found.tried[-_TRIED_SHOWN:]:
+            row(str(tried.value), tried.why or "every seed passes")
     for failure in sweep.failures:
         cause = failure.cause
         title = Text("\nERROR " if cause.kind == "error" else "\nFAILED ", "bold red")
@@ -111,6 +145,8 @@ def print_sweep(sweep: SweepSummary, console: Console) -> None:
 
     verdict = Text(f"\n{sweep.verdict.upper()}", _STYLES[sweep.verdict])
     console.print(verdict + f"  {one_line(heading(sweep))}", soft_wrap=True)
+    if sweep.found:
+        row("answer", answer(sweep))
     row("runs", f"{tally(sweep)}, in {format_quantity(sweep.wall_seconds, 'seconds')}")
     if text := outcomes(sweep.variants):
         row("outcomes", text)
@@ -137,9 +173,10 @@ def _comparison(sweep: SweepSummary, figures: Sequence[FigureHeading]) -> Table:
             each.name: sum(other.world == each.world for other in differing[:n]) for n, each in enumerate(differing)
         }
         figures = sorted(differing, key=lambda each: rank[each.name])[:_COLUMNS]
-    rows = [["medians", "Passed", *(figure.label for figure in figures)]]
+    rows = [["median, least to most", "Passed", *(figure.label for figure in figures)]]
     for variant in sweep.variants:
-        rows.append([variant.label, passed(sweep, variant), *(median(variant, figure) for figure in figures)])
+        cells = (f"{spread(variant, each)}\n{'' if many else beside_the_first(variant, each)}" for each in figures)
+        rows.append([variant.label, passed(sweep, variant), *(cell.strip() for cell in cells)])
     return _table(rows if many else list(zip(*rows, strict=True)))
 
 
@@ -148,5 +185,11 @@ def _table(rows: Sequence[Sequence[str]]) -> Table:
     for position, title in enumerate(rows[0]):
         table.add_column(Text(one_line(title)), justify="right" if position else "left", overflow="fold")
     for cells in rows[1:]:
-        table.add_row(*(Text(one_line(cell)) for cell in cells))
+        first, *others = cells
+        table.add_row(Text(one_line(first)), *map(_cell, others))
     return table
+
+
+def _cell(text: str) -> Text:
+    value, *details = text.split("\n")
+    return Text.assemble(value, *((f"\n{line}", "dim") for line in details))

@@ -56,8 +56,8 @@ class Running:
         self._services = setup.services
         for fault in setup.faults_for(self.env.seed):
             self.faults.inflict(fault)
-        self._operator = Operator(self.run, self.faults)
-        if setup.has_operations:
+        self._operator = Operator(self.run, self.faults, setup.operation_kinds)
+        if setup.operation_kinds:
             # It comes first, so that the outcome of a run tells of an operation before it tells of what follows.
             self.run.worlds = self.worlds = {"operations": self._operator, **self.worlds}
         for operation in setup.operations_for(self.env.seed):

@@ -5,6 +5,7 @@ import shlex
 import sys
 from collections.abc import Callable
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,6 +18,7 @@ from wireproof_protos.plumbing.out_folder import OutFolder
 
 if TYPE_CHECKING:
     from wireproof_reports.sweep import RunResult, SweepSummary
+    from wireproof_simulator.sweep.search import Search
     from wireproof_simulator.sweep.shrink import Shrinker
     from wireproof_simulator.sweep.sweep import Plan, Sweep
     from wireproof_simulator.sweep.workers import Workers
@@ -54,6 +56,10 @@ def sweep(
     vary: Annotated[
         list[str] | None, typer.Option(metavar="KEY.PATH=A,B", help="Compare these values side by side. Repeatable.")
     ] = None,
+    find: Annotated[
+        str | None,
+        typer.Option(metavar="KEY.PATH=LOW..HIGH", help="Find the value nearest to LOW at which every seed passes."),
+    ] = None,
     each: Annotated[Each | None, typer.Option(case_sensitive=False, help="Lose each of these in turn.")] = None,
     lose_at: Annotated[str | None, typer.Option(metavar="TIME", help="When --each crashes it.")] = None,
     lose_for: Annotated[str | None, typer.Option(metavar="TIME", help="How long it stays down.")] = None,
@@ -75,15 +81,19 @@ def sweep(
     from rich.console import Console
 
     from wireproof_reports.sweep_text import print_sweep
-    from wireproof_simulator.sweep.sweep import Plan
+    from wireproof_simulator.sweep.ranges import Range
+    from wireproof_simulator.sweep.search import Search, first_variants
+    from wireproof_simulator.sweep.sweep import Plan, Sweep
     from wireproof_simulator.sweep.variants import Loss, variants_of
 
     loss = Loss(each.value, _seconds("--lose-at", lose_at), _seconds("--lose-for", lose_for)) if each else None
     if loss and loss.lasts == 0:
         raise InputError("--lose-for: it must be longer than 0.")
-    variants = variants_of(scenario, assignments or (), vary or (), loss)
+    load = partial(variants_of, scenario, assignments or (), vary or (), loss)
+    values = None if find is None else Range.parse(find)
+    variants = first_variants(values, load) if values else load()
     plan = Plan(scenario, variants, range(first_seed, first_seed + seeds), out, defect, exact, shrink_runs)
-    summary = _run(plan, lambda: _workers(jobs, scheduler, wait))
+    summary = _run(plan, Search(plan, values, load) if values else Sweep(plan), lambda: _workers(jobs, scheduler, wait))
     console = Console(highlight=False, markup=False, width=None if sys.stdout.isatty() else 160)
     print_sweep(summary, console)
     console.print(f"\nOpen {out / 'report.html'}", soft_wrap=True)
@@ -106,12 +116,11 @@ def _workers(jobs: int | None, scheduler: str | None, wait: float) -> "Workers":
     return LocalWorkers(jobs or usable_cores()) if scheduler is None else ClusterWorkers(scheduler, wait)
 
 
-def _run(plan: "Plan", hire: Callable[[], "Workers"]) -> "SweepSummary":
+def _run(plan: "Plan", sweep: "Sweep | Search", hire: Callable[[], "Workers"]) -> "SweepSummary":
     """Whatever ends the sweep, the runs that have finished are reported."""
     from wireproof_reports.sweep_files import RENDERERS, write_sweep
-    from wireproof_simulator.sweep.sweep import Sweep
 
-    sweep, stopped = Sweep(plan), ""
+    stopped = ""
     with contextlib.closing(hire()) as workers, interrupts.held():
         OutFolder(plan.out).reserve(*RENDERERS)
         try:
@@ -128,7 +137,7 @@ def _run(plan: "Plan", hire: Callable[[], "Workers"]) -> "SweepSummary":
     return summary
 
 
-def _run_with_progress(sweep: "Sweep", workers: "Workers", shrink_runs: int) -> None:
+def _run_with_progress(sweep: "Sweep | Search", workers: "Workers", shrink_runs: int) -> None:
     from wireproof.commands.progress import progress_bar
 
     with progress_bar(sweep.planned, "starting") as progress:

@@ -124,6 +124,7 @@ class ActiveFaults:
         )
         if not change.resources:
             return
+        self._run.look_closely()
         begun.resources |= dict.fromkeys(change.resources)
         for world in self._run.worlds.values():
             world.before_fault(change)

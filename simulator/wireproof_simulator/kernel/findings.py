@@ -1,7 +1,8 @@
 """What a finished run found, with each finding marked by the world that it came from."""
 
+from bisect import bisect
 from collections.abc import Mapping, Sequence
-from itertools import islice, pairwise
+from itertools import islice
 from typing import TypeVar, get_args
 
 from wireproof_reports.simulation import (
@@ -21,6 +22,7 @@ from wireproof_simulator.kernel.world import SURVIVES, Invariant, Plot, Violatio
 
 MAX_VIOLATIONS = 5
 """Kept for each invariant."""
+RATE_SECONDS = 4.0
 MAX_MESSAGES = 24
 """Kept for the violation that ended a run."""
 
@@ -95,9 +97,21 @@ class Findings:
         for name, label in plot.series.items():
             values = [sample.get(name, 0.0) for sample in self._run.samples.values()]
             if plot.rate:
-                values = [(b - a) / (end - start) for (start, a), (end, b) in pairwise(zip(times, values, strict=True))]
+                values = _rates(times, values)
             series[label] = values
-        return Chart(title=plot.title, unit=plot.unit, times=times[1:] if plot.rate else times, series=series)
+        return Chart(
+            title=plot.title,
+            unit=plot.unit,
+            times=times[1:] if plot.rate else times,
+            series=series,
+            shows_action=plot.shows_action,
+        )
+
+
+def _rates(times: Sequence[float], totals: Sequence[float]) -> list[float]:
+    """Each over the time since an earlier sample. One that lies too close would show only noise."""
+    starts = (max(0, min(end - 1, bisect(times, times[end] - RATE_SECONDS) - 1)) for end in range(1, len(times)))
+    return [(totals[end] - totals[start]) / (times[end] - times[start]) for end, start in enumerate(starts, 1)]
 
 
 def figures_of(worlds: Mapping[str, World]) -> list[Figure]:

@@ -12,6 +12,10 @@ from wireproof_simulator.kernel.world import SURVIVES, Violation, World
 
 SAMPLES = 240
 """Over the scenario's duration."""
+CLOSE_SAMPLES = 240
+"""At most, that follow faults and operations."""
+CLOSEST, CLOSE_SHARE = 4.0, 0.06
+"""Between two of those: seconds, and the share of the time since the fault."""
 CONVERGENCE_INTERVAL = 5.0
 
 
@@ -26,6 +30,8 @@ class Run:
         self.unconverged: dict[str, list[Violation]] = {}
         """By world, if the time to settle ran out."""
         self._settle = settle
+        self._close_samples_left = CLOSE_SAMPLES
+        self._stirred_at: float | None = None
 
     def execute(self, progress: Callable[[float], object] = float) -> None:
         """`progress` is told the simulated time now and then."""
@@ -42,6 +48,22 @@ class Run:
         """With the counters."""
         gauges = {name: value for world in self.worlds.values() for name, value in world.gauges().items()}
         return {**self.simulation.counters, **gauges}
+
+    def look_closely(self) -> None:
+        """Something has just happened, of which the usual samples of a long run would show little."""
+        if self._stirred_at is None:
+            self.simulation.process(self._watch_closely())
+        self._stirred_at = self.simulation.now
+
+    def _watch_closely(self) -> Process:
+        simulation, usual = self.simulation, self.simulation.duration / SAMPLES
+        while self._close_samples_left and self._stirred_at is not None:
+            if (pause := max(CLOSEST, round(CLOSE_SHARE * (simulation.now - self._stirred_at)))) >= usual - 1:
+                break
+            self.samples[simulation.now] = self.gauges()
+            self._close_samples_left -= 1
+            yield simulation.timeout(pause)
+        self._stirred_at = None
 
     def _watch(self, progress: Callable[[float], object]) -> Process:
         simulation = self.simulation

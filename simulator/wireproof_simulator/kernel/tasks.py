@@ -45,7 +45,7 @@ class Task:
         return self.cores, self.mhz
 
     def __str__(self) -> str:
-        return f"{self.kind} {self.number}"
+        return f"the {self.kind} on {self.pinned}" if self.pinned else f"{self.kind} {self.number}"
 
 
 class Scheduler(Protocol):

@@ -48,6 +48,8 @@ class Plot:
     """Labels, by the name of a gauge or a counter."""
     rate: bool = False
     """Show the rise a second and not the value."""
+    shows_action: bool = False
+    """While all such plots of a run stand still, nothing much happens, and the page squeezes that time."""
 
 
 def figure(name: str, label: str, value: float | None, unit: Unit = "count", note: str = "") -> Figure:

@@ -1,6 +1,6 @@
 """Carries out the operations of a run, and reports on them as a world does."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from wireproof_reports.quantities import format_quantity
 from wireproof_reports.simulation import FaultMark, Figure, Outcome
@@ -21,7 +21,9 @@ class Operator(World):
     invariants = (FINISHED,)
     sentences = {"operation-begun": "It began.", "operation-finished": "It finished."}  # noqa: RUF012
 
-    def __init__(self, run: Run, faults: ActiveFaults) -> None:
+    def __init__(self, run: Run, faults: ActiveFaults, kinds: Collection[str]) -> None:
+        """`kinds` are those that the scenario can have, on any seed."""
+        self._kinds = [kind for name, kind in OPERATION_KINDS.items() if name in kinds]
         self._run = run
         self._faults = faults
         self._jobs: list[Job] = []
@@ -30,6 +32,7 @@ class Operator(World):
         simulation = self._run.simulation
         yield simulation.timeout(operation.at - simulation.now)
         self._jobs.append(job := Job(operation, self._run, self._faults))
+        self._run.look_closely()
         simulation.record("operation-begun", job.text)
         yield from operation.kind.carry_out(job)
         job.finished_at = job.active_until = simulation.now
@@ -53,7 +56,7 @@ class Operator(World):
                 yield Violation(FINISHED.name, job.text, job.obstacle() or "it is about to finish")
 
     def figures(self) -> Sequence[Figure]:
-        return [self._figure(name, *kind.figure) for name, kind in OPERATION_KINDS.items() if kind.figure]
+        return [self._figure(kind.name, *kind.figure) for kind in self._kinds if kind.figure]
 
     def outcome(self, unconverged: Sequence[Violation]) -> Outcome:
         if unconverged:

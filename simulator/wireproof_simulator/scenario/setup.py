@@ -41,8 +41,10 @@ class Setup:
     """What chaos may set, by path."""
 
     @property
-    def has_operations(self) -> bool:
-        return bool(self.operations or (self.scenario.chaos and self.scenario.chaos.operations_per_hour))
+    def operation_kinds(self) -> set[str]:
+        chaos = self.scenario.chaos
+        drawn = chaos.operations if chaos and chaos.operations_per_hour else ()
+        return {*drawn, *(operation.kind.name for operation in self.operations)}
 
     def operations_for(self, seed: int) -> list[Operation]:
         """Those of the file and those that chaos draws, in order of time."""

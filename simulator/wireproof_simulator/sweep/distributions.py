@@ -4,7 +4,7 @@ import math
 import statistics
 from collections.abc import Sequence
 
-from wireproof_reports.sweep import Distribution, FigureHeading, RunResult
+from wireproof_reports.sweep import Difference, Distribution, FigureHeading, RunResult
 
 
 def distribution(figure: FigureHeading, runs: Sequence[RunResult]) -> Distribution | None:
@@ -34,4 +34,21 @@ def distribution(figure: FigureHeading, runs: Sequence[RunResult]) -> Distributi
         mean=statistics.fmean(measured) if len(measured) == len(ranked) else None,
         min_seed=ranked[0][1],
         max_seed=ranked[-1][1],
+    )
+
+
+def difference(name: str, runs: Sequence[RunResult], firsts: Sequence[RunResult]) -> Difference | None:
+    """Seed by seed, over those for which both settings have a value."""
+    theirs = {run.seed: run.figure(name) for run in firsts}
+    pairs = ((run.figure(name), theirs.get(run.seed)) for run in runs)
+    gaps = sorted(own - other for own, other in pairs if own is not None and other is not None)
+    if not gaps:
+        return None
+    return Difference(
+        lower=sum(gap < 0 for gap in gaps),
+        same=gaps.count(0),
+        higher=sum(gap > 0 for gap in gaps),
+        min=gaps[0],
+        median=statistics.median_low(gaps),
+        max=gaps[-1],
     )

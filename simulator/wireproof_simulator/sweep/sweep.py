@@ -21,8 +21,8 @@ from wireproof_reports.sweep import (
 from wireproof_reports.sweep_files import FAILURES
 from wireproof_simulator.scenario.defects import find_defect
 from wireproof_simulator.sweep.case import Case
-from wireproof_simulator.sweep.distributions import distribution
-from wireproof_simulator.sweep.job import Job
+from wireproof_simulator.sweep.distributions import difference, distribution
+from wireproof_simulator.sweep.job import Finished, Job
 from wireproof_simulator.sweep.shrink import Failing, Shrinker
 from wireproof_simulator.sweep.variants import Variant
 from wireproof_simulator.sweep.workers import Workers, run_all
@@ -59,20 +59,23 @@ class Sweep:
     def finished(self) -> int:
         return len(self._runs)
 
-    def run(self, workers: Workers, finished: Callable[[RunResult], object]) -> None:
+    def jobs(self) -> Iterator[tuple[str, Job]]:
         """Seed by seed, so that a sweep that is cut short still compares like with like."""
-        jobs = (
-            (variant.label, Job(variant.setup, seed, self._defect(variant), self._plan.exact))
-            for seed in self._plan.seeds
-            for variant in self._plan.variants
-        )
-        for label, report in run_all(workers, jobs):
-            if report.refusal:
-                raise InputError(f"with {label}: {report.refusal}" if label else report.refusal)
-            for figure in report.figures:
-                self._figures.setdefault(figure.name, FigureHeading.model_validate(figure, from_attributes=True))
-            self._runs.append(report.result.model_copy(update={"variant": label}))
+        for seed in self._plan.seeds:
+            for variant in self._plan.variants:
+                yield variant.label, Job(variant.setup, seed, self._defect(variant), self._plan.exact)
+
+    def run(self, workers: Workers, finished: Callable[[RunResult], object]) -> None:
+        for label, report in run_all(workers, self.jobs()):
+            self.add(label, report)
             finished(self._runs[-1])
+
+    def add(self, label: str, report: Finished) -> None:
+        if report.refusal:
+            raise InputError(f"with {label}: {report.refusal}" if label else report.refusal)
+        for figure in report.figures:
+            self._figures.setdefault(figure.name, FigureHeading.model_validate(figure, from_attributes=True))
+        self._runs.append(report.result.model_copy(update={"variant": label}))
 
     def shrink(self, workers: Workers, progress: Callable[[Shrinker], object]) -> None:
         self._shrinkers = {cause.name: self._shrinker(cause, runs) for cause, runs in self._by_cause()}
@@ -103,7 +106,10 @@ class Sweep:
             workers_lost=workers_lost,
             wall_seconds=round(time.perf_counter() - self._started, 3),
             figures=list(self._figures.values()),
-            variants=[self._variant_result(self._variants[label], own) for label, own in by_variant.items()],
+            variants=[
+                self._variant_result(self._variants[label], own, by_variant[plan.variants[0].label])
+                for label, own in by_variant.items()
+            ],
             failures=list(self._failures()),
             runs=runs,
         )
@@ -159,7 +165,9 @@ class Sweep:
                 command=shlex.join(["wireproof", "simulate", str(file), *["--exact"] * self._plan.exact]),
             )
 
-    def _variant_result(self, variant: Variant, runs: Sequence[RunResult]) -> VariantResult:
+    def _variant_result(
+        self, variant: Variant, runs: Sequence[RunResult], firsts: Sequence[RunResult]
+    ) -> VariantResult:
         words = ["wireproof", "simulate", self._plan.source]
         words += [word for assignment in variant.assignments for word in ("--set", assignment)]
         words += ["--exact"] * self._plan.exact + (["--defect", self._plan.defect] if self._plan.defect else [])
@@ -170,4 +178,9 @@ class Sweep:
             verdicts=dict(sorted(Counter(run.verdict for run in runs).items())),
             outcomes=dict(Counter(run.outcome for run in runs if run.outcome).most_common()),
             distributions={name: found for name, each in self._figures.items() if (found := distribution(each, runs))},
+            differences={
+                name: paired
+                for name in self._figures
+                if runs is not firsts and (paired := difference(name, runs, firsts))
+            },
         )

@@ -40,9 +40,16 @@ class Variant:
     note: str = ""
 
 
-def variants_of(source: str, assignments: Sequence[str], varied: Sequence[str], loss: Loss | None) -> list[Variant]:
-    """Every combination. All are loaded here, so that a bad one is refused before any run."""
+def variants_of(
+    source: str, assignments: Sequence[str], varied: Sequence[str], loss: Loss | None, tried: str = ""
+) -> list[Variant]:
+    """Every combination, each with the assignment that --find has `tried`.
+
+    All are loaded here, so that a bad one is refused before any run.
+    """
     axes = [_choices(text) for text in varied]
+    if tried and any(axis[0].partition("=")[0] == tried.partition("=")[0] for axis in axes):
+        raise InputError(f"--vary {tried.partition('=')[0]}: --find searches this key. Leave one of them out.")
     keys = [axis[0].partition("=")[0] for axis in axes]
     if twice := next((key for key in keys if keys.count(key) > 1), None):
         raise InputError(f"--vary {twice}: it is given twice. List all its values in one option.")
@@ -52,7 +59,8 @@ def variants_of(source: str, assignments: Sequence[str], varied: Sequence[str], 
     variants: list[Variant] = []
     for chosen in itertools.product(*axes):
         try:
-            variant = _load(source, ", ".join(chosen), [*assignments, *chosen])
+            own = [tried, *chosen] if tried else chosen
+            variant = _load(source, ", ".join(own), [*assignments, *own])
         except InputError as error:
             raise _blaming_vary(error, keys, chosen) from None
         variants += _losing_each(source, variant, loss, len(variants)) if loss else [variant]
@@ -98,7 +106,7 @@ def _losing_each(source: str, variant: Variant, loss: Loss, so_far: int) -> Iter
     for number in places.names[loss.scope]:
         entry = fault_entry(replace(crash, targets=(number,)), places)
         assignment = f"faults[{position}]={json.dumps(entry)}" if moved else f"faults={json.dumps([*entries, entry])}"
-        label = ", ".join(filter(None, (variant.label, f"without {loss.scope} {entry['crash'][loss.scope]}")))
+        label = ", ".join(filter(None, (variant.label, f"without {places.phrase(loss.scope, [number])}")))
         note = f"Each {loss.scope} in turn crashes at {entry['at']}, for {entry.get('for', 'good')}"
         note += f", in place of the scenario's own crash of a {loss.scope}." if moved else "."
         yield _load(source, label, [*variant.assignments, assignment], note)

@@ -13,13 +13,18 @@ from wireproof_simulator.worlds.crossplane.reconcile import Result
 RECENT_SECONDS = 60.0
 
 PLOTS = (
-    Plot("Queue depth", "count", {"queue_depth": "waiting for a worker", "busy_workers": "being reconciled"}),
+    Plot(
+        "Queue depth",
+        "count",
+        {"queue_depth": "waiting for a worker", "busy_workers": "being reconciled"},
+        shows_action=True,
+    ),
     Plot(
         "Time to ready",
         "seconds",
         {"recent_time_to_ready": "median of the last minute", "longest_unready": "longest still waiting"},
     ),
-    Plot("Composites", "count", {"ready_composites": "ready", "unready_composites": "not ready"}),
+    Plot("Composites", "count", {"ready_composites": "ready", "unready_composites": "not ready"}, shows_action=True),
     Plot(
         "Reconciles",
         "per-second",
@@ -27,6 +32,19 @@ PLOTS = (
         rate=True,
     ),
 )
+
+SENTENCES = {
+    "composite-created": "It was created.",
+    "composite-edited": "It was edited, to {0}.",
+    "composite-status": "Its status was written, with {all}.",
+    "resource-created": "Its resource {0} was created.",
+    "resource-updated": "Its resource {0} was updated.",
+    "resource-ready": "Its resource {0} became ready.",
+    "resource-deleted": "Its resource {0} was deleted.",
+    "reconcile-failed": "A reconcile failed: {0}",
+    "edit-refused": "An edit was refused: {0}",
+    "breaker-opened": "Its circuit breaker opened.",
+}
 
 
 class Measures:

@@ -20,7 +20,7 @@ from wireproof_simulator.worlds.crossplane.controller import Controller
 from wireproof_simulator.worlds.crossplane.functions import Channel, Replica
 from wireproof_simulator.worlds.crossplane.invariants import INVARIANTS, Inspector
 from wireproof_simulator.worlds.crossplane.manifests import MANIFESTS, Manifests, edited, stores_composite
-from wireproof_simulator.worlds.crossplane.measures import PLOTS, Measures
+from wireproof_simulator.worlds.crossplane.measures import PLOTS, SENTENCES, Measures
 from wireproof_simulator.worlds.crossplane.providers import Providers
 from wireproof_simulator.worlds.crossplane.reconcile import ControlPlane
 from wireproof_simulator.worlds.crossplane.rehearsal import rehearse
@@ -33,6 +33,7 @@ class CrossplaneWorld(World):
     title = "Crossplane composites"
     invariants = INVARIANTS
     plots = PLOTS
+    sentences = SENTENCES
 
     def __init__(self, settings: Crossplane, datacenter: Datacenter) -> None:
         manifests: Manifests = datacenter.setup.loaded[MANIFESTS]

@@ -99,6 +99,7 @@ class ProphetWorld(World):
         return self._operating.change(values)
 
     def gauges(self) -> Mapping[str, float]:
+        self._placement.look_at_all()
         return figures.gauges(self.cluster, self._availability)
 
     def unconverged(self) -> Iterable[Violation]:

@@ -6,8 +6,6 @@ from wireproof_reports.simulation import StoreHistory
 from wireproof_simulator.worlds.prophet.store.cluster import Cluster
 from wireproof_simulator.worlds.prophet.store.store import Store
 
-LOOKS = 240
-"""Over the scenario's duration."""
 MOST_POINTS = 60_000
 """Of all stores together. Beyond that, each keeps its changes of state and an even choice of the rest."""
 
@@ -25,7 +23,6 @@ class Placement:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._points: dict[Store, list[Point]] = {}
-        self._look_at_all()
 
     def look(self, store: Store) -> None:
         replicas = len(store.held)
@@ -35,16 +32,13 @@ class Placement:
             points.append(Point(now, replicas, len(store.leading), state))
 
     def histories(self) -> list[StoreHistory]:
-        for store in self._cluster.stores.values():
-            self.look(store)
+        self.look_at_all()
         most = max(2, MOST_POINTS // max(1, len(self._points)))
         return [_history(store, _thinned(points, most)) for store, points in self._points.items()]
 
-    def _look_at_all(self) -> None:
-        simulation = self._cluster.simulation
+    def look_at_all(self) -> None:
         for store in self._cluster.stores.values():
             self.look(store)
-        simulation.after(max(1.0, max(simulation.duration, simulation.now) / LOOKS), self._look_at_all)
 
 
 def _state(store: Store) -> State:
@@ -63,6 +57,7 @@ def _history(store: Store, points: list[Point]) -> StoreHistory:
     site = store.home.site
     return StoreHistory(
         name=store.name,
+        machine=site.name,
         zone=site.zone_name,
         rack=site.rack_name,
         times=times,

@@ -83,7 +83,7 @@ def _section_of(setup: Setup, defect: str | None) -> Section:
         raise InputError("--target: the scenario has no `prophet` section.")
     if section.zones:
         raise InputError("--target: an outside server stands in no simulated zone. Add --set 'prophet.zones=[]'.")
-    if setup.has_operations:
+    if setup.operation_kinds:
         raise InputError("--target: `operations` need the simulated Prophet. No request drains a store or sets a key.")
     if section.reads.rate or section.scheduler != BUILT_IN:
         raise InputError(

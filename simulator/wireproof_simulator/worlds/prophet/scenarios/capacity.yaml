@@ -1,6 +1,5 @@
-description: >-
-  How many machines do I need? The loss of one must be repaired within 5 min 50 s. Ask with
-  `wireproof sweep capacity --find machines.count=4..40`.
+# wireproof sweep capacity --find machines.count=4..40
+description: How many machines do I need? The loss of one must be repaired within 5 min 50 s.
 duration: 1m
 machines: {count: 16}
 prophet: {shards: 300, max_down_time: 1m}
