@@ -16,6 +16,7 @@ CLOSE_SAMPLES = 240
 """At most, that follow faults and operations."""
 CLOSEST, CLOSE_SHARE = 4.0, 0.06
 """Between two of those: seconds, and the share of the time since the fault."""
+MOMENT = 0.001
 CONVERGENCE_INTERVAL = 5.0
 
 
@@ -50,7 +51,11 @@ class Run:
         return {**self.simulation.counters, **gauges}
 
     def look_closely(self) -> None:
-        """Something has just happened, of which the usual samples of a long run would show little."""
+        """Something is about to happen, of which the usual samples of a long run would show little."""
+        before = self.simulation.now - MOMENT
+        if self._close_samples_left > 1 and before > next(reversed(self.samples), before) + 2 * CLOSEST:
+            self._close_samples_left -= 1
+            self.samples[before] = self.gauges()  # Or a chart's line would start to rise before the cause.
         if self._stirred_at is None:
             self.simulation.process(self._watch_closely())
         self._stirred_at = self.simulation.now
