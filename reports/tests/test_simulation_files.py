@@ -143,3 +143,19 @@ def test_two_idle_hours_leave_most_of_a_chart_to_the_action():
 
     assert (end - start > 0.7, last) == (True, 1)
     assert TimeAxis.of(run.model_copy(update={"charts": [CHART]})).lulls == ()
+
+
+def test_the_page_says_which_figures_have_been_compared_with_real_runs(tmp_path, monkeypatch):
+    tally = tmp_path / "tally.json"
+    tally.write_text('{"stores": {"repair": {"scenarios": 4, "agreeing": 3}}}')
+    monkeypatch.setattr("wireproof_reports.calibration.TALLY_FILE", tally)
+
+    def page(world):
+        figures = [{"name": name, "label": name, "value": 1, "world": world} for name in ("repair", "other")]
+        worlds = [{"name": world, "title": world}]
+        return render_html(SimulationSummary(**SUMMARY.model_dump() | {"figures": figures, "worlds": worlds}))
+
+    assert page("stores").count("Agrees with real runs in 3 of 4 scenarios.") == 1
+    assert "None of these figures" not in page("stores")
+    assert "None of these figures has been calibrated" in page("tasks")
+    assert "Agrees" not in page("tasks")

@@ -7,6 +7,7 @@ from pathlib import Path
 from xml.etree import ElementTree as Xml
 
 from wireproof_protos.plumbing.out_folder import OutFolder
+from wireproof_reports.calibration import comparisons
 from wireproof_reports.junit import junit_document
 from wireproof_reports.pages import render_page
 from wireproof_reports.quantities import format_quantity
@@ -48,6 +49,7 @@ def render_html(summary: SimulationSummary) -> str:
         describe_outcome=describe_outcome,
         table_files=TABLE_FILES,
         held=held,
+        comparisons=comparisons,
         plots=plots,
         store_plots=store_plots,
         axis=TimeAxis.of(summary),
