@@ -101,8 +101,12 @@ def test_a_plain_run_sends_what_a_real_client_could_and_leaves_the_cluster_as_it
     assert set(map(name_of, requests)) == HARMLESS
     assert all(asked == in_go_layout(asked) and asked.ByteSize() < 65_536 for asked in requests)
     assert ids(report, Status.PASSED) == {each.id for each in SUITE.catalogue if each.impact is Impact.SAFE}
-    assert {result.option for result in report.having(Status.NOT_RUN)} == {"--disposable", "--exec"}
-    assert (report.verdict, report.gate.passed, len(report.results)) == (Verdict.PARTIAL, True, 144)
+    assert {result.option for result in report.having(Status.NOT_RUN)} == {
+        "--disposable",
+        "--disposable --hazards",
+        "--exec",
+    }
+    assert (report.verdict, report.gate.passed, len(report.results)) == (Verdict.PARTIAL, True, 158)
 
 
 def test_each_defect_serves_as_before_after_the_requests_of_a_plain_run(plain_run):
@@ -219,7 +223,7 @@ class TestHalfAProphet:
         # ReportDestroyed is never sent without a record, since that ends the real server.
         assert missing.keys() == TYPES.keys() - self.WRITTEN - {"ReportDestroyed"}
         assert missing["AskBatchSplit"] == ("PRO-SPL-001", 4)
-        assert missing["CheckResourceState"] == ("PRO-DES-009", 8)
+        assert missing["CheckResourceState"] == ("PRO-DES-009", 9)
         assert ids(report, Status.FAILED) == {id_ for id_, _ in missing.values() if id_}
         assert blocked_counts(report).keys() <= ids(report, Status.FAILED)
         assert {"PRO-STO-001", "PRO-STO-006", "PRO-HB-001", "PRO-SPL-006"} <= ids(report, Status.PASSED)

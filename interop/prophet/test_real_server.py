@@ -1,4 +1,4 @@
-"""The suite against MatrixCube's own Prophet. The baseline would give the source line behind any failure."""
+"""The suite against MatrixCube's own Prophet. The baseline gives the source line behind each failure."""
 
 import shlex
 from pathlib import Path
@@ -19,24 +19,21 @@ def server(*flags):
     return shlex.join([str(MATRIXCUBE.folder / "server"), "-address", "{address}", "-dir", "{dir}", *flags])
 
 
-def unpassed(report):
-    return {result.id: result.message for result in report.results if result.status is not Status.PASSED}
-
-
 def test_the_whole_suite():
     report = check(
         "prophet",
         *("--exec", server("-max-down-time", "8s", "-merge-after", "2s"), "--settings", HERE / "short-times.yaml"),
         *("--follower-exec", server("-follow"), "--step-down", "sh -c 'kill -USR1 {pid}'"),
-        *("--level", "should", "--require-complete", "--baseline", HERE / "baselines/matrixcube.yaml"),
+        *("--hazards", "--level", "should", "--require-complete", "--baseline", HERE / "baselines/matrixcube.yaml"),
         publish_as="prophet-matrixcube",
         implementation=("MatrixCube Prophet", "0.3.0"),
     )
 
     assert report.gate.problems == []
-    assert (report.verdict, unpassed(report)) == (Verdict.CONFORMANT, {})
-    # The leader before and after its one restart, and two followers: none ended by itself.
-    assert [log.ending for log in report.logs] == ["stopped by wireproof"] * 4
+    assert report.verdict is Verdict.NONCONFORMANT
+    assert {result.status for result in report.results} == {Status.PASSED, Status.FAILED}
+    # Only the five requests that are known to end it did so.
+    assert [log.ending for log in report.logs if log.ending != "stopped by wireproof"] == ["exited with status 1"] * 5
 
 
 def test_the_json_adapter_and_undeclared_joint_consensus():

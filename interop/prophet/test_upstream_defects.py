@@ -1,4 +1,4 @@
-"""What MatrixCube v0.3.0 gets wrong beyond the suite's requirements, and that the reference does not.
+"""What MatrixCube v0.3.0 gets wrong, shown with a plain client, so that its baseline does not rest on the suite alone.
 
 Each case names the upstream line at fault. Those in components/prophet are given without that folder.
 """
@@ -160,11 +160,28 @@ def remove_job_has_the_reply_type_of_create_job(client):
     return client.pipeline([request("RemoveJob", job={"type": POOL})])[0].type == 32
 
 
+def pool_job(pools):
+    content = metapb.ResourcePoolJob(pools=[{"group": 50 + number, "capacity": 1} for number in range(pools)])
+    return metapb.Job(type=POOL, content=content.SerializeToString())
+
+
+def test_four_pools_fill_and_a_command_that_does_not_decode_ends_the_process(tmp_path):
+    with cluster("real", tmp_path) as (process, client), client.watch(EventType.RESOURCE) as watcher:
+        keep_alive(client)
+        client.create_job(job := pool_job(4))
+        groups = set()
+        while len(groups) < 4 and (event := watcher.next_event(PATIENCE)):
+            groups.add(client.adapter.decode_shard(event.resourceEvent.data).group)
+        outcome(client, request("ExecuteJob", job=job, data=b"{}"))
+        process.wait(PATIENCE)
+
+        assert (groups, process.exit_status) == ({50, 51, 52, 53}, 1)
+
+
 def five_pools_never_fill(client):
     """raftstore/store_shards_pool.go:328 puts the first shard of every pool into one batch, above the limit of 4."""
-    content = metapb.ResourcePoolJob(pools=[{"group": group, "capacity": 1} for group in range(50, 55)])
     with client.watch(EventType.RESOURCE) as watcher:
-        client.create_job(job := metapb.Job(type=POOL, content=content.SerializeToString()))
+        client.create_job(job := pool_job(5))
         events = list(iter(lambda: watcher.next_event(3), None))
     client.remove_job(job)
     return not any(client.adapter.decode_shard(event.resourceEvent.data).group == 50 for event in events)

@@ -3,11 +3,12 @@
 import time
 from dataclasses import dataclass
 
-from wireproof_conformance.engine import Failed, Unsupported
+from wireproof_conformance.engine import Failed, NotRun, Unsupported
 from wireproof_conformance.prophet.link import NeedsAnEmptyServer
 from wireproof_conformance.prophet.sandbox import Sandbox
 from wireproof_conformance.prophet.session import ProphetSession
 from wireproof_conformance.prophet.watch import Watch
+from wireproof_protos.errors import InputError
 from wireproof_protos.pb import prophet_meta as meta
 from wireproof_protos.pb import prophet_metapb as metapb
 from wireproof_protos.prophet.adapters import MetadataError, parse
@@ -97,3 +98,24 @@ def _require_no_pool(box: Sandbox) -> None:
         box.peer.execute_job(metapb.Job(type=metapb.CreateResourcePool), b"")
     if not errors or not errors[0].startswith("missing job"):
         raise NeedsAnEmptyServer("The server may have a shard pool already, and a cluster can have only one.")
+
+
+def start_without_a_pool(box: Sandbox) -> None:
+    """For a check with a pool job of its own.
+
+    The real server keeps its first pool's settings for good, so it is started again on an empty folder.
+    """
+    box.session.shared(_create)  # It ends the check if pools are not supported.
+    target = box.run.command
+    folder = target.folder / f"for-{box.run.requirement_id}"
+    folder.mkdir()
+    target.placeholders["{dir}"] = folder
+    try:
+        box.session.revive()
+    except InputError:
+        # In a container the folder is not there yet, and not every server makes it.
+        del target.placeholders["{dir}"]
+        box.session.revive()
+    box.peer = box.connect()
+    if box.init_event().containers:
+        raise NotRun("It needs a second start with no state.", option="--exec with the server's state in {dir}")

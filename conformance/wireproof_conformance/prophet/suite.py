@@ -52,6 +52,7 @@ SUITE: Suite = Suite(
         "PRO-GRP": "Schedule groups",
         "PRO-SCH": "Scheduling",
         "PRO-PER": "Persistence",
+        "PRO-ROB": "Robustness",
     },
     # A missing request fails the first check that sends it, so each is first sent by the check that is about it.
     checks=tuple(
@@ -78,6 +79,7 @@ SUITE: Suite = Suite(
             "announcements",
             "restarts",
             "leadership",
+            "robustness",
         )
     ),
     session=_session,

@@ -1,6 +1,20 @@
 schema: wireproof.baseline/1
 suite: prophet
-known_failures: {}
+known_failures:
+  PRO-CON-011: prophet_handler.go:175 sets the reply type of CreateJob for RemoveJob.
+  PRO-HB-016: cluster/cluster.go:574 returns early when only the term has risen.
+  PRO-WAT-015: codec/codec.go:53 writes a frame of any size.
+  PRO-DES-013: cluster/cluster_worker.go:40 sends destroyDirectly without looking at the record's removeData.
+  PRO-RES-016: cluster/cluster_worker.go:241 does not compare the entries of a batch with each other.
+  PRO-RES-017: cluster/cluster.go:597 stores the heartbeat before line 658 corrects its state.
+  PRO-JOB-007: raftstore/store_shards_pool.go:328 puts the first shard of every pool into one batch, above the limit
+    of 4.
+  PRO-ROB-001: util/bm.go:46 and cluster/cluster_worker.go:266 panic, and the connection is closed.
+  PRO-ROB-002: raftstore/prophet_adapter.go:203 decodes with MustUnmarshal, which exits.
+  PRO-ROB-003: raftstore/prophet_adapter.go:369 decodes with MustUnmarshal, which exits.
+  PRO-ROB-004: cluster/cluster_worker.go:97 logs a missing record as fatal.
+  PRO-ROB-005: raftstore/store_shards_pool.go:Execute decodes with MustUnmarshal, which exits.
+  PRO-ROB-006: raftstore/store_shards_pool.go:152 decodes with MustUnmarshal, which exits.
 waivers: {}
 passed:
 - PRO-FRM-001
@@ -147,3 +161,4 @@ passed:
 - PRO-PER-004
 - PRO-PER-005
 - PRO-PER-006
+- PRO-PER-007

@@ -61,7 +61,7 @@ def test_one_reply_with_the_id(box: Sandbox) -> None:
 @requirement(
     "PRO-CON-002",
     SHOULD,
-    "A reply's type is the request type plus one, also on error; RemoveJob may answer 32 or 34.",
+    "A reply's type is the request type plus one, also on error, except as PRO-CON-011 finds.",
     needs=_FRAMES,
 )
 def test_reply_types(box: Sandbox) -> None:
@@ -71,6 +71,14 @@ def test_reply_types(box: Sandbox) -> None:
         allowed = [sent.type + 1, *([rpc.TypeCreateJobRsp] if sent.type == rpc.TypeRemoveJobReq else [])]
         expect(box.connect().exchange(sent).type, f"The type of the reply to {name_of(sent)}").to_be_one_of(allowed)
     _say_coverage(box, count)
+
+
+@requirement(
+    "PRO-CON-011", SHOULD, "The reply to RemoveJob has its own type, 34.", impact=Impact.STATEFUL, needs=_FRAMES
+)
+def test_reply_type_of_remove_job(box: Sandbox) -> None:
+    reply = box.peer.exchange(request("RemoveJob", job=UNUSED_JOB))
+    expect(reply.type, "The type of the reply to RemoveJob").to_be(rpc.TypeRemoveJobRsp)
 
 
 @requirement(
@@ -117,7 +125,7 @@ def test_register_is_silent(box: Sandbox) -> None:
 @requirement(
     "PRO-FRM-007",
     MUST,
-    "No response body is empty or exceeds 10,485,760 bytes.",
+    "No response body is empty or, while the metadata would fit in one, exceeds 10,485,760 bytes.",
     needs=_FRAMES,
     consequence="The real client panics on an empty body, and drops the connection on a larger one.",
 )

@@ -9,7 +9,15 @@ from wireproof_conformance.prophet.machines.base import consult
 from wireproof_conformance.prophet.machines.destroying import destroying_sequences
 from wireproof_conformance.prophet.sandbox import Sandbox
 from wireproof_conformance.prophet.splitting import expect_unused
-from wireproof_conformance.prophet.values import changed, expect_alike, fields_of, replica_text, roomy, shard_facts
+from wireproof_conformance.prophet.values import (
+    changed,
+    expect_alike,
+    fields_of,
+    replica_text,
+    revised,
+    roomy,
+    shard_facts,
+)
 from wireproof_conformance.prophet.watch import Watch
 from wireproof_protos.pb import prophet_meta as meta
 from wireproof_protos.pb import prophet_metapb as metapb
@@ -198,3 +206,35 @@ def test_live_shards_are_not_listed(box: Sandbox) -> None:
             [False, False]
         )
     consult(box, destroying_sequences)
+
+
+@requirement(
+    "PRO-RES-016",
+    SHOULD,
+    "A batch that holds one unique twice makes at most one shard of it.",
+    impact=Impact.STATEFUL,
+    needs=("PRO-RES-006",),
+    consequence="Two shards are made for the same keys.",
+)
+def test_unique_within_a_batch(box: Sandbox) -> None:
+    watch, wanted = box.watch(), box.wanted_shard()
+    box.hosts()
+    with box.peer.tolerating_refusal():
+        box.peer.create_shards([wanted, wanted])
+    made = _made(box, watch, [wanted])
+    expect(made, "The shards made of a batch with one unique twice").to(len(made) <= 1, "at most one")
+
+
+@requirement(
+    "PRO-RES-017",
+    SHOULD,
+    "A created shard that has sent heartbeats is Running in init events, although its store still says Creating.",
+    impact=Impact.STATEFUL,
+    needs=(*CREATION, *SHARDS),
+    consequence="A client that subscribes later sees another state than one that followed the events.",
+)
+def test_created_shard_is_listed_as_running(box: Sandbox) -> None:
+    report = box.report_of(changed(box.create(box.watch(), box.wanted_shard()).shard, state=metapb.Creating))
+    for count in range(1, 4):
+        box.peer.shard_heartbeat(report)
+        box.expect_known(revised(report, state=metapb.Running), after=f"heartbeat {count} that says Creating")

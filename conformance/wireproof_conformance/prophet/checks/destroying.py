@@ -236,3 +236,20 @@ def test_only_what_was_asked(box: Sandbox) -> None:
         for name, ids in zip(("destroyed", "destroying"), box.peer.check_states(asked), strict=True):
             unasked = list(itertools.islice(ids - BitMap64(asked), 10))
             expect(unasked, f"Ids in the bitmap {name} that were not asked about").to_be([])
+
+
+@requirement(
+    "PRO-DES-013",
+    MUST,
+    "A shard whose destroying flow has ended without removeData is not sent destroyDirectly.",
+    impact=Impact.STATEFUL,
+    needs=(*_FINISHED, *SHARDS),
+    consequence=_DATA_LOSS,
+)
+def test_finished_parent_keeps_its_data(box: Sandbox) -> None:
+    parent = revised(box.running_shard(), version=2, state=metapb.Destroying)
+    box.peer.shard_heartbeat(parent)
+    destroy(box, parent.shard.id, [replica.id for replica in parent.shard.replicas])
+    # The leader's last heartbeat can cross the last report.
+    told = any(command.destroyDirectly for command in box.commands_after(parent, 1.0))
+    expect(told, "Whether destroyDirectly was sent for the parent of a split, after its last report").to_be(False)

@@ -210,3 +210,19 @@ def test_eviction_is_not_removal(box: Sandbox) -> None:
         any(event.removed for event in watch.about(parent)), "Whether the evicted shard was announced as removed"
     ).to_be(False)
     expect(parent in box.peer.check_states([parent])[0], "Whether it is listed as destroyed").to_be(False)
+
+
+@requirement(
+    "PRO-HB-016",
+    MUST,
+    "A heartbeat that raises only the term is remembered, so a later one of a term in between changes nothing.",
+    impact=Impact.STATEFUL,
+    needs=("PRO-HB-007",),
+    consequence="A deposed leader takes the shard's traffic and commands back.",
+)
+def test_term_alone_is_remembered(box: Sandbox) -> None:
+    # The leader loses an election and wins the next, and the heartbeat of the one in between comes late.
+    first = box.running_shard()
+    again = elected(first, 0, terms=2)
+    box.peer.shard_heartbeat(again)
+    _expect_ignored(box, again, elected(first, 1), f"term {first.term + 1}, after one with term {again.term}")

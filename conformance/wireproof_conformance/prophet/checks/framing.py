@@ -24,7 +24,13 @@ def _send_as_it_is(box: Sandbox, sent: rpc.Request, subject: str, extra: bytes =
     box.transcript.sent(f"{subject}, {len(body):,} bytes", body[:100].hex(" "))
     with peer.minding(subject):
         peer.connection.write(frame(body))
-    _expect_served(box, peer.reply_to(sent), subject)
+    with peer.minding(box.link.control):
+        reply = peer.connection.reply(sent.id)
+    if reply.error:
+        peer.exchange(request(box.link.control))  # It has broken down only if the plain request fails too.
+    else:
+        peer.learn(box.link.control, reply)
+    _expect_served(box, reply, subject)
 
 
 def _padded(box: Sandbox, size: int) -> rpc.Request:

@@ -1,13 +1,16 @@
 """Jobs, through the only kind that a real deployment has: the shard pool. Those that remove it come last."""
 
 import dataclasses
+import time
 from functools import partial
 
 from wireproof_conformance.engine import MAY, MUST, SHOULD, Impact, expect, requirement
 from wireproof_conformance.prophet.checks.foundations import IDS, REFUSALS
-from wireproof_conformance.prophet.pool import CAPACITY, running_pool
+from wireproof_conformance.prophet.pool import CAPACITY, running_pool, start_without_a_pool
 from wireproof_conformance.prophet.sandbox import Sandbox
 from wireproof_conformance.prophet.values import expect_alike, fields_of
+from wireproof_protos.pb import prophet_metapb as metapb
+from wireproof_protos.prophet import MAX_BATCH
 from wireproof_protos.prophet.dialects import UNUSED_JOB
 from wireproof_protos.prophet.events import EventType
 
@@ -89,11 +92,11 @@ def test_empty_pool(box: Sandbox) -> None:
 
 @requirement(
     "PRO-JOB-002",
-    SHOULD,
+    MUST,
     "Creating an existing job and removing an absent one both succeed and change nothing.",
     impact=Impact.STATEFUL,
     needs=_POOL,
-    consequence="Every store of an application creates the job when it starts.",
+    consequence="Every store of an application creates the job when it starts. It fails, or resets the pool.",
 )
 def test_idempotence(box: Sandbox) -> None:
     pool = running_pool(box)
@@ -121,3 +124,33 @@ def test_execute_needs_the_job(box: Sandbox) -> None:
     box.peer.remove_job(pool.job())
     with box.peer.refusing("ExecuteJob after RemoveJob"):
         pool.ask(box, box.tag)
+
+
+@requirement(
+    "PRO-JOB-007",
+    MUST,
+    "Where pools are supported, each pool of a job gets its shards, also when there are more pools than a batch holds.",
+    impact=Impact.STATEFUL,
+    needs=("PRO-JOB-005",),
+    launches=True,
+    slow=True,
+    last=True,
+    consequence="Every allocation waits until its caller gives up.",
+)
+def test_many_pools(box: Sandbox) -> None:
+    start_without_a_pool(box)
+    groups = {box.new_group() for _ in range(MAX_BATCH + 1)}
+    pools = [metapb.ResourcePool(group=group, capacity=1, rangePrefix=box.key("p")) for group in sorted(groups)]
+    job = metapb.Job(type=metapb.CreateResourcePool, content=metapb.ResourcePoolJob(pools=pools).SerializeToString())
+    watch = box.watch(EventType.RESOURCE)
+
+    def filled() -> int:
+        return len(groups & {event.shard.group for event in watch.shard_events() if event.create})
+
+    box.hosts()
+    box.peer.create_job(job)
+    deadline = time.monotonic() + watch.patience
+    while not watch.wait(lambda: filled() == len(groups), 0.5) and time.monotonic() < deadline:
+        box.hosts()
+    box.peer.remove_job(job)
+    expect(filled(), f"The pools, of {len(groups)}, that got a shard within {watch.patience:g} s").to_be(len(groups))

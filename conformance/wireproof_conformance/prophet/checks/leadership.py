@@ -110,7 +110,8 @@ def test_watchers_end_with_the_leadership(box: Sandbox) -> None:
     target, watch = box.run.target, box.watch()
     words = _filled(words_of("--step-down", command), target.address)
     if isinstance(target, CommandTarget) and target.supervised:
-        words = _filled(words, target.address, dir=target.folder, **target.supervised.handles)
+        folder = target.placeholders.get("{dir}", target.folder)
+        words = _filled(words, target.address, dir=folder, **target.supervised.handles)
     box.transcript.note(f"ran {shlex.join(words)}")
     process = Process(words)
 

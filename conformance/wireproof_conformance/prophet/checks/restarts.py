@@ -121,19 +121,17 @@ def test_destroying_records(box: Sandbox) -> Iterator[None]:
 
 @requirement(
     "PRO-PER-005",
-    SHOULD,
-    "Placement rules and schedule group rules are still in force afterwards.",
+    MUST,
+    "Placement rules are still in force afterwards.",
     impact=Impact.STATEFUL,
-    needs=(*RULES, "PRO-GRP-003"),
+    needs=RULES,
     launches=True,
+    consequence="Replicas that a rule asked for are removed, or moved to stores that it forbade.",
 )
 @across_a_restart
 def test_rules(box: Sandbox) -> Iterator[None]:
     box.put_rule(count=1)
     rule = box.put_rule(count=2, index=3, role=rpc.Follower)
-    for name, label in (("kept", "table"), ("updated", "old"), ("updated", "new")):
-        box.peer.add_group_rule(metapb.ScheduleGroupRule(groupID=box.group, name=name, groupByLabel=label))
-    group_rules = [each for each in box.peer.group_rules() if each.groupID == box.group]
     report, store = box.new_report(stores=[box.new_id()]), box.new_store()
     yield
     # Put anew, so that this does not depend on stores and shards having survived.
@@ -141,13 +139,11 @@ def test_rules(box: Sandbox) -> Iterator[None]:
     box.peer.shard_heartbeat(report)
     applied = [each for each in box.peer.applied_rules(report.shard.id) if each.groupID == rule.groupID]
     expect_alike(rule_facts(applied[0]) if applied else None, rule_facts(rule), "The placement rule after the restart")
-    found = [each for each in box.peer.group_rules() if each.groupID == box.group]
-    expect(found, "The schedule group rules after the restart").to_be(group_rules)
 
 
 @requirement(
     "PRO-PER-006",
-    SHOULD,
+    MUST,
     "A running job resumes afterwards with its saved progress.",
     impact=Impact.STATEFUL,
     needs=("PRO-JOB-005",),
@@ -170,3 +166,22 @@ def test_jobs(box: Sandbox) -> Iterator[None]:
     expect(pool.allocate(box, purposes[1]), "The shard for a purpose from before the restart").to_be(shards[1])
     fresh = pool.allocate(box, purposes[2])
     expect(fresh, "The shard for a new purpose").to(fresh not in shards, f"another than {shards[0]} and {shards[1]}")
+
+
+@requirement(
+    "PRO-PER-007",
+    SHOULD,
+    "Schedule group rules are still listed afterwards.",
+    impact=Impact.STATEFUL,
+    needs=("PRO-GRP-003",),
+    launches=True,
+    consequence="Shards that were balanced apart are balanced together.",
+)
+@across_a_restart
+def test_group_rules(box: Sandbox) -> Iterator[None]:
+    for name, label in (("kept", "table"), ("updated", "old"), ("updated", "new")):
+        box.peer.add_group_rule(metapb.ScheduleGroupRule(groupID=box.group, name=name, groupByLabel=label))
+    before = [each for each in box.peer.group_rules() if each.groupID == box.group]
+    yield
+    found = [each for each in box.peer.group_rules() if each.groupID == box.group]
+    expect(found, "The schedule group rules after the restart").to_be(before)

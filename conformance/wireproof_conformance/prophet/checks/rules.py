@@ -1,6 +1,6 @@
 """Placement rules. Each is confined to its check's key range, since nothing deletes a rule."""
 
-from wireproof_conformance.engine import SHOULD, Impact, NotRun, expect, requirement
+from wireproof_conformance.engine import MUST, SHOULD, Impact, NotRun, expect, requirement
 from wireproof_conformance.prophet.checks.foundations import REFUSALS, RULES, SHARDS
 from wireproof_conformance.prophet.link import NeedsAnEmptyServer
 from wireproof_conformance.prophet.machines.base import consult
@@ -26,11 +26,12 @@ def _expect_refused(box: Sandbox, report: ShardReport, what: str, rule: rpc.Plac
 
 @requirement(
     "PRO-RUL-002",
-    SHOULD,
+    MUST,
     "A stored rule comes back from GetAppliedRules with every field intact, and a second put with its group and id "
     "replaces it.",
     impact=Impact.STATEFUL,
     needs=SHARDS,
+    consequence="A rule that was acknowledged is lost or altered, and replicas are removed or misplaced by that.",
 )
 def test_put_and_replace(box: Sandbox) -> None:
     box.fenced_store()

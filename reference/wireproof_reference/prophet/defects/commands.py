@@ -12,7 +12,6 @@ from wireproof_reference.prophet.channels import Channels
 from wireproof_reference.prophet.core import ProphetCore
 from wireproof_reference.prophet.defects.registry import defect
 from wireproof_reference.prophet.heartbeats import Heartbeats
-from wireproof_reference.prophet.scheduling.checker import Checker
 from wireproof_reference.prophet.scheduling.fit import Fit
 from wireproof_reference.prophet.scheduling.operators import Operator, Operators
 from wireproof_reference.prophet.scheduling.plans import Change, Planner
@@ -101,14 +100,6 @@ class RemovesBeforeAdding(Planner):
         return [*removal, *addition]
 
 
-@defect("down-on-report-alone", "PRO-SCH-014")
-class DownOnReportAlone(Checker):
-    """Replaces a replica that its leader reports as down, although its store is still heard from."""
-
-    def down_at(self, shard: Shard, replica: Replica) -> float | None:
-        return None if super().down_at(shard, replica) is None else 0.0
-
-
 @defect("transfer-names-store", "PRO-SCH-015")
 class TransferNamesStore(Channels):
     """Names only the store in a leader transfer, and leaves out the replica id that raft needs."""
@@ -135,3 +126,29 @@ class DestroysRetiringShard(Heartbeats):
         super().consider(shard, known, stats)
         if shard.state == metapb.Destroying:
             self._channels.push(shard, rpcpb.ResourceHeartbeatRsp(destroyDirectly=True))
+
+
+@defect("command-without-target", "PRO-SCH-002")
+class CommandWithoutTarget(Channels):
+    """Names only the store in targetReplica, and leaves out the replica id."""
+
+    def push(self, shard: Shard, command: rpcpb.ResourceHeartbeatRsp) -> None:
+        super().push(replace(shard, leader=shard.leader._replace(id=0)), command)
+
+
+@defect("adds-voters-directly", "PRO-SCH-005")
+class AddsVotersDirectly(Channels):
+    """Adds a replica as a voter before it has any data."""
+
+    def push(self, shard: Shard, command: rpcpb.ResourceHeartbeatRsp) -> None:
+        if command.configChange.changeType == metapb.AddLearnerNode:
+            command.configChange.changeType, command.configChange.replica.role = metapb.AddNode, metapb.Voter
+        super().push(shard, command)
+
+
+@defect("plans-each-repeat-anew", "PRO-SCH-008")
+class PlansEachRepeatAnew(Operators):
+    """Drops an operator whose command had no effect, and plans another with a new replica id."""
+
+    def _resend(self, operator: Operator) -> None:
+        self.end(operator, "expired")

@@ -1,7 +1,7 @@
 """Mistakes that show only after a restart."""
 
 from wireproof_reference.core import Tables
-from wireproof_reference.prophet import creation, destroying, ids, rules, shards
+from wireproof_reference.prophet import creation, destroying, group_rules, ids, jobs, rules, shards
 from wireproof_reference.prophet.core import ProphetCore
 from wireproof_reference.prophet.defects.registry import defect
 from wireproof_reference.prophet.shards import Shard, Shards
@@ -58,3 +58,17 @@ class RulesInMemory(_Forgetful):
     """Forgets placement rules at a restart."""
 
     forgotten = (rules.TABLE,)
+
+
+@defect("pool-progress-in-memory", "PRO-PER-006")
+class PoolProgressInMemory(_Forgetful):
+    """Resumes the pool after a restart, but not what it has handed out."""
+
+    forgotten = (jobs.PROGRESS_TABLE, jobs.ALLOCATIONS_TABLE)
+
+
+@defect("group-rules-in-memory", "PRO-PER-007")
+class GroupRulesInMemory(_Forgetful):
+    """Forgets schedule group rules at a restart."""
+
+    forgotten = (group_rules.TABLE,)

@@ -1,25 +1,19 @@
-"""Mistakes in how shards are split, destroyed, created, removed and pooled."""
+"""Mistakes in how shards are split and destroyed."""
 
-from collections.abc import Sized
+from dataclasses import replace
 from typing import TypeAlias
 
 from pyroaring import BitMap
 
-from wireproof_protos.pb import prophet_meta as meta
 from wireproof_protos.pb import prophet_metapb as metapb
 from wireproof_protos.pb import prophet_rpcpb as rpcpb
 from wireproof_protos.pb.prophet_rpcpb import Request, Response
-from wireproof_protos.prophet import MAX_BATCH
 from wireproof_protos.prophet.bitmaps import decode_ids, encode_ids
 from wireproof_reference.core import Peer
 from wireproof_reference.prophet.context import Refused
-from wireproof_reference.prophet.creation import Creation
 from wireproof_reference.prophet.defects.registry import defect
 from wireproof_reference.prophet.destroying import Destroying
-from wireproof_reference.prophet.jobs import Jobs
 from wireproof_reference.prophet.requests import Requests
-from wireproof_reference.prophet.rules import Rule, Rules
-from wireproof_reference.prophet.watchers import Watchers
 
 State: TypeAlias = metapb.ResourceState.ValueType
 
@@ -143,70 +137,67 @@ class DestroyingNeedsRecord(Requests):
         answer.destroying = encode_ids(id_ for id_ in decode_ids(answer.destroying) if id_ in records)
 
 
-@defect("create-drops-data", "PRO-RES-001")
-class CreateDropsData(Creation):
-    """Leaves the application's data out of a shard that it creates."""
+@defect("split-ignores-epoch", "PRO-SPL-003")
+class SplitIgnoresEpoch(Requests):
+    """Compares only the version of the parent of a split, and not its confVer."""
 
-    def number(self, message: meta.Shard) -> None:
-        message.ClearField("data")
-        super().number(message)
-
-
-@defect("no-initial-members", "PRO-RES-002")
-class NoInitialMembers(Creation):
-    """Does not mark a created shard's replicas as initial members, so they never form a group."""
-
-    def number(self, message: meta.Shard) -> None:
-        for replica in message.replicas:
-            replica.initialMember = False
-        super().number(message)
+    def ask_batch_split(self, peer: Peer, request: Request, response: Response) -> None:
+        parent = self._adapter.decode_shard(request.askBatchSplit.data)
+        if known := self._cluster.shards.at(parent.group, parent.start):
+            parent.epoch.confVer = known.conf_ver
+        request.askBatchSplit.data = self._adapter.encode_shard(parent)
+        super().ask_batch_split(peer, request, response)
 
 
-@defect("announces-once", "PRO-RES-004", slow=True)
-class AnnouncesOnce(Creation):
-    """Never repeats a create event, so a store that missed it never starts the replica."""
+@defect("splits-unknown-shards", "PRO-SPL-004")
+class SplitsUnknownShards(Requests):
+    """Validates a split only if it finds the shard."""
 
-    def announce_later(self) -> None:
-        pass
-
-
-@defect("unique-ignores-waiting", "PRO-RES-006")
-class UniqueIgnoresWaiting(Creation):
-    """Looks for a `unique` only among running shards, so a retried request makes a second one."""
-
-    def with_unique(self, unique: str) -> int | None:
-        return self._shards.with_unique(unique)
+    def ask_batch_split(self, peer: Peer, request: Request, response: Response) -> None:
+        parent, allocate = self._adapter.decode_shard(request.askBatchSplit.data), self._cluster.ids.allocate
+        if self._cluster.shards.at(parent.group, parent.start):
+            super().ask_batch_split(peer, request, response)
+            return
+        for _ in range(request.askBatchSplit.count):
+            response.askBatchSplit.splitIDs.add(newID=allocate(), newReplicaIDs=[allocate() for _ in parent.replicas])
 
 
-@defect("batch-limit-off-by-one", "PRO-RES-007")
-class BatchLimitOffByOne(Requests):
-    """Refuses a batch of exactly the limit."""
+@defect("retires-parent-at-once", "PRO-SPL-005")
+class RetiresParentAtOnce(Requests):
+    """Marks a shard as Destroying as soon as it has been given ids for a split."""
 
-    def limit_batch(self, verb: str, batch: Sized) -> None:
-        if len(batch) >= MAX_BATCH:
-            raise Refused(f"exceed the maximum batch size of {verb} resources")
-
-
-@defect("removal-not-flagged", "PRO-RES-011")
-class RemovalNotFlagged(Watchers):
-    """Announces a removed shard by its state alone, without the flag that stores act on."""
-
-    def announce_shard(self, encoded: bytes, leader: int = 0, *, removed: bool = False, create: bool = False) -> None:
-        super().announce_shard(encoded, leader, create=create)
+    def ask_batch_split(self, peer: Peer, request: Request, response: Response) -> None:
+        super().ask_batch_split(peer, request, response)
+        parent = self._adapter.decode_shard(request.askBatchSplit.data)
+        if known := self._cluster.shards.by_id.get(parent.id):
+            parent.state = metapb.Destroying
+            retired = replace(known, state=parent.state, encoded=self._adapter.encode_shard(parent))
+            self._cluster.shards.put(retired, [])
 
 
-@defect("override-crosses-groups", "PRO-RUL-007")
-class OverrideCrossesGroups(Rules):
-    """Lets an overriding rule hide the earlier rules of every group."""
+@defect("deletes-finished-record", "PRO-DES-007")
+class DeletesFinishedRecord(Destroying):
+    """Tidies a destroying record away after the last report."""
 
-    def in_force(self, ordered: list[Rule]) -> list[Rule]:
-        return ordered[max((at for at, rule in enumerate(ordered) if rule.message.override), default=0) :]
+    def report(self, id_: int, replica: int) -> State:
+        state = super().report(id_, replica)
+        if state == metapb.Destroyed:
+            self.records.pop(id_, None)
+        return state
 
 
-@defect("pool-forgets-purpose", "PRO-JOB-005")
-class PoolForgetsPurpose(Jobs):
-    """Hands out another shard when a purpose is asked for again."""
+@defect("lists-all-destroyed", "PRO-DES-011")
+class ListsAllDestroyed(Requests):
+    """Answers with its whole bitmap of destroyed shards, and leaves the intersection to the store."""
 
-    def allocate(self, group: int, purpose: bytes) -> meta.AllocatedShard | None:
-        self._allocations.clear()
-        return super().allocate(group, purpose)
+    def check_resource_state(self, peer: Peer, request: Request, response: Response) -> None:
+        super().check_resource_state(peer, request, response)
+        response.checkResourceState.destroyed = encode_ids(self._cluster.shards.destroyed)
+
+
+@defect("destroys-split-parent", "PRO-DES-013")
+class DestroysSplitParent(Destroying):
+    """Sends destroyDirectly to any destroyed shard without looking at removeData, as MatrixCube does."""
+
+    def keeps_data(self, id_: int) -> bool:
+        return False

@@ -2,8 +2,8 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import cached_property
 
-from wireproof_protos.pb import prophet_meta as meta
 from wireproof_protos.pb import prophet_metapb as metapb
 from wireproof_protos.pb.prophet_rpcpb import Request, Response
 from wireproof_reference.core import Peer
@@ -14,7 +14,6 @@ from wireproof_reference.prophet.heartbeats import Heartbeats
 from wireproof_reference.prophet.ids import Ids
 from wireproof_reference.prophet.requests import Requests
 from wireproof_reference.prophet.shards import Shard, Shards
-from wireproof_reference.prophet.stores import Stores
 
 
 @defect("ids-from-zero", "PRO-ID-001")
@@ -47,32 +46,6 @@ class SplitIdsNotReserved(Requests):
         before = ids._last
         super().ask_batch_split(peer, request, response)
         ids._last = before
-
-
-@defect("drops-store-details", "PRO-STO-001")
-class DropsStoreDetails(Stores):
-    """Keeps only what it needs of a store, and so loses the git hash and the deploy path."""
-
-    def put(self, reported: meta.Store) -> None:
-        reported.gitHash = reported.deployPath = ""
-        super().put(reported)
-
-
-@defect("ignores-store-updates", "PRO-STO-002")
-class IgnoresStoreUpdates(Stores):
-    """Treats PutContainer for a known store as done already."""
-
-    def update(self, metadata: meta.Store, reported: meta.Store) -> None:
-        pass
-
-
-@defect("replaces-labels", "PRO-STO-003")
-class ReplacesLabels(Stores):
-    """Replaces a store's labels where it should merge them."""
-
-    def update(self, metadata: meta.Store, reported: meta.Store) -> None:
-        del metadata.labels[:]
-        super().update(metadata, reported)
 
 
 @defect("first-replica-leads", "PRO-HB-001")
@@ -165,3 +138,44 @@ class RevivesDestroyed(Heartbeats):
 
     def is_destroyed(self, shard: Shard, known: Shard | None) -> bool:
         return False
+
+
+@defect("ids-in-blocks", "PRO-ID-003")
+class IdsInBlocks(Requests):
+    """Gives each connection a block of ids, to spare the counter's lock."""
+
+    @cached_property
+    def _blocks(self) -> dict[Peer, list[int]]:
+        return {}
+
+    def alloc_id(self, peer: Peer, request: Request, response: Response) -> None:
+        if not self._blocks.get(peer):
+            self._blocks[peer] = [self._cluster.ids.allocate() for _ in range(100)]
+        response.allocID.id = self._blocks[peer].pop(0)
+
+
+@defect("acknowledges-with-shard-id", "PRO-HB-002")
+class AcknowledgesWithShardId(Requests):
+    """Names the shard in the acknowledgement of its heartbeat."""
+
+    def resource_heartbeat(self, peer: Peer, request: Request, response: Response) -> None:
+        super().resource_heartbeat(peer, request, response)
+        response.resourceHeartbeat.resourceID = self._adapter.decode_shard(request.resourceHeartbeat.resource).id
+
+
+@defect("equal-version-is-stale", "PRO-HB-013")
+class EqualVersionIsStale(Heartbeats):
+    """Lets a shard take keys only from one of a lower version."""
+
+    def is_superseded(self, shard: Shard, overlapped: Shard) -> bool:
+        return shard.version <= overlapped.version
+
+
+@defect("forgets-term", "PRO-HB-016")
+class ForgetsTerm(Heartbeats):
+    """Records a term only along with some other change, as MatrixCube does."""
+
+    def consider(self, shard: Shard, known: Shard | None, stats: metapb.ResourceStats) -> None:
+        if known and not self.is_news(shard, known):
+            shard.term = min(shard.term, known.term)
+        super().consider(shard, known, stats)

@@ -1,5 +1,7 @@
 """Mistakes in what watchers are told."""
 
+from functools import cached_property
+
 from wireproof_protos.pb import prophet_metapb as metapb
 from wireproof_protos.pb import prophet_rpcpb as rpcpb
 from wireproof_protos.pb.prophet_rpcpb import Request, Response
@@ -10,6 +12,7 @@ from wireproof_reference.prophet.defects.registry import defect
 from wireproof_reference.prophet.heartbeats import Heartbeats
 from wireproof_reference.prophet.requests import Requests
 from wireproof_reference.prophet.shards import Shard
+from wireproof_reference.prophet.transport import Connection
 from wireproof_reference.prophet.watchers import Watchers
 
 
@@ -112,3 +115,60 @@ class KeepsWatchersAsFollower(Watchers):
 
     def close_all(self) -> None:
         pass
+
+
+@defect("always-sends-init", "PRO-WAT-004")
+class AlwaysSendsInit(Requests):
+    """Begins every subscription with the whole cluster, whatever the mask."""
+
+    def create_watcher(self, peer: Peer, request: Request, response: Response) -> None:
+        request.createWatcher.flag |= EventType.INIT
+        super().create_watcher(peer, request, response)
+
+
+@defect("announces-every-heartbeat", "PRO-WAT-010")
+class AnnouncesEveryHeartbeat(Heartbeats):
+    """Passes every heartbeat on to the watchers, changed or not."""
+
+    def accept(self, beat: rpcpb.ResourceHeartbeatReq) -> None:
+        message = self._context.adapter.decode_shard(beat.resource)
+        self.consider(self._read(beat, message), self._shards.by_id.get(message.id), beat.stats)
+
+    def is_news(self, shard: Shard, known: Shard) -> bool:
+        return True
+
+
+@defect("announces-old-stats", "PRO-WAT-012")
+class AnnouncesOldStats(Watchers):
+    """Builds a container-stats event before it has saved the heartbeat, so from the one before."""
+
+    @cached_property
+    def _saved(self) -> dict[int, metapb.ContainerStats]:
+        return {}
+
+    def publish(self, event: rpcpb.EventNotify) -> None:
+        if event.type == EventType.CONTAINER_STATS:
+            stats = event.containerStatsEvent
+            old = self._saved.get(stats.containerID, metapb.ContainerStats(containerID=stats.containerID))
+            self._saved[stats.containerID] = stats
+            event = rpcpb.EventNotify(type=event.type, containerStatsEvent=old)
+        super().publish(event)
+
+
+@defect("announces-size-in-bytes", "PRO-WAT-013")
+class AnnouncesSizeInBytes(Watchers):
+    """Gives a shard's size in bytes, as its heartbeat does."""
+
+    def publish(self, event: rpcpb.EventNotify) -> None:
+        if event.type == EventType.RESOURCE_STATS:
+            event.resourceStatsEvent.approximateSize <<= 20
+        super().publish(event)
+
+
+@defect("unbounded-init-event", "PRO-WAT-015")
+class UnboundedInitEvent(Connection):
+    """Holds only what it reads to the frame limit, as MatrixCube does."""
+
+    def encode(self, response: Response) -> bytes:
+        body = response.SerializeToString()
+        return len(body).to_bytes(4, "big") + body

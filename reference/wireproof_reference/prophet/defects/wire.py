@@ -3,10 +3,12 @@
 import asyncio
 import contextlib
 
+from google.protobuf.unknown_fields import UnknownFieldSet
+
 from wireproof_protos.pb import prophet_rpcpb as rpcpb
 from wireproof_protos.pb.prophet_rpcpb import Request, Response
 from wireproof_protos.prophet import NOT_LEADER
-from wireproof_protos.prophet.framing import FrameDecoder
+from wireproof_protos.prophet.framing import FrameDecoder, FrameError
 from wireproof_reference.core import Close, Peer, Received
 from wireproof_reference.prophet.context import Refused
 from wireproof_reference.prophet.core import ProphetCore
@@ -152,3 +154,62 @@ class SwallowsHeartbeatErrors(Requests):
     def resource_heartbeat(self, peer: Peer, request: Request, response: Response) -> None:
         with contextlib.suppress(Refused):
             super().resource_heartbeat(peer, request, response)
+
+
+@defect("strict-decoder", "PRO-FRM-004")
+class StrictDecoder(ProphetCore):
+    """Refuses a request with a field that its schema lacks."""
+
+    def serve(self, peer: Peer, request: Request) -> None:
+        if len(UnknownFieldSet(request)):
+            self.reply(peer, request, Response(id=request.id, error=b"unrecognised field"))
+        else:
+            super().serve(peer, request)
+
+
+@defect("small-frame-limit", "PRO-FRM-005")
+class SmallFrameLimit(Connection):
+    """Keeps its framing library's limit of 8 MiB."""
+
+    def _read_batch(self, data: bytes, events: list[Received]) -> None:
+        if self._decoder.buffered + len(data) > 8 << 20:
+            raise FrameError("frame size too big")
+        super()._read_batch(data, events)
+
+
+@defect("queues-by-type", "PRO-CON-004")
+class QueuesByType(Connection):
+    """Has a queue for each type of request, and empties one after the other."""
+
+    def _read_batch(self, data: bytes, events: list[Received]) -> None:
+        requests = [Request.FromString(body) for body in self._decoder.feed(data)]
+        events.extend(Received(self._peer, request) for request in sorted(requests, key=lambda each: each.type))
+
+
+@defect("switch-without-default", "PRO-CON-008")
+class SwitchWithoutDefault(ProphetCore):
+    """Has no case for an unknown type, and so sends the blank reply that it has prepared."""
+
+    def serve(self, peer: Peer, request: Request) -> None:
+        if self.cluster and request.type not in (*self._handlers, rpcpb.TypeRegisterContainer):
+            self.reply(peer, request, Response(id=request.id))
+        else:
+            super().serve(peer, request)
+
+
+@defect("leader-without-port", "PRO-CON-010")
+class LeaderWithoutPort(ProphetCore):
+    """Names only the leader's host in a not-leader reply."""
+
+    def reply(self, peer: Peer, request: Request, response: Response) -> None:
+        response.leader = response.leader.rpartition(":")[0]
+        super().reply(peer, request, response)
+
+
+@defect("remove-job-replies-as-create", "PRO-CON-011")
+class RemoveJobRepliesAsCreate(Requests):
+    """Its handler for RemoveJob is a copy of that for CreateJob, reply type and all, as MatrixCube's is."""
+
+    def remove_job(self, peer: Peer, request: Request, response: Response) -> None:
+        response.type = rpcpb.TypeCreateJobRsp
+        super().remove_job(peer, request, response)
