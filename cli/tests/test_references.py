@@ -2,7 +2,7 @@
 
 import pytest
 
-from wireproof.commands.selftest import musts_without_a_defect, try_defect
+from wireproof.commands.selftest import requirements_without_a_defect, try_defect
 from wireproof_conformance.engine.authoring.suite import load_suite
 from wireproof_conformance.engine.running.one_target import check
 from wireproof_reference.services import SERVICES, load_service
@@ -23,8 +23,8 @@ def test_the_reference_is_conformant(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", SERVICES)
-def test_every_must_has_a_defect(name):
-    assert musts_without_a_defect(name) == []
+def test_every_requirement_that_can_fail_has_a_defect(name):
+    assert requirements_without_a_defect(name) == []
 
 
 def trials():

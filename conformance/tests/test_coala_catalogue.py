@@ -20,6 +20,11 @@ HIDDEN = {
     "easyfl": {"FL-TRK-012", "FL-TRK-017"},
     "coala": {"FL-TRK-016", "FL-TEST-004", "FL-TEST-006", "FL-STOP-002"},
 }
+# Requirements that the record lacks, or holds as a part of another.
+ADDED = {
+    "easyfl": {"FL-AGG-011": "no", "FL-TEST-006": "yes", "FL-TEST-007": "no", "FL-TRK-023": "no"},
+    "coala": {"FL-AGG-011": "no", "FL-TEST-007": "-", "FL-TRK-023": "-", "FL-TRK-024": "-"},
+}
 
 
 def requirements():
@@ -34,7 +39,7 @@ def recorded():
 def test_only_transport_and_payloads_are_in_several_suites_and_alike_in_each():
     counts = Counter(requirement.id for requirement in requirements())
 
-    assert len(counts) == len({(each.id, each.level, each.text) for each in requirements()}) == 107
+    assert len(counts) == len({(each.id, each.level, each.text) for each in requirements()}) == 113
     assert {id_.rpartition("-")[0] for id_, count in counts.items() if count > 1} == {"FL-WIRE", "FL-PAY"}
 
 
@@ -46,7 +51,7 @@ def test_the_published_results_are_those_on_record(package):
     # A MAY that is not met is unsupported.
     unmet = {result.id for result in results if result.status in (Status.FAILED, Status.UNSUPPORTED)}
     blocked = {result.id for result in results if result.blocked_by}
-    said = {id_: row[package] for id_, row in recorded().items()}
+    said = {id_: row[package] for id_, row in recorded().items()} | ADDED[package]
 
     assert blocked == HIDDEN[package] | {id_ for id_ in said if said[id_].startswith("-")}
     assert unmet == {id_ for id_ in said if said[id_].startswith(("no", "first"))} - blocked

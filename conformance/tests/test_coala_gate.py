@@ -100,7 +100,7 @@ class WedgedByABadModel(SimpleServer):
         return BROKEN if self.wedged else super().__call__(request)
 
 
-@pytest.mark.parametrize("later", [[], ["FL-RUN-009"]], ids=["last", "before-a-should"])
+@pytest.mark.parametrize("later", [[], ["FL-UPL-011"]], ids=["last", "before-a-should"])
 def test_a_server_that_no_longer_completes_a_run_fails_the_gate(run, later):
     with listening("ServerService", WedgedByABadModel()) as address:
         report = run("server", address, disposable=True, only=["FL-RUN-001", "FL-WIRE-004", *later])

@@ -30,12 +30,12 @@ UNJUDGED = {
     ("easyfl", "tracker"): {"FL-TRK-012": "FL-TRK-007", "FL-TRK-017": "FL-TRK-007"},
     ("coala", "server"): {
         "FL-RUN-012": "",
-        **dict.fromkeys(["FL-TEST-004", "FL-TEST-005", "FL-TEST-006"], "FL-TEST-002"),
+        **dict.fromkeys(["FL-TEST-004", "FL-TEST-005", "FL-TEST-006", "FL-TEST-007"], "FL-TEST-002"),
         **dict.fromkeys(["FL-STOP-002", "FL-STOP-004"], "FL-STOP-001"),
     },
     ("coala", "client"): {},
     ("coala", "tracker"): {
-        **dict.fromkeys(["FL-TRK-009", "FL-TRK-010", "FL-TRK-011"], "FL-TRK-004"),
+        **dict.fromkeys(["FL-TRK-009", "FL-TRK-010", "FL-TRK-011", "FL-TRK-023", "FL-TRK-024"], "FL-TRK-004"),
         "FL-TRK-016": "FL-TRK-007",
     },
 }

@@ -10,7 +10,7 @@ from pathlib import Path
 from wireproof.commands.defects import defects_of, suites_with_defects
 from wireproof.commands.listing import print_table
 from wireproof.commands.progress import progress_bar
-from wireproof_conformance.engine.authoring.requirements import MUST
+from wireproof_conformance.engine.authoring.requirements import MAY
 from wireproof_conformance.engine.authoring.suite import load_suite
 from wireproof_conformance.engine.running.one_target import check
 from wireproof_protos.errors import InputError
@@ -41,9 +41,10 @@ def try_defect(suite_name: str, defect_name: str, *, full: bool = False) -> Catc
     return Catch(suite_name, defect_name, caught, missed)
 
 
-def musts_without_a_defect(suite_name: str) -> list[str]:
+def requirements_without_a_defect(suite_name: str) -> list[str]:
+    """Of those that can fail, which a MAY cannot."""
     broken = {id_ for defect in defects_of(suite_name) for id_ in defect.breaks}
-    return [each.id for each in load_suite(suite_name).requirements if each.level is MUST and each.id not in broken]
+    return [each.id for each in load_suite(suite_name).requirements if each.level is not MAY and each.id not in broken]
 
 
 def run_selftest(only: str | None, globs: list[str], *, full: bool, quick: bool, jobs: int) -> int:
@@ -82,6 +83,6 @@ def run_selftest(only: str | None, globs: list[str], *, full: bool, quick: bool,
     left_out = f" --quick left out {len(named) - len(chosen)}." if len(named) > len(chosen) else ""
     print(f"\n{caught} of {len(catches)} defects were caught by every check that they name.{left_out}")
     for suite in suites:
-        if bare := musts_without_a_defect(suite):
+        if bare := requirements_without_a_defect(suite):
             print(f"No defect of {suite} breaks {', '.join(bare)}.")
     return 0 if caught == len(catches) else 1

@@ -50,12 +50,14 @@ class Specimen:
         large: bool = False,
         protocol: int = 4,
         ordered: bool = False,
+        more_buffers: Tensors | None = None,
     ) -> "Specimen":
         """A Linear that fits the target's data, with one buffer of each kind that it does not use."""
         classes = (options.classes or 2) + more_classes
         buffers: Tensors = {
             "running_mean": np.zeros(GRPC_DEFAULT_LIMIT // 4 + 50_000 if large else 3, np.float32),
             "num_batches_tracked": np.array(1, np.int64),
+            **(more_buffers or {}),
         }
         layer = linear(
             np.zeros((classes, math.prod(options.shape)), np.float32), np.zeros(classes, np.float32), buffers

@@ -16,6 +16,8 @@ known_failures:
   FL-UPL-010: server/service.py:Upload answers SC_OK and only then looks at the upload, on another thread.
   FL-UPL-011: server/strategies.py:weighted_sum raises on the shapes, and nothing catches it before it ends Run.
   FL-AGG-009: server/service.py:_handle_upload_train takes any data_size as the weight.
+  FL-AGG-011: server/strategies.py:federated_averaging divides an integer sum in float32, and load_state_dict cuts
+    off the fraction.
   FL-TEST-002: server/service.py:_handle_upload_test reads the attribute `performance`; the field is `metric`. No
     result is ever counted.
   FL-STOP-001: In server/base.py the boolean is_training hides the method of that name, so Stop always raises.
@@ -69,3 +71,4 @@ passed:
 - FL-TEST-003
 - FL-REP-001
 - FL-REP-004
+- FL-AGG-012

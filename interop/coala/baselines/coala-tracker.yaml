@@ -32,3 +32,4 @@ passed:
 - FL-TRK-018
 - FL-TRK-020
 - FL-TRK-021
+- FL-TRK-022

@@ -17,7 +17,9 @@ known_failures:
   FL-UPL-011: server/strategies.py:weighted_sum raises on the shapes, and nothing catches it before it ends Run.
   FL-AGG-007: server/strategies.py divides by the total size, 0, and the model becomes NaN.
   FL-AGG-009: server/service.py:_handle_upload_train takes any data_size as the weight.
-  FL-TEST-006: server/service.py:_trigger_aggregate_test waits for clients_per_round results, not for all.
+  FL-AGG-011: server/strategies.py:federated_averaging divides an integer sum in float32, and load_state_dict cuts
+    off the fraction.
+  FL-TEST-007: server/service.py:_trigger_aggregate_test waits for clients_per_round results, not for all.
   FL-REP-002: 'The tracking client keeps a round counter of its own that a new Run does not reset: a second run
     of three rounds reports 3, 4 and 5.'
 passed:
@@ -71,3 +73,5 @@ passed:
 - FL-REP-003
 - FL-REP-004
 - FL-REP-005
+- FL-AGG-012
+- FL-TEST-006

@@ -49,7 +49,7 @@ def _culprit(survey: Survey, varied_by: str) -> str:
     if last.round_number > MOST_ROUNDS and not 0 < survey.knowledge.stated.get(keys.ROUNDS, 0) <= LONGEST_RUN:
         return "FL-STOP-002" if training.stopped else "FL-STOP-001"
     if not last.is_training and training.reply is None:
-        return varied_by if varied_by == "FL-TEST-006" else "FL-TEST-002"
+        return varied_by if varied_by in ("FL-TEST-006", "FL-TEST-007") else "FL-TEST-002"
     if varied_by:
         return varied_by
     if last.is_training:

@@ -40,7 +40,17 @@ SUITE = Suite(
     checks=(
         *(
             f"wireproof_conformance.coala.server.checks.{module}"
-            for module in ("runs", "uploads", "stop", "payloads", "aggregation", "operations", "testing", "reporting")
+            for module in (
+                "runs",
+                "uploads",
+                "stop",
+                "payloads",
+                "aggregation",
+                "integers",
+                "operations",
+                "testing",
+                "reporting",
+            )
         ),
         "wireproof_conformance.coala.wire",
         "wireproof_conformance.coala.server.checks.breakdowns",

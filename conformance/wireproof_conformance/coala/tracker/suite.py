@@ -26,11 +26,11 @@ def _reference(options: CoalaOptions) -> Iterator[CoalaOptions]:
 SUITE = Suite(
     name="coala-tracker",
     title="COALA tracking service",
-    scope="Covers what the eight RPCs store and return, not durability or concurrent writers.",
+    scope="Covers what the eight RPCs store and return, also with concurrent writers and after a crash.",
     areas={"FL-WIRE": "Transport", "FL-TRK": "Tracking"},
     checks=(
         "wireproof_conformance.coala.wire",
-        *(f"wireproof_conformance.coala.tracker.checks.{module}" for module in ("writes", "reads")),
+        *(f"wireproof_conformance.coala.tracker.checks.{module}" for module in ("writes", "reads", "keeping")),
     ),
     session=TrackerSession,
     options=TrackerOptions,

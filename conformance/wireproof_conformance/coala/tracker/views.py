@@ -24,17 +24,17 @@ def if_working(read: Callable[[], Reply]) -> Reply | None:
 
 @dataclass(frozen=True)
 class Views:
-    """Of a task that has no round but 0."""
+    """Of a task whose rounds count from 0."""
 
     totals: dict[str, float]
     """train_time + test_time over its rows, by the read that said so."""
 
     @classmethod
-    def of(cls, session: TrackerSession, task_id: str) -> "Views":
+    def of(cls, session: TrackerSession, task_id: str, rounds: int = 1) -> "Views":
         totals = {}
         if rows := if_working(lambda: session.read_rounds(task_id)):
             totals["GetRoundMetrics"] = cost(*rows.message.metrics)
-        times = if_working(lambda: session.read_times(task_id, rounds=1, interval=1))
+        times = if_working(lambda: session.read_times(task_id, rounds=rounds, interval=rounds))
         if times and times.message.train_test_times:
             totals["GetRoundTrainTestTime"] = times.message.train_test_times[-1].time
         if not totals:

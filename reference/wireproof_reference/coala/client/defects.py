@@ -10,7 +10,7 @@ from wireproof_protos.pb import coala as pb
 from wireproof_reference.coala.client.core import ClientCore, Operation, Outcome
 from wireproof_reference.coala.learning.data import Partition
 from wireproof_reference.coala.learning.training import Plan
-from wireproof_reference.coala.mistakes import DefaultMessageLimit, as_is
+from wireproof_reference.coala.mistakes import DefaultMessageLimit, RefusesOverGrpc, as_is
 from wireproof_reference.coala.payload_mistakes import (
     as_state_dict,
     decode_or_crash,
@@ -230,3 +230,57 @@ class CrashesOnRefusal(ClientCore):
     def uploaded(self, request: Upload, problem: str | None) -> None:
         if problem:
             panic(problem)
+
+
+@defect("refuses-over-grpc", "FL-WIRE-004")
+class RaisesRefusals(RefusesOverGrpc, ClientCore):
+    """Lets every refusal escape from the handler as an exception."""
+
+
+@defect("keeps-first-architecture", "FL-CLI-014")
+class KeepsFirstArchitecture(ClientCore):
+    """Loads all later weights into its first model, as upstream does."""
+
+    _layout: object = None
+
+    def decode(self, data: bytes) -> Model:
+        model = super().decode(data)
+        self._layout = self._layout or model.layout
+        if model.layout != self._layout:
+            raise Refusal("error in loading state_dict", pb.SC_UNKNOWN)
+        return model
+
+
+@defect("acknowledges-every-operation", "FL-CLI-015")
+class AcknowledgesEveryOperation(ClientCore):
+    """Answers SC_OK and only then looks at an operation, as upstream does."""
+
+    def refuse(self, caller: Caller, refusal: Refusal) -> None:
+        self.accept(caller)
+
+
+@defect("track-flag-set-once", "FL-CLI-018")
+class TrackFlagSetOnce(ClientCore):
+    """Sets tracking up, or not, for its first operation, and fails on one that has the other flag."""
+
+    _tracking: bool | None = None
+
+    def dispatch(self, caller: Caller, request: pb.OperateRequest) -> None:
+        self._tracking = request.config.track if self._tracking is None else self._tracking
+        if request.config.track != self._tracking:
+            raise Refusal("tracking is set up otherwise", pb.SC_UNKNOWN)
+        super().dispatch(caller, request)
+
+
+@defect("operations-share-config", "FL-CLI-019", slow=True)
+class OperationsShareConfig(ClientCore):
+    """Starts a thread for each operation, and keeps the latest one's config in a member, as upstream does."""
+
+    def dispatch(self, caller: Caller, request: pb.OperateRequest) -> None:
+        self._busy.clear()
+        super().dispatch(caller, request)
+        self._config = request.config
+
+    def upload_request(self, operation: Operation, outcome: Outcome) -> Upload:
+        self._busy.add(operation.partition.name)
+        return super().upload_request(replace(operation, config=self._config), outcome)

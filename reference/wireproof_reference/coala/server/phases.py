@@ -81,8 +81,7 @@ class PhaseCore(UnaryCore):
     def upload(self, caller: Caller, request: Any) -> None:
         """The request stays in its dialect, since translating it would copy the model."""
         run, phase = self.awaiting(request)
-        if request.content.data_size < 0:
-            raise Refusal(f"data_size is {request.content.data_size}, and must not be negative")
+        self.require_size(request.content.data_size)
         check_extra(request.content.metric.extra)
         if phase.training:
             self.add_model(run, request, self.uploaded_model(run, request.content.data))
@@ -119,6 +118,10 @@ class PhaseCore(UnaryCore):
     def require_first(self, phase: Phase, client_id: str) -> None:
         if client_id in phase.uploads:
             raise Refusal(f"{client_id!a:.80} has already uploaded, and its first upload counts", pb.SC_ALREADY_EXISTS)
+
+    def require_size(self, data_size: int) -> None:
+        if data_size < 0:
+            raise Refusal(f"data_size is {data_size}, and must not be negative")
 
     def decode(self, data: bytes) -> Model:
         return decode_model(data)

@@ -1,6 +1,7 @@
 """Mistakes that the author of a tracker could really make. Upstream makes several of them."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from google.protobuf.message import Message
 
@@ -9,7 +10,7 @@ from wireproof_reference.calls import Failure
 from wireproof_reference.coala.mistakes import RefusesOverGrpc, as_is
 from wireproof_reference.coala.tracker.core import TrackerCore
 from wireproof_reference.coala.unary import Caller, Refusal
-from wireproof_reference.core import Send
+from wireproof_reference.core import Send, Tables
 from wireproof_reference.defects import Defects
 from wireproof_reference.panics import panic
 
@@ -159,7 +160,7 @@ class LastWriteWins(TrackerCore):
         super().track_round(metric)
 
 
-@defect("no-negative-rounds", "FL-TRK-013")
+@defect("no-negative-rounds", "FL-TRK-022")
 class NoNegativeRounds(TrackerCore):
     """Takes round -1, the test before training, for a mistake."""
 
@@ -195,3 +196,84 @@ class ZeroIntervalAsOne(TrackerCore):
 
     def marks(self, rounds: int, interval: int) -> range:
         return super().marks(rounds, interval or 1)
+
+
+@defect("repeat-spoils-batch", "FL-TRK-012")
+class RepeatSpoilsBatch(TrackerCore):
+    """Inserts a batch in one statement, and swallows the error about a repeated key, as EasyFL does."""
+
+    def track_clients(self, metrics: Sequence[pb.ClientMetric]) -> None:
+        if not any(self.find_clients(each.task_id, each.round_id, [each.client_id]) for each in metrics):
+            super().track_clients(metrics)
+
+
+@defect("needs-registered-task", "FL-TRK-013")
+class NeedsRegisteredTask(TrackerCore):
+    """Its table of rounds has a foreign key to that of tasks."""
+
+    def track_round(self, metric: pb.RoundMetric) -> None:
+        if metric.task_id not in self.tasks:
+            raise Refusal("FOREIGN KEY constraint failed", pb.SC_NOT_FOUND)
+        super().track_round(metric)
+
+
+@defect("unknown-task-not-found", "FL-TRK-015")
+class UnknownTaskNotFound(TrackerCore):
+    """Refuses to read the rounds of a task that it has never heard of."""
+
+    def respond(self, request: Message) -> Message | None:
+        if isinstance(request, pb.GetRoundMetricsRequest) and request.task_id not in (*self.tasks, *self.rounds):
+            raise Refusal("no such task", pb.SC_NOT_FOUND)
+        return super().respond(request)
+
+
+@defect("swaps-training-sizes", "FL-TRK-016")
+class SwapsTrainingSizes(TrackerCore):
+    """Passes the sizes of TrackClientTrainMetric on by position, in the wrong order."""
+
+    def training_row(self, request: pb.TrackClientTrainMetricRequest) -> pb.ClientMetric:
+        row = super().training_row(request)
+        row.train_upload_size, row.train_download_size = row.train_download_size, row.train_upload_size
+        return row
+
+
+@defect("test-replaces-row", "FL-TRK-017")
+class TestReplacesRow(TrackerCore):
+    """Stores a test metric with INSERT OR REPLACE, which empties the columns of the training."""
+
+    def track_test(self, request: pb.TrackClientTestMetricRequest) -> None:
+        self.put_client(
+            pb.ClientMetric(task_id=request.task_id, round_id=request.round_id, client_id=request.client_id)
+        )
+        super().track_test(request)
+
+
+@defect("rewrites-task-unlocked", "FL-TRK-023")
+class RewritesTaskUnlocked(TrackerCore):
+    """Reads all rounds of a task, adds one and writes them back, with no lock around that."""
+
+    WRITE_SECONDS = 0.005
+
+    def dispatch(self, caller: Caller, request: Any) -> None:
+        if caller.method.name != "TrackRoundMetric":
+            super().dispatch(caller, request)
+            return
+        task_id = request.round_metric.task_id
+        read = dict(self.rounds.get(task_id, {}))
+
+        def write_back() -> None:
+            self.rounds[task_id] = read
+            try:
+                TrackerCore.dispatch(self, caller, request)
+            except Refusal as refusal:
+                self.refuse(caller, refusal)
+
+        self.after(caller, self.WRITE_SECONDS, write_back)
+
+
+@defect("recreates-tables", "FL-TRK-024")
+class RecreatesTables(TrackerCore):
+    """Drops its tables and creates them anew at each start."""
+
+    def restore(self, durable: Tables) -> None:
+        pass

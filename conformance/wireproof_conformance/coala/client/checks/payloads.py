@@ -7,7 +7,7 @@ from wireproof_conformance.coala.client.checks.marks import evaluates, trains
 from wireproof_conformance.coala.client.jobs import Job
 from wireproof_conformance.coala.client.session import ClientSession
 from wireproof_conformance.coala.specimens import GRPC_DEFAULT_LIMIT, OTHER_FORMS, Specimen, layout_failure
-from wireproof_conformance.engine import MUST, SHOULD, NotRun
+from wireproof_conformance.engine import MUST, NotRun
 
 
 def _round_trip(session: ClientSession, specimen: Specimen, description: str) -> None:
@@ -90,10 +90,10 @@ def test_large_models(session: ClientSession) -> None:
 
 @trains(
     "FL-CLI-014",
-    SHOULD,
+    MUST,
     "A later task may bring a different architecture.",
     last=True,
-    consequence="Every client has to be restarted for each new model.",
+    consequence="The run of a new model hangs, until every client has been restarted.",
 )
 def test_architecture_can_change(session: ClientSession) -> None:
     session.model_in(session.training)

@@ -107,7 +107,7 @@ def test_tracked_operation_has_a_metric(session: ClientSession) -> None:
 
 @trains(
     "FL-CLI-018",
-    SHOULD,
+    MUST,
     "A track flag unlike the client's own setting does not prevent the upload.",
     last=True,
     consequence="One setting that differs between two machines hangs the run, with no error anywhere.",
@@ -134,7 +134,7 @@ def _overlap(session: ClientSession, job: Job) -> bool:
 
 @trains(
     "FL-CLI-019",
-    SHOULD,
+    MUST,
     "Overlapping operations are each completed or refused.",
     needs=("FL-CLI-004",),
     impact=Impact.HAZARDOUS,

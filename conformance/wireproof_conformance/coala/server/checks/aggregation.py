@@ -3,10 +3,11 @@
 from collections.abc import Callable
 
 from wireproof_conformance.coala.server.checks.marks import has_own_run, reads_a_run
-from wireproof_conformance.coala.server.evidence import Aggregate, first_aggregate
+from wireproof_conformance.coala.server.evidence import Aggregate, first_aggregate, model_in
 from wireproof_conformance.coala.server.knowledge import CONTENT, STRATEGY
 from wireproof_conformance.coala.server.session import ServerSession
 from wireproof_conformance.coala.server.uploads import Habits
+from wireproof_conformance.coala.specimens import difference
 from wireproof_conformance.engine import MAY, MUST, SHOULD, Failed, Inconclusive, NotRun, Unsupported
 from wireproof_protos.coala.rendering import elements
 
@@ -104,15 +105,17 @@ def test_empty_client_has_no_weight(session: ServerSession) -> None:
 
 @has_own_run(
     "FL-AGG-007",
-    SHOULD,
-    "When all sizes are 0 the plain mean is used.",
+    MUST,
+    "When all sizes are 0 the next model is the plain mean, or the model before.",
     needs=WEIGHS,
     last=True,
     consequence="A division by zero makes the model NaN for the rest of the run.",
 )
 def test_all_sizes_zero(session: ServerSession) -> None:
     aggregate = _aggregate_of(session, lambda rank: 0)
-    aggregate.expect_mean(aggregate.weights("equal"), session.specimen.parameters)
+    before = model_in(session, aggregate.source, aggregate.source.operations[0]).tensors
+    if difference(aggregate.tensors, before, session.specimen.parameters):
+        aggregate.expect_mean(aggregate.weights("equal"), session.specimen.parameters)
 
 
 @has_own_run("FL-AGG-008", SHOULD, "Sizes beyond 32 bits weigh correctly.", needs=WEIGHS, last=True)

@@ -11,7 +11,7 @@ from wireproof_conformance.coala.server.session import ServerSession
 from wireproof_conformance.coala.server.stage import Operation, Stage, accept, refuse
 from wireproof_conformance.coala.server.training import Training
 from wireproof_conformance.coala.specimens import Specimen
-from wireproof_conformance.engine import MAY, MUST, SHOULD, Failed, Inconclusive
+from wireproof_conformance.engine import MAY, MUST, SHOULD, Failed, Unsupported
 from wireproof_conformance.engine.sockets import free_address
 from wireproof_protos.pb import coala as pb
 
@@ -86,13 +86,13 @@ def _with_refusals(session: ServerSession, stage: Stage) -> Training:
 
 @has_own_run(
     "FL-RUN-010",
-    SHOULD,
+    MUST,
     "After a run has failed, a new Run is accepted.",
     last=True,
     consequence="The server has to be restarted after every mistake.",
 )
 def test_failed_run_leaves_it_idle(session: ServerSession) -> None:
-    never_failed = Inconclusive("Neither an upload of the wrong shape nor clients that refuse made a run fail.")
+    never_failed = Unsupported("Neither an upload of the wrong shape nor clients that refuse made a run fail.")
     with session.stage() as stage:
         for make_it_fail in (_with_wrong_shape, _with_refusals):
             with session.trying(otherwise=never_failed):
@@ -105,7 +105,7 @@ def test_failed_run_leaves_it_idle(session: ServerSession) -> None:
 
 @has_own_run(
     "FL-RUN-009",
-    SHOULD,
+    MUST,
     "A Run with no clients is refused or ends promptly.",
     last=True,
     consequence="No upload can ever come, so the server stays busy until it is restarted.",

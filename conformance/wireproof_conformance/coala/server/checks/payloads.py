@@ -17,7 +17,7 @@ def _expect_to_train(session: ServerSession, specimen: Specimen, description: st
         session.survey.expect_same_ending(training)
 
 
-def _require_dense_models(session: ServerSession) -> None:
+def require_dense_models(session: ServerSession) -> None:
     """They stand in for the user's template, which has only one size and form."""
     if session.options.model:
         unfit = NotRun("It needs a server that also takes a model other than that of --model.", option=SHAPE_OPTION)
@@ -63,7 +63,7 @@ def test_models_keep_their_layout(session: ServerSession) -> None:
     consequence="Peers on another version of Python or torch cannot take part.",
 )
 def test_other_forms_are_accepted(session: ServerSession) -> None:
-    _require_dense_models(session)
+    require_dense_models(session)
     for description, form in OTHER_FORMS.items():
         _expect_to_train(session, Specimen.dense(session.options, **form), description)
 
@@ -79,5 +79,5 @@ def test_large_models(session: ServerSession) -> None:
     if len(session.specimen.template.pickle) > GRPC_DEFAULT_LIMIT:
         session.survey.completed()
     else:
-        _require_dense_models(session)
+        require_dense_models(session)
         _expect_to_train(session, Specimen.dense(session.options, large=True), "more than 4 MiB")

@@ -126,7 +126,12 @@ def test_client_metrics_are_forwarded(session: ServerSession) -> None:
                 expect_fields(found[-1], sent, f"{subject} at the tracker")
 
 
-@reads_a_run("FL-REP-004", SHOULD, "A round's four sizes are the sums over that round's client metrics.")
+@reads_a_run(
+    "FL-REP-004",
+    MUST,
+    "A round's four sizes are the sums over that round's client metrics.",
+    consequence="The cost of communication that users read is wrong.",
+)
 def test_sizes_are_summed(session: ServerSession) -> None:
     _require_tracking(session)
     session.require({CLIENT_TRACK: True})
@@ -157,7 +162,7 @@ def test_results_are_averaged(session: ServerSession) -> None:
         method = session.knowledge.as_stated(TEST_METHOD)
         for test in tests:
             if test.cut_short or test.round_number not in reported:
-                raise NotRun("The results of a test were not all awaited and reported.", blocked_by="FL-TEST-006")
+                raise NotRun("The results of a test were not all awaited and reported.", blocked_by="FL-TEST-007")
             weights = [upload.size if method == "weighted" else 1 for upload in test.uploads]
             for name in test.uploads[0].results:
                 values = [upload.results[name] for upload in test.uploads]
@@ -168,7 +173,14 @@ def test_results_are_averaged(session: ServerSession) -> None:
                 )
 
 
-@reads_a_run("FL-REP-005", SHOULD, "A round without a test is reported too.", needs=("FL-RUN-006",), slow=True)
+@reads_a_run(
+    "FL-REP-005",
+    MUST,
+    "A round without a test is reported too.",
+    needs=("FL-RUN-006",),
+    slow=True,
+    consequence="Its metrics are lost, and with them its share of every total.",
+)
 def test_untested_round_is_reported(session: ServerSession) -> None:
     session.profiles.ask_for({TEST_EVERY: 2})
     _require_tracking(session)

@@ -14,6 +14,7 @@ from wireproof_conformance.coala.server.knowledge import (
 )
 from wireproof_conformance.coala.server.session import ServerSession
 from wireproof_conformance.coala.server.stage import Phase
+from wireproof_conformance.coala.server.training import Training
 from wireproof_conformance.coala.specimens import difference
 from wireproof_conformance.engine import MUST, SHOULD, Failed, NotRun, expect
 
@@ -110,24 +111,40 @@ def test_tests_keep_their_interval(session: ServerSession) -> None:
     expect(tested, f"The rounds that were tested, with test_every {every}", training.exchange).to_be(due)
 
 
+def _with_test_all(session: ServerSession) -> Training:
+    session.profiles.ask_for({ROUNDS: 1})
+    session.require({TEST_MODE: IN_CLIENT, TEST_ALL: True})
+    return session.survey.started()
+
+
 @reads_a_run(
     "FL-TEST-006",
     SHOULD,
-    "With test_all, every roster client is tested, first at round -1, and all their results are awaited.",
+    "With test_all, every roster client is tested, first at round -1.",
+    needs=PROCEEDS,
+    slow=True,
+    consequence="The result covers fewer clients than were asked for.",
+)
+def test_all_clients_are_tested(session: ServerSession) -> None:
+    training = _with_test_all(session)
+    first = training.phases[0]
+    expect(str(first), "The first phase", first.exchange).to_be("the TEST of round -1")
+    for test in training.tests:
+        everyone = list(range(len(training.roster)))
+        expect(test.positions, f"The places in the roster that got {test}", test.exchange).to_be(everyone)
+
+
+@reads_a_run(
+    "FL-TEST-007",
+    MUST,
+    "With test_all, the results of all tested clients are awaited.",
     needs=PROCEEDS,
     slow=True,
     consequence="The result covers only the fastest clients, and the late ones are counted in the next test.",
 )
-def test_all_clients_are_tested(session: ServerSession) -> None:
-    session.profiles.ask_for({ROUNDS: 1})
-    session.require({TEST_MODE: IN_CLIENT, TEST_ALL: True})
-    training = session.survey.started()
-    first = training.phases[0]
-    expect(str(first), "The first phase", first.exchange).to_be("the TEST of round -1")
-    for test, following in zip(training.phases, [*training.phases[1:], None], strict=True):
-        if not test.is_training:
-            everyone = list(range(len(training.roster)))
-            expect(test.positions, f"The places in the roster that got {test}", test.exchange).to_be(everyone)
-            if test.cut_short:
-                raise left_early(test, following)
+def test_all_results_are_awaited(session: ServerSession) -> None:
+    phases = _with_test_all(session).phases
+    for test, following in zip(phases, [*phases[1:], None], strict=True):
+        if not test.is_training and test.cut_short:
+            raise left_early(test, following)
     session.survey.completed()

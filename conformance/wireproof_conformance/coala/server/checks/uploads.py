@@ -97,10 +97,10 @@ def test_upload_under_another_name_counts(session: ServerSession) -> None:
 
 @has_own_run(
     "FL-UPL-005",
-    MUST,
+    SHOULD,
     "An upload without a metric counts.",
     last=True,
-    consequence="A client that does not track has no reason to send one, and its round would never end.",
+    consequence="Real clients send an empty one. The round of a client that sends none would never end.",
 )
 def test_upload_without_metric_counts(session: ServerSession) -> None:
     with session.training(Habits(metric="none")) as training:

@@ -137,7 +137,7 @@ def test_first_write_is_kept(session: TrackerSession) -> None:
 
 @requirement(
     "FL-TRK-012",
-    SHOULD,
+    MUST,
     "A write that was not stored, other than a repeat, is not answered SC_OK.",
     impact=WRITES,
     consequence="The metric is lost and nobody is told.",
@@ -155,13 +155,27 @@ def test_lost_write_is_not_acknowledged(session: TrackerSession) -> None:
         expect(stored, subject).to("new" in stored, '"new" among them')
 
 
-@requirement("FL-TRK-013", SHOULD, "Metrics for an unregistered task, or for round -1, are accepted.", impact=WRITES)
-def test_unregistered_task_and_round_minus_one(session: TrackerSession) -> None:
-    inventor, registered = session.inventor(), session.new_task()
-    session.store_rounds(inventor.round_metric(registered, 0))
-    for task_id, round_id, what in ((session.unknown_task(), 0, "an unregistered task"), (registered, -1, "round -1")):
-        session.write_round(inventor.round_metric(task_id, round_id)).expect(to=f"a round metric for {what}")
-        session.write_clients(inventor.client_metric(task_id, round_id, "a")).expect(to=f"a client metric for {what}")
+def _expect_accepted(session: TrackerSession, task_id: str, round_id: int, what: str) -> None:
+    inventor = session.inventor()
+    session.store_rounds(inventor.round_metric(session.new_task(), 0))
+    session.write_round(inventor.round_metric(task_id, round_id)).expect(to=f"a round metric for {what}")
+    session.write_clients(inventor.client_metric(task_id, round_id, "a")).expect(to=f"a client metric for {what}")
+
+
+@requirement("FL-TRK-013", SHOULD, "Metrics for an unregistered task are accepted.", impact=WRITES)
+def test_unregistered_task(session: TrackerSession) -> None:
+    _expect_accepted(session, session.unknown_task(), 0, "an unregistered task")
+
+
+@requirement(
+    "FL-TRK-022",
+    MUST,
+    "Metrics for round -1 are accepted.",
+    impact=WRITES,
+    consequence="With test_all, the result of the test before training is lost.",
+)
+def test_round_minus_one(session: TrackerSession) -> None:
+    _expect_accepted(session, session.new_task(), -1, "round -1")
 
 
 @requirement("FL-TRK-014", SHOULD, "An empty client batch answers SC_OK.")

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from wireproof_protos.coala.models import Model
 from wireproof_reference.coala.server.aggregation import Aggregator, Custom, Tensors, Update, WeightedMean
 from wireproof_reference.coala.server.core import ServerCore
@@ -83,3 +85,69 @@ class SizesIn32Bits(ServerCore):
 
     def weight(self, data_size: int) -> int:
         return super().weight(data_size % 2**32)
+
+
+def _unguarded_mean(previous: Tensors, updates: Sequence[Update]) -> Tensors:
+    total = np.float64(sum(update.weight for update in updates))
+    with np.errstate(invalid="ignore"):
+        means = {
+            name: sum(each.weight * each.tensors[name].astype(float) for each in updates) / total for name in previous
+        }
+    return {name: np.asarray(mean) for name, mean in means.items() if previous[name].dtype.kind == "f"}
+
+
+@defect("divides-by-zero-size", "FL-AGG-007")
+class DividesByZeroSize(ServerCore):
+    """Divides by the sum of the sizes without looking at it, as EasyFL does."""
+
+    def aggregator(self, run: Run) -> Aggregator:
+        return Custom(_unguarded_mean, run.model.tensors)
+
+
+@defect("wrong-shape-ends-run", "FL-UPL-011")
+class WrongShapeEndsRun(ServerCore):
+    """Meets an upload's shapes only when it adds the uploads up, as upstream does."""
+
+    def uploaded_model(self, run: Run, data: bytes) -> Model:
+        return self.decode(data)
+
+    def aggregator(self, run: Run) -> Aggregator:
+        return Custom(_unguarded_mean, run.model.tensors)
+
+
+@defect("negative-weights", "FL-AGG-009")
+class NegativeWeights(ServerCore):
+    """Takes any size as a weight, as upstream does."""
+
+    def require_size(self, data_size: int) -> None:
+        pass
+
+
+class _TruncatingMean(WeightedMean):
+    def __init__(self, integers: Sequence[str]) -> None:
+        super().__init__()
+        self._integers = integers
+
+    def result(self) -> Tensors:
+        cut = {name: np.trunc(self._sums[name].astype("f4") / np.float32(self._total)) for name in self._integers}
+        return {**super().result(), **cut}
+
+
+def _integer_buffers(model: Model) -> list[str]:
+    return [name for name, tensor in model.tensors.items() if tensor.dtype.kind != "f"]
+
+
+@defect("truncates-integer-buffers", "FL-AGG-011")
+class TruncatesIntegerBuffers(ServerCore):
+    """Divides the sum of an integer buffer in float32 and cuts off the fraction, as torch does for upstream."""
+
+    def aggregator(self, run: Run) -> Aggregator:
+        return _TruncatingMean(_integer_buffers(run.model))
+
+
+@defect("copies-integer-buffers", "FL-AGG-012")
+class CopiesIntegerBuffers(ServerCore):
+    """Averages only floating-point tensors, and takes the others from the first upload."""
+
+    def aggregator(self, run: Run) -> Aggregator:
+        return WeightedMean(_integer_buffers(run.model))

@@ -192,3 +192,31 @@ class EndsWithCaller(ServerCore):
         if self.run and event == Received(self.run.caller.peer, Cancel(self.run.caller.call_id)):
             self.run.stopping = True
         return super().handle(event, now)
+
+
+@defect("waits-for-no-clients", "FL-RUN-009", slow=True)
+class WaitsForNoClients(ServerCore):
+    """Starts a run with an empty roster, and waits for an upload to wake it, as upstream does."""
+
+    def roster(self, request: pb.RunRequest) -> list[Member]:
+        return super().roster(request) if request.clients else []
+
+
+@defect("busy-after-failure", "FL-RUN-010")
+class BusyAfterFailure(ServerCore):
+    """Clears its busy flag only at the regular end of a run, as upstream does."""
+
+    def finish(self, run: Run, failure: Refusal | None = None) -> None:
+        super().finish(run, failure)
+        self.run = run if failure else None
+
+
+@defect("idle-stop-succeeds", "FL-STOP-003")
+class IdleStopSucceeds(ServerCore):
+    """Answers SC_OK to Stop whether or not there is a run."""
+
+    def stop(self, caller: Caller) -> None:
+        if self.run:
+            super().stop(caller)
+        else:
+            self.accept(caller)

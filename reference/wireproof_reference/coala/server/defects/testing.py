@@ -81,3 +81,32 @@ class AveragesSizes(ServerCore):
         if isinstance(request, pb.TrackRoundMetricRequest):
             request.round_metric.train_upload_size /= len(run.round.client_metrics) or 1
         super().report(run, method, request)
+
+
+@defect("tests-only-selected", "FL-TEST-006")
+class TestsOnlySelected(ServerCore):
+    """Reads test_all only for the test before training."""
+
+    def test_in_clients(self, run: Run) -> None:
+        clients = run.round.training.clients if run.round.training else run.roster
+        run.round.testing = self.open_phase(run, pb.OP_TYPE_TEST, clients)
+
+
+@defect("awaits-too-few-results", "FL-TEST-007")
+class AwaitsTooFewResults(ServerCore):
+    """Waits for clients_per_round results however many clients it has tested, as EasyFL does."""
+
+    def close_if_complete(self, run: Run, phase: Phase) -> None:
+        if len(phase.uploads) >= self.settings.server.clients_per_round:
+            self.close_phase(run, phase)
+        else:
+            super().close_if_complete(run, phase)
+
+
+@defect("reports-only-tested-rounds", "FL-REP-005")
+class ReportsOnlyTestedRounds(ServerCore):
+    """Reports a round from the code that tests it."""
+
+    def report(self, run: Run, method: str, request: Message) -> None:
+        if method != "TrackRoundMetric" or run.round.test_metrics:
+            super().report(run, method, request)

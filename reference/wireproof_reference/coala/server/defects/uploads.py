@@ -117,3 +117,14 @@ class CountsBeforeDecoding(ServerCore):
     def require_first(self, phase: Phase, client_id: str) -> None:
         super().require_first(phase, client_id)
         phase.uploads[client_id] = 0
+
+
+@defect("acknowledges-every-upload", "FL-UPL-010")
+class AcknowledgesEveryUpload(ServerCore):
+    """Answers SC_OK and only then looks at an upload, as upstream does."""
+
+    def refuse(self, caller: Caller, refusal: Refusal) -> None:
+        if caller.method.name == "Upload":
+            self.accept(caller)
+        else:
+            super().refuse(caller, refusal)
