@@ -5,6 +5,8 @@ import tempfile
 
 import pytest
 
+from wireproof_conformance.engine.process.forking import fork_own_servers
+
 # gRPC's core logs every refused handshake, and many tests are about those.
 os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 # A check writes the user's key for saved failures, and adds to the page of a GitHub job.
@@ -14,7 +16,7 @@ os.environ.pop("GITHUB_STEP_SUMMARY", None)
 # A shell's background job ignores SIGINT, and would hand that down to the programs that tests interrupt.
 if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
     signal.signal(signal.SIGINT, signal.default_int_handler)
-
+fork_own_servers()
 
 FAST = """
     protos/tests/* reports/tests/test_[!p]* cli/tests/test_topology_command.py

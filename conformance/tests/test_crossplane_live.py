@@ -80,9 +80,13 @@ def answer(core, request):
     return isinstance(send.message, Reply) and not fatal_result(send.message.body)
 
 
-def test_every_defect_serves_as_before_after_those_requests(sent, panics):
+CORES = list(dict.fromkeys(defect.variant().make_core for defect in DEFECTS))
+
+
+@pytest.mark.parametrize("fifth", [0, *(pytest.param(n, marks=pytest.mark.further_defects) for n in range(1, 5))])
+def test_every_defect_serves_as_before_after_those_requests(sent, panics, fifth):
     normal = sent["files"][0]
-    for core_class in dict.fromkeys(defect.variant().make_core for defect in DEFECTS):
+    for core_class in CORES[fifth::5]:
         core = core_class()
         before = answer(core_class(), normal)
         for request in (*sent["files"], *sent["none"]):

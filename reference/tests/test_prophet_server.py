@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+import wireproof
 from wireproof_protos.address import Address
 from wireproof_protos.dialing import dial
 from wireproof_protos.pb import prophet_meta as meta
@@ -226,7 +227,8 @@ class Writer(Calls):
 def test_nothing_acknowledged_is_lost_and_no_id_repeats_after_fifty_kills(tmp_path):
     chance, writers = random.Random(0), [Writer() for _ in range(3)]
     for life in range(50):
-        with serving("--state-dir", tmp_path) as (process, address), ThreadPoolExecutor(len(writers)) as pool:
+        with wireproof.serve("prophet", state_dir=tmp_path) as process, ThreadPoolExecutor(len(writers)) as pool:
+            address = Address.parse(process.address)
             if not life:
                 with Client(address, timeout=PATIENCE) as client:
                     client.put_store(meta.Store(id=1, clientAddr="first"))

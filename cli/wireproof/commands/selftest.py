@@ -12,6 +12,7 @@ from wireproof.commands.listing import print_table
 from wireproof.commands.progress import progress_bar
 from wireproof_conformance.engine.authoring.requirements import MAY
 from wireproof_conformance.engine.authoring.suite import load_suite
+from wireproof_conformance.engine.process.forking import fork_own_servers
 from wireproof_conformance.engine.running.one_target import check
 from wireproof_protos.errors import InputError
 from wireproof_protos.plumbing import interrupts
@@ -55,7 +56,7 @@ def run_selftest(only: str | None, globs: list[str], *, full: bool, quick: bool,
         raise InputError("no defect is selected. `wireproof list defects` shows their names.")
 
     # gRPC does not survive a fork. Long waits start first, so that they overlap with the rest.
-    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"))
+    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), fork_own_servers)
     try:
         futures = {
             (suite, defect.name): pool.submit(try_defect, suite, defect.name, full=full)

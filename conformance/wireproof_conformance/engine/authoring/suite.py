@@ -3,7 +3,6 @@
 import contextlib
 import importlib
 import shlex
-import sys
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -18,6 +17,7 @@ from wireproof_conformance.engine.authoring.requirements import Requirement, req
 from wireproof_conformance.engine.authoring.run import Run
 from wireproof_conformance.engine.options.common import CheckOptions
 from wireproof_conformance.engine.options.declaration import Flag, Use
+from wireproof_conformance.engine.process.forking import OWN_SERVER
 from wireproof_protos.errors import InputError, suggestion
 
 ENTRY_POINT_GROUP = "wireproof.suites"
@@ -165,5 +165,4 @@ def load_suite(name: str) -> Suite:
 def reference_command(service: str, *flags: str, defect: str | None = None) -> str:
     """The --exec command for one of our own servers."""
     broken = ["--defect", defect] if defect else []
-    # -P keeps the user's folder out of the import path.
-    return shlex.join([sys.executable, "-P", "-m", "wireproof", "serve", service, *flags, *broken])
+    return shlex.join([*OWN_SERVER, service, *flags, *broken])

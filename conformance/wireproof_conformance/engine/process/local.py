@@ -11,6 +11,7 @@ from typing import IO
 
 import psutil
 
+from wireproof_conformance.engine.process.forking import Fork, can_fork
 from wireproof_conformance.engine.process.program import Program
 from wireproof_protos.errors import InputError
 from wireproof_protos.plumbing import interrupts
@@ -42,14 +43,19 @@ class Process(Program):
         """`environment` adds to our own; a value of None removes that variable."""
         super().__init__(shlex.join(argv))
         merged = {**os.environ, **(environment or {})}
+        variables = {name: value for name, value in merged.items() if value is not None}
         try:
-            self._popen = subprocess.Popen(
-                argv,
-                env={name: value for name, value in merged.items() if value is not None},
-                stdin=subprocess.PIPE if open_stdin else subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                start_new_session=True,
+            self._popen: subprocess.Popen[bytes] | Fork = (
+                Fork(argv, variables, open_stdin=open_stdin)
+                if can_fork(argv)
+                else subprocess.Popen(
+                    argv,
+                    env=variables,
+                    stdin=subprocess.PIPE if open_stdin else subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.PIPE,
+                    start_new_session=True,
+                )
             )
         except OSError as error:
             raise InputError(
