@@ -1,6 +1,6 @@
 """A scheduler that evens out the number of replicas and leaders, where the built-in one evens out bytes.
 
-wireproof sweep scale-out --vary prophet.scheduler=built-in,examples/simulator/scheduler.py:ByCount
+wireproof sweep scale-out --vary prophet.scheduler=built-in,$PWD/examples/simulator/scheduler.py:ByCount
 """
 
 from wireproof_simulator.worlds.prophet.driver.scheduler_view import ClusterView, StoreView

@@ -1,11 +1,8 @@
 """A cluster's machines from a CSV file, as spreadsheets save it."""
 
-import codecs
-import csv
-import io
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -15,22 +12,18 @@ from wireproof_protos.errors import InputError
 from wireproof_simulator import units
 from wireproof_simulator.kernel.machines import Site
 from wireproof_simulator.scenario.columns import COLUMNS, REQUIRED, Column, check_header, columns_of, describe
-from wireproof_simulator.scenario.files import read_limited
 from wireproof_simulator.scenario.hardware import Hardware
 from wireproof_simulator.scenario.model import Machines
 from wireproof_simulator.scenario.sites import number_sites
+from wireproof_simulator.scenario.tables import TITLE_ROWS, read_text, rows_of, separators, with_point
 from wireproof_simulator.sections import MAX_MACHINES
 
-MAX_BYTES = 8 * 2**20
-_TITLE_ROWS = 20
-
 Value = TypeVar("Value")
-Rows = Iterator[tuple[int, list[str]]]
 
 
 def read_inventory(path: Path, defaults: Machines, hardware: Hardware) -> tuple[list[Site], str]:
     """The machines, and a sentence about the columns that they were read from."""
-    header, rows, separator = _find_header(path, unicodedata.normalize("NFC", _decode(path)))
+    header, rows, separator = _find_header(path, read_text(path))
     sites: dict[str, Site] = {}
     spellings: dict[tuple[str, ...], str] = {}
     for line, cells in rows:
@@ -63,38 +56,11 @@ def _check_spelling(row: "_Row", site: Site, seen: dict[tuple[str, ...], str]) -
             raise row.error(column, f"{name[:40]!a} is nearly {first[:40]!a} above. Spell them alike, or clearly apart")
 
 
-def _decode(path: Path) -> str:
-    content = read_limited(path, MAX_BYTES)
-    try:
-        return content.decode("utf-16" if content[:2] in (codecs.BOM_LE, codecs.BOM_BE) else "utf-8-sig")
-    except UnicodeError:
-        raise InputError(f"{path}: not text in UTF-8 or UTF-16. Save it as CSV UTF-8.") from None
-
-
-def _rows(path: Path, text: str, separator: str) -> Rows:
-    """Each with the line on which it begins. A quote that is never closed swallows the empty row that is added."""
-    reader = csv.reader(
-        io.StringIO(f"{text}\n{separator * 1000}", newline=""), delimiter=separator, skipinitialspace=True
-    )
-    line = 1
-    try:
-        for row in reader:
-            later_lines = ((position, later) for position, cell in enumerate(row) for later in cell.splitlines()[1:])
-            if any(later.count(separator) >= max(2, position) for position, later in later_lines):
-                raise InputError(f"{path}:{line}: a quote is not closed, so the rows below it would be lost.")
-            cells = [cell.strip() for cell in row]
-            if any(cells) and not cells[0].startswith("```"):
-                yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{path}:{line}: not CSV: {error}.") from None
-
-
 def _find_header(path: Path, text: str) -> tuple[list[Column], list[tuple[int, list[str]]], str]:
     """The columns, the rows of machines below them, and the separator."""
-    for separator in sorted(",;\t|", key=text.count, reverse=True):
-        rows = _rows(path, text, separator)
-        for line, cells in islice(rows, _TITLE_ROWS):
+    for separator in separators(text):
+        rows = rows_of(path, text, separator)
+        for line, cells in islice(rows, TITLE_ROWS):
             header = columns_of(cells)
             if len({column.meaning for column in header} & set(COLUMNS)) >= 2:
                 machines = [row for row in rows if _is_machine(f"{path}:{row[0]}", row[1], header)]
@@ -132,7 +98,7 @@ class _Row:
         for column in REQUIRED:
             if column not in self._cells:
                 raise self.error(column, "this cell is empty")
-        disk = self._read("disk", lambda text: units.size(self._with_point(text)), defaults.disk)
+        disk = self._read("disk", lambda text: units.size(with_point(text, self._separator)), defaults.disk)
         used = self._read("used", partial(self._part, disk), None)
         if (free := self._read("free", partial(self._part, disk), None)) is not None:
             used = disk - free
@@ -149,17 +115,8 @@ class _Row:
             raise self.error(column, str(error)) from None
 
     def _part(self, disk: int, text: str) -> int:
-        number = self._with_point(text)
+        number = with_point(text, self._separator)
         size = round(disk * units.share(number)) if number.endswith("%") else units.size(number)
         if size > disk > 0:
             raise ValueError(f"{text} is more than the disk holds")
         return size
-
-    def _with_point(self, text: str) -> str:
-        """A decimal comma becomes a point. Where commas do not separate the cells, a point may mark thousands."""
-        match = re.match(r"[1-9]\d{0,2}([,.])\d{3}(?!\d)", text)
-        if match and not text.endswith("%") and (match[1] == "," or self._separator != ","):
-            mark = "comma" if match[1] == "," else "point"
-            remedy = "Leave it out, or write more or fewer than three decimals"
-            raise ValueError(f"the {mark} in {text[:40]!r} could mark thousands or decimals. {remedy}")
-        return text.replace(",", ".")

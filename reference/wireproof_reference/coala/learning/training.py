@@ -22,6 +22,8 @@ class Plan:
     momentum: float
     seed: Sequence[int]
     """For the order of the samples."""
+    proximal: float = 0.0
+    """FedProx's mu: the loss grows by half of it times the squared distance from the weights that were sent."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,7 @@ class _Adam:
 def train(network: Network, samples: Samples, plan: Plan) -> Trained:
     random = np.random.default_rng(plan.seed)
     weights = network.weights()
+    sent = {name: values.copy() for name, values in weights.items()} if plan.proximal else {}
     rule = _Adam if plan.optimizer == "Adam" else _Sgd
     optimizers = {name: rule(plan, values) for name, values in weights.items() if name not in network.model.frozen}
     history: dict[str, list[float]] = {"accuracy": [], "loss": []}
@@ -70,6 +73,8 @@ def train(network: Network, samples: Samples, plan: Plan) -> Trained:
             gradients = {name: np.zeros_like(values) for name, values in weights.items()}
             scores.append(network.score(weights, batch, gradients))
             for name, optimizer in optimizers.items():
+                if plan.proximal:
+                    gradients[name] += plan.proximal * (weights[name] - sent[name])
                 weights[name] -= optimizer.step(gradients[name])
         for name, value in _summary(scores, len(samples)).items():
             history[name].append(value)

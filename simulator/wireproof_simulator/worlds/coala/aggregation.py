@@ -19,13 +19,13 @@ AGGREGATION = Policy[AggregationFunction | None](
 class OwnAggregation:
     """Keeps its latest call for the invariant, and its mistake for the user."""
 
-    def __init__(self, name: str, function: AggregationFunction) -> None:
+    def __init__(self, policy: Policy[Any], name: str, function: AggregationFunction) -> None:
         self.name = Path(name).name
         self.given: Sequence[Update] = ()
         self.returned: Tensors = {}
         self.mistake: InputError | None = None
-        self._call = partial(AGGREGATION.call, name, function)
-        self._blame = partial(AGGREGATION.blame, name)
+        self._call = partial(policy.call, name, function)
+        self._blame = partial(policy.blame, name)
 
     def __call__(self, previous: Tensors, updates: Sequence[Update]) -> Tensors:
         self.given = list(updates)

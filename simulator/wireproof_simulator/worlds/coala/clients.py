@@ -1,27 +1,34 @@
 """The reference client as a task, with the ways in which real devices let a federation down."""
 
+import math
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from enum import IntEnum
 from functools import partial
+from statistics import fmean
 from typing import Any
 
 from wireproof_protos.coala.dialects import CLIENT_PORT
 from wireproof_protos.pb import coala as pb
 from wireproof_reference.calls import Call
-from wireproof_reference.coala.client.core import ClientCore
+from wireproof_reference.coala.client.core import ClientCore, Operation
+from wireproof_reference.coala.learning.training import Plan
 from wireproof_reference.core import Peer
 from wireproof_simulator.kernel.chance import chance
 from wireproof_simulator.kernel.machines import Machine
 from wireproof_simulator.kernel.tasks import Allocation, Task
 from wireproof_simulator.scenario.datacenter import Datacenter
 from wireproof_simulator.worlds.coala.calls import Directory, Endpoint
+from wireproof_simulator.worlds.coala.devices import Device
 from wireproof_simulator.worlds.coala.problem import Problem
 from wireproof_simulator.worlds.coala.rounds import Effort
 from wireproof_simulator.worlds.coala.section import SERVER, Coala
 
 DUPLICATE_SECONDS = 1.0
 """A duplicate follows its original within this time."""
+
+_ALWAYS_THERE = Device("", windows=[(0.0, math.inf)])
 
 
 class _Draw(IntEnum):
@@ -36,12 +43,23 @@ class Clients:
     """A client's process is made when it is first called, so those that no round selects cost next to nothing."""
 
     def __init__(
-        self, datacenter: Datacenter, coala: Coala, problem: Problem, directory: Directory, all_up: Callable[[], object]
+        self,
+        datacenter: Datacenter,
+        coala: Coala,
+        problem: Problem,
+        directory: Directory,
+        proximal: float,
+        all_up: Callable[[], object],
     ) -> None:
         self.simulation = datacenter.simulation
         self.coala = coala
         self.problem = problem
         self.directory = directory
+        self.proximal = proximal
+        self.mean_samples = fmean(problem.samples)
+        self.numbers: dict[str, int] = {}
+        """Of those that have run, by the name that they upload under."""
+        self._devices: list[Device] = datacenter.setup.loaded[coala.devices] if coala.devices else []
         self.efforts: dict[str, Effort] = {}
         """Of each client's latest upload, by the name that it came under."""
         self.running: dict[int, Allocation] = {}
@@ -56,13 +74,30 @@ class Clients:
             started, lost = partial(self._started, number), partial(self._lost, number)
             datacenter.scheduler.submit(Task("client", number, coala.cores_per_client, started, lost))
 
+    def device(self, number: int) -> Device:
+        return self._devices[number % len(self._devices)] if self._devices else _ALWAYS_THERE
+
+    def name(self, number: int) -> str:
+        if not self._devices:
+            return f"client {number}"
+        return self.device(number).name + f" #{number // len(self._devices) + 1}" * (number >= len(self._devices))
+
+    def is_available(self, number: int) -> bool:
+        running = number in self.running and self.running[number].machine.running
+        return running and self.device(number).online_until(self.simulation.now) is not None
+
     def roster(self) -> list[pb.Client]:
-        return [pb.Client(client_id=f"c{n}", address=f"client-{n}:{CLIENT_PORT}") for n in range(self.coala.clients)]
+        return [
+            pb.Client(client_id=self.name(n), address=f"client-{n}:{CLIENT_PORT}") for n in range(self.coala.clients)
+        ]
 
     def _find(self, address: Peer) -> Endpoint | None:
-        number = int(address.removeprefix("client-").partition(":")[0])
-        if number in self.running and number not in self._processes:
+        number = number_at(address)
+        until = self.device(number).online_until(self.simulation.now)
+        if until and number in self.running and number not in self._processes:
             self._processes[number] = _Process(self, number)
+            if until < math.inf:  # What it is working on then is lost.
+                self.simulation.at(until, self.end_process, number)
         return self._processes.get(number)
 
     def end_process(self, number: int) -> None:
@@ -80,6 +115,19 @@ class Clients:
         self.end_process(number)
 
 
+def number_at(address: Peer) -> int:
+    return int(address.removeprefix("client-").partition(":")[0])
+
+
+class _Proximal(ClientCore):
+    """No message can carry FedProx's mu, so it is the client's own setting."""
+
+    mu = 0.0
+
+    def plan(self, operation: Operation) -> Plan:
+        return replace(super().plan(operation), proximal=self.mu)
+
+
 class _Process(Endpoint):
     def __init__(self, clients: Clients, number: int) -> None:
         coala, allocation, partition = clients.coala, clients.running[number], clients.problem.partition(number)
@@ -87,7 +135,12 @@ class _Process(Endpoint):
         self._number = number
         self._latest_upload: Any = None
         slowdown = coala.stragglers.slowdown if number in clients.stragglers else 1
-        pace = coala.local_work / (coala.training.epochs * clients.problem.mean_samples) / allocation.speed
+        speed = allocation.speed * clients.device(number).speed
+        pace = coala.local_work / (coala.training.epochs * clients.mean_samples) / speed
+        clients.numbers[partition.name] = number
+        core = clients.simulation.part(ClientCore)
+        if clients.proximal:
+            core = type("Proximal", (_Proximal, core), {"mu": clients.proximal})
         seconds = pace * coala.training.epochs * len(partition.train)
         self._effort = Effort(
             seconds * allocation.locality, seconds * (1 - allocation.locality), seconds * (slowdown - 1)
@@ -95,7 +148,7 @@ class _Process(Endpoint):
         super().__init__(
             clients.simulation,
             allocation.machine,
-            clients.simulation.part(ClientCore)([partition], SERVER),
+            core([partition], SERVER),
             clients.directory,
             compute_seconds=lambda work: work * pace * slowdown,
         )
@@ -127,5 +180,7 @@ class _Process(Endpoint):
         if not share or self._draw(purpose) >= share:
             return False
         self._clients.simulation.counters[counter] += 1
-        self._clients.simulation.record(purpose.name.lower(), f"client {self._number}", self._latest_upload.round_id)
+        self._clients.simulation.record(
+            purpose.name.lower(), self._clients.name(self._number), self._latest_upload.round_id
+        )
         return True

@@ -16,19 +16,22 @@ from wireproof_reference.coala.server.state import Round
 from wireproof_reference.coala.unary import Answer, complaint
 from wireproof_reference.core import Peer
 from wireproof_simulator.kernel.machines import Machine
-from wireproof_simulator.worlds.coala.aggregation import OwnAggregation
+from wireproof_simulator.worlds.coala.acquaintance import Acquaintance
 from wireproof_simulator.worlds.coala.calls import Endpoint
 from wireproof_simulator.worlds.coala.clients import Clients
 from wireproof_simulator.worlds.coala.invariants import RoundWatch, subject_of
+from wireproof_simulator.worlds.coala.policies import Policies
 from wireproof_simulator.worlds.coala.rounds import RoundRecord
 from wireproof_simulator.worlds.coala.section import SERVER, TRACKER, Coala
+from wireproof_simulator.worlds.coala.selection import first_ones
+from wireproof_simulator.worlds.coala.servers import BufferingServer, SelectingServer
 
 
 class Experiment:
     """A server keeps neither its run nor its unsent reports through a crash. So the model is saved whenever the
     tracker confirms a round, and the next run starts from there, under a new task id."""
 
-    def __init__(self, machine: Machine, clients: Clients, own: OwnAggregation | None) -> None:
+    def __init__(self, machine: Machine, clients: Clients, policies: Policies) -> None:
         coala = self._coala = clients.coala
         self.rounds: list[RoundRecord] = []
         """Finished, and not undone by a crash."""
@@ -37,8 +40,14 @@ class Experiment:
         self.over = False
         self.failure: str | None = None
         self.runs = 0
-        self.own = own
-        self.watch = RoundWatch(clients.simulation, equal=coala.aggregation == "equal", own=self.own)
+        self.own = policies.own
+        self.watch = RoundWatch(
+            clients.simulation, equal=coala.aggregation == "equal", own=self.own, max_staleness=policies.max_staleness
+        )
+        buffered = policies.max_staleness is not None
+        select = policies.select or (first_ones if buffered else None)
+        self.acquaintance = Acquaintance(clients, select, buffered=buffered) if select else None
+        self._policies = policies
         self._simulation = clients.simulation
         self._machine = machine
         self._clients = clients
@@ -57,10 +66,8 @@ class Experiment:
             return
         self.runs += 1
         self._stopping = False
-        problem, settings = self._clients.problem, _settings(self._coala, f"run-{self.runs}", self._simulation.seed)
-        core = self._simulation.part(ServerCore)(
-            settings, tracker=TRACKER, test_samples=problem.test, aggregate=self.own, on_round=self._round_ended
-        )
+        settings = _settings(self._coala, f"run-{self.runs}", self._simulation.seed)
+        core = self._core(settings)
         self._server = _Server(self, self._clients, self._machine, core)
         self._clients.directory.services[SERVER] = self._server
         # The server draws the same places in the roster for a round whatever its seed.
@@ -69,6 +76,19 @@ class Experiment:
         self.watch.run_began(self._saved_model)
         self._open(settings.task_id, 0)
         self._ask("Run", pb.RunRequest(model=self._saved_model, clients=roster), self._run_ended)
+
+    def _core(self, settings: Settings) -> ServerCore:
+        policies, test = self._policies, self._clients.problem.test
+        rules = SelectingServer if policies.max_staleness is None else BufferingServer
+        build = type("Server", (rules, self._simulation.part(ServerCore)), {"max_staleness": policies.max_staleness})
+        core: SelectingServer = build(
+            settings, tracker=TRACKER, test_samples=test, aggregate=self.own, on_round=self._round_ended
+        )
+        core.quorum = self._coala.quorum or math.inf
+        core.choose = self.acquaintance.choose if self.acquaintance else None
+        if policies.adam:
+            policies.adam.forget()
+        return core
 
     def operating(self, request: Any) -> None:
         assert self.current
@@ -83,16 +103,17 @@ class Experiment:
         round_, simulation = self.current, self._simulation
         assert round_
         simulation.counters["fl_uploads" if accepted else "fl_uploads_refused"] += 1
-        simulation.record(
-            "accepted" if accepted else "refused", subject_of(round_), request.client_id, request.round_id
-        )
+        number = self._clients.numbers.get(request.client_id)
+        name = request.client_id if number is None else self._clients.name(number)
+        simulation.record("accepted" if accepted else "refused", subject_of(round_), name, request.round_id)
+        if self.acquaintance:
+            self.acquaintance.uploaded(request, counted=accepted)
         if not accepted:
             round_.refused += 1
             round_.problem = f"the server refused an upload ({complaint(answer)})"
             return
-        self.watch.accepted(round_, request)
-        client = request.client_id
-        round_.count(client, request.content.data_size, self._clients.efforts[client], simulation.now)
+        self.watch.accepted(round_, request, name)
+        round_.count(name, request.content.data_size, self._clients.efforts[request.client_id], simulation.now)
         # Stop lets the round finish, and with this upload it is sure to have an aggregate.
         wanted = self._coala.rounds
         if not self._stopping and (self.aggregates + 1 >= wanted if wanted else simulation.now >= simulation.duration):
@@ -152,11 +173,15 @@ class _Server(Endpoint):
     def calling(self, peer: Peer, call: Call) -> None:
         if call.method.name == "Operate":
             self._experiment.operating(call.body)
+            if self._experiment.acquaintance:
+                self._experiment.acquaintance.asked(peer)
         super().calling(peer, call)
 
     def answered(self, peer: Peer, call: Call, answer: Answer) -> None:
         if call.method.name == "TrackRoundMetric" and _succeeded(answer):
             self._experiment.confirmed(call.body.round_metric.round_id)
+        elif call.method.name == "Operate" and not _succeeded(answer) and self._experiment.acquaintance:
+            self._experiment.acquaintance.declined(peer)
         super().answered(peer, call, answer)
 
     def answering(self, call: Call, answer: Answer) -> None:

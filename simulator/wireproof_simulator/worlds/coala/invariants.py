@@ -1,6 +1,7 @@
 """What must hold in every round. It is judged from the messages that reach and leave the server, with arithmetic of
 its own."""
 
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -23,9 +24,12 @@ OWN_AGGREGATE = Invariant(
     "The aggregation function gets just the uploads that were accepted in the round, and its result is the model.",
 )
 NO_STALE_UPLOAD = Invariant(
-    "no-stale-upload-counts", "An upload is accepted only during the round that it was made for."
+    "no-stale-upload-counts",
+    "An upload is accepted only during the round that it was made for or, with fedbuff, up to max_staleness later.",
 )
-ONE_UPLOAD_EACH = Invariant("one-upload-for-each-client", "No client has two uploads accepted in one round.")
+ONE_UPLOAD_EACH = Invariant(
+    "one-upload-for-each-client", "No client has two uploads accepted in one round, or for one round."
+)
 MODEL_HANDED_ON = Invariant(
     "clients-get-latest-model", "Each round sends out the model that the one before it ended with."
 )
@@ -55,7 +59,9 @@ def subject_of(round_: RoundRecord) -> str:
 
 
 class RoundWatch:
-    def __init__(self, simulation: Simulation, *, equal: bool, own: OwnAggregation | None) -> None:
+    def __init__(
+        self, simulation: Simulation, *, equal: bool, own: OwnAggregation | None, max_staleness: int | None
+    ) -> None:
         self.aggregates = 0
         self.distance = 0.0
         """The most by which an own function's result has differed from the weighted mean, relative to that."""
@@ -64,27 +70,39 @@ class RoundWatch:
         self._own = own
         self._model = b""
         self._uploads: dict[str, _Upload] = {}
+        self._earlier: deque[tuple[Tensors, set[str]]] = deque(maxlen=max_staleness or 0)
+        """The model of each recent round, the latest first, and who has uploaded for it."""
+        self._in_time: set[str] = set()
 
     def run_began(self, model: bytes) -> None:
-        self._model, self._uploads = model, {}
+        self._model, self._uploads, self._in_time = model, {}, set()
+        self._earlier.clear()
 
     def sent(self, round_: RoundRecord, request: Any) -> None:
         if request.model != self._model:
             self._violate(MODEL_HANDED_ON.name, subject_of(round_), "a client was sent a model other than the latest")
 
-    def accepted(self, round_: RoundRecord, request: Any) -> None:
-        subject, client = subject_of(round_), request.client_id
-        if (request.task_id, request.round_id) != (round_.task_id, round_.round_id):
+    def accepted(self, round_: RoundRecord, request: Any, name: str) -> None:
+        subject, client, age = subject_of(round_), request.client_id, round_.round_id - request.round_id
+        if request.task_id != round_.task_id or not 0 <= age <= len(self._earlier):
             made_for = f"round {request.round_id} of {request.task_id}"
-            self._violate(NO_STALE_UPLOAD.name, subject, f"it accepted the upload that {client} made for {made_for}")
-        if client in self._uploads:
-            self._violate(ONE_UPLOAD_EACH.name, subject, f"it accepted a second upload from {client}")
-        weight = 1 if self._equal else request.content.data_size
-        self._uploads[client] = _Upload(weight, read_model(request.content.data).tensors)
+            self._violate(NO_STALE_UPLOAD.name, subject, f"it accepted the upload that {name} made for {made_for}")
+        base, uploaders = self._earlier[age - 1] if age else ({}, self._in_time)
+        if client in self._uploads or client in uploaders:
+            self._violate(ONE_UPLOAD_EACH.name, subject, f"it accepted a second upload from {name}")
+        uploaders.add(client)
+        tensors = read_model(request.content.data).tensors
+        if age:
+            latest = read_model(self._model).tensors
+            changes = {key: np.subtract(tensors[key], base[key], dtype=np.float64) for key in tensors}
+            tensors = {key: latest[key] + changes[key] / np.sqrt(1 + age) for key in tensors}
+        self._uploads[client] = _Upload(1 if self._equal else request.content.data_size, tensors)
 
     def ended(self, round_: RoundRecord, model: bytes) -> None:
         previous, found = read_model(self._model).tensors, read_model(model).tensors
         uploads, self._uploads, self._model = self._uploads, {}, model
+        self._earlier.appendleft((previous, self._in_time))
+        self._in_time = set()
         self.aggregates += bool(uploads)
         mean = _weighted_mean(list(uploads.values())) if uploads else previous
         if not self._own:

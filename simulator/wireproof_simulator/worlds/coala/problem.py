@@ -1,7 +1,7 @@
 """What the federation learns: each client's data, the server's test samples, and the first model."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +19,8 @@ _SIZES, _WEIGHTS = 101, 102
 class Problem:
     partition: Callable[[int], Partition]
     """Generated data is made only for a client that is called."""
-    mean_samples: float
+    samples: Sequence[int]
+    """Of each client."""
     test: Samples
     model: bytes
 
@@ -31,14 +32,16 @@ def problem_of(coala: Coala, loaded: Mapping[str, Any], seed: int) -> Problem:
         partitions = given.partitions
         if len(partitions) == 1:
             partitions = deal(partitions[0], coala.clients, data.alpha, seed)
-        mean = sum(len(each.train) for each in partitions) / len(partitions)
-        return Problem(partitions.__getitem__, mean, given.test, _model(coala, given.input_shape, given.classes, seed))
+        samples = [len(each.train) for each in partitions]
+        return Problem(
+            partitions.__getitem__, samples, given.test, _model(coala, given.input_shape, given.classes, seed)
+        )
     spread = np.random.default_rng([seed, _SIZES]).lognormal(0, data.size_skew, coala.clients)
     sizes = np.maximum(1, np.rint(spread / spread.mean() * data.samples)).astype(int)
     synthetic = Synthetic(seed, (data.inputs,), data.classes, data.alpha)
     return Problem(
         lambda number: synthetic.partition(number, int(sizes[number]), 0),
-        float(sizes.mean()),
+        sizes.tolist(),
         synthetic.held_out(TEST_SAMPLES),
         _model(coala, (data.inputs,), data.classes, seed),
     )

@@ -18,6 +18,17 @@ PARTS = {
 }
 """In the order of `RoundRecord.parts`."""
 
+SENTENCES = {
+    "began": "It began.",
+    "accepted": "The server accepted the upload that {0} made for round {1}.",
+    "refused": "The server refused the upload that {0} made for round {1}.",
+    "ended": "It ended, with {0} uploads and {1} clients asked.",
+    "undone": "The server's crash undid it.",
+    "dropout": "It dropped out of round {0}.",
+    "late": "It held back its upload for round {0}.",
+    "duplicate": "It sent its upload for round {0} twice.",
+}
+
 _ROUND_COLUMNS = [
     Column(name="round", label="Round", unit="count"),
     Column(name="task_id", label="Run"),
@@ -87,7 +98,13 @@ def charts_of(rounds: Sequence[RoundRecord], untrained: Mapping[str, float]) -> 
         "uploads refused": [float(each.refused) for each in rounds],
     }
     return [
-        Chart(title="Accuracy on held-out samples", unit="share", times=tested_at, series={"accuracy": accuracy}),
+        Chart(
+            title="Accuracy on held-out samples",
+            unit="share",
+            times=tested_at,
+            series={"accuracy": accuracy},
+            shows_action=True,
+        ),
         Chart(title="Round time", unit="seconds", times=ends, series=seconds),
         Chart(
             title="Loss on held-out samples",

@@ -50,6 +50,8 @@ class RoundRecord:
         self.counted += 1
         self.samples += samples
         self.last_upload = now
+        if (whole := sum(effort)) > now - self.began:  # In buffered rounds, it began in an earlier one.
+            effort = Effort(*(part * (now - self.began) / whole for part in effort))
         if now - effort.remote_memory >= self.slowest_upload:
             self.slowest, self.slowest_effort, self.slowest_upload = client, effort, now - effort.remote_memory
 

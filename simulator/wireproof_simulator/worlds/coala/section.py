@@ -12,6 +12,9 @@ from wireproof_simulator.sections import Cores, Section, at_most, listed, one_of
 from wireproof_simulator.units import Factor, Fraction, Period, Size
 from wireproof_simulator.worlds.coala.aggregation import AGGREGATION
 from wireproof_simulator.worlds.coala.data_set import DataSet
+from wireproof_simulator.worlds.coala.devices import read_devices
+from wireproof_simulator.worlds.coala.selection import SELECTION
+from wireproof_simulator.worlds.coala.strategies import BUFFERED, PLAIN, PROXIMAL, STRATEGY, FedAdam, FedBuff, FedProx
 
 SERVER, TRACKER = SERVICES = ("fl-server", "fl-tracker")
 MAX_CLIENTS = 100_000
@@ -82,12 +85,20 @@ class Coala(Section):
     late_uploads: Annotated[LateUploads, BeforeValidator(_share_alone)] = LateUploads()
     duplicate_uploads: Fraction = 0.0
     aggregation: str = "fedavg"
+    selection: str = "random"
+    quorum: int | None = Field(default=None, ge=1)
+    strategy: str = PLAIN
+    fedprox: FedProx = FedProx()
+    fedadam: FedAdam = FedAdam()
+    fedbuff: FedBuff = FedBuff()
+    devices: str | None = None
     target_accuracy: Fraction | None = None
     data: Data = Data()
     training: Training = Training()
 
 
 def resolve(coala: Coala, context: Context) -> Coala:
+    coala = _with_devices(coala, coala.devices, context) if coala.devices else coala
     context.check_cores(["coala", "cores_per_client"], coala.cores_per_client)
     if "clients_per_round" in coala.model_fields_set and coala.clients_per_round > coala.clients:
         raise context.error(["coala", "clients_per_round"], f"there are only {coala.clients:,} clients.")
@@ -106,8 +117,33 @@ def resolve(coala: Coala, context: Context) -> Coala:
     if parameters * max(per_round, 4) > MAX_VALUES:
         problem = f"a round's models, of {parameters:,} parameters each, pass the limit of {MAX_VALUES:,} values."
         raise context.error(["coala", "training"], f"{problem} Train a smaller one, and set model_size.")
+    return _with_policies(coala.model_copy(update={"clients_per_round": per_round}), context)
+
+
+def _with_policies(coala: Coala, context: Context) -> Coala:
     aggregation = AGGREGATION.resolve(coala.aggregation, context)
-    return coala.model_copy(update={"clients_per_round": per_round, "aggregation": aggregation})
+    strategy, selection = STRATEGY.resolve(coala.strategy, context), SELECTION.resolve(coala.selection, context)
+    if strategy not in (PLAIN, PROXIMAL) and aggregation not in ("fedavg", "equal"):
+        problem = "this strategy combines the uploads itself. Leave `aggregation` out, or write fedavg or equal."
+        raise context.error(["coala", "strategy"], problem)
+    if coala.quorum and coala.quorum > coala.clients_per_round:
+        problem = f"a round asks only {coala.clients_per_round:,} clients. Lower it, or raise clients_per_round."
+        raise context.error(["coala", "quorum"], problem)
+    quorum = coala.quorum or (-(-coala.clients_per_round // 2) if strategy == BUFFERED else None)
+    names = {"aggregation": aggregation, "strategy": strategy, "selection": selection}
+    return coala.model_copy(update=names | {"quorum": quorum})
+
+
+def _with_devices(coala: Coala, name: str, context: Context) -> Coala:
+    devices = context.loaded[name] = read_devices(context.file(["coala", "devices"], name))
+    if "clients" not in coala.model_fields_set:
+        if len(devices) > MAX_CLIENTS:
+            raise context.error(["coala", "devices"], f"it lists more than the limit of {MAX_CLIENTS:,} clients.")
+        return coala.model_copy(update={"clients": len(devices)})
+    if coala.clients != len(devices):
+        use = "in turn" if coala.clients > len(devices) else "from the first on"
+        context.notes.append(f"{name}: the {coala.clients:,} clients take its {len(devices):,} devices {use}.")
+    return coala
 
 
 def _generated(coala: Coala, context: Context) -> tuple[int, int]:

@@ -13,12 +13,12 @@ from wireproof_simulator.kernel.machines import Machine
 from wireproof_simulator.kernel.world import Resource, Violation, World, figure
 from wireproof_simulator.scenario.datacenter import Datacenter
 from wireproof_simulator.worlds.coala import invariants
-from wireproof_simulator.worlds.coala.aggregation import AGGREGATION, OwnAggregation
 from wireproof_simulator.worlds.coala.calls import Directory, Endpoint
 from wireproof_simulator.worlds.coala.clients import Clients
 from wireproof_simulator.worlds.coala.experiment import Experiment
+from wireproof_simulator.worlds.coala.policies import Policies
 from wireproof_simulator.worlds.coala.problem import problem_of
-from wireproof_simulator.worlds.coala.results import charts_of, figures_of, tables_of
+from wireproof_simulator.worlds.coala.results import SENTENCES, charts_of, figures_of, tables_of
 from wireproof_simulator.worlds.coala.section import SERVER, SERVICES, TRACKER, Coala
 
 GATHERING_SECONDS = 10.0
@@ -27,9 +27,10 @@ GATHERING_SECONDS = 10.0
 
 class CoalaWorld(World):
     title = "Federated learning"
+    sentences = SENTENCES
 
     def __init__(self, coala: Coala, datacenter: Datacenter) -> None:
-        simulation, function = datacenter.simulation, AGGREGATION.load(coala.aggregation, datacenter.setup)
+        simulation, policies = datacenter.simulation, Policies.of(coala, datacenter.setup)
         problem = problem_of(coala, datacenter.setup.loaded, simulation.seed)
         self._simulation = simulation
         self._coala = coala
@@ -37,11 +38,16 @@ class CoalaWorld(World):
         self._directory = Directory(coala.model_size or len(problem.model))
         self._tracker_disk: Disk = {}
         server, tracker = self._machines[SERVER], self._machines[TRACKER]
-        clients = Clients(datacenter, coala, problem, self._directory, lambda: server.after(0, self._experiment.begin))
-        self._hosts = clients.hosts
-        self._experiment = Experiment(
-            server, clients, OwnAggregation(coala.aggregation, function) if function else None
+        clients = Clients(
+            datacenter,
+            coala,
+            problem,
+            self._directory,
+            policies.proximal,
+            lambda: server.after(0, self._experiment.begin),
         )
+        self._hosts = clients.hosts
+        self._experiment = Experiment(server, clients, policies)
         server.after(GATHERING_SECONDS, self._experiment.begin)
         self._start_tracker()
         tracker.on_crash.append(self._stop_tracker)
