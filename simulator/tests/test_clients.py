@@ -79,3 +79,13 @@ def test_keys_and_bytes_follow_zipfs_law():
         [1 / n / harmonic for n in (1, 2, 10)], rel=0.02
     )
     assert [rate for _, rate in written_places(section, 1)] == pytest.approx([60, 30, 20])
+
+
+def test_an_answer_for_a_client_that_has_crashed_since_is_dropped(run):
+    faults = "{at: 10s, pause: {machine: [0, 1, 2]}, for: 4s}, {at: 12s, crash: {zone: 3}, for: 1s}"
+    text = scenario(faults=faults, prophet="stores: 3, clients: {zones: 3}").replace("3, zones: 3", "4, zones: 4")
+
+    ran = run(text)
+
+    # Of the 200 reads, those between 10 and 13 s are lost with the client, or never begin.
+    assert (ran.failed, ran.figures["read_availability"], ran.counters["reads_sampled"]) == ([], 1, 194)

@@ -38,6 +38,7 @@ class Request:
         self.store: Store | None = None
         """That did it."""
         self._client = client
+        self._life = client.machine.life
         self._simulation = client.cluster.simulation
         self._ended: Callable[[Request], object] | None = ended
         self._deadline = self.began_at + client.cluster.section.clients.timeout
@@ -72,7 +73,7 @@ class Request:
     def _hear(self, store: Store, ask: Ask, attempt: int, answer: Answer) -> None:
         simulation = self._simulation
         simulation.trace.messages.append((simulation.now, subject(ask.shard), store, self._client.machine, answer))
-        if not self._ended:
+        if not self._ended or self._client.machine.life != self._life:
             return
         if answer.done and simulation.now <= self._deadline:
             self.value, self.shard, self.store = answer.value, ask.shard, store
