@@ -89,14 +89,15 @@ TRAIN_IN_TORCH = """
 import pickle, numpy, torch
 data = numpy.load("batch.npz")
 x, y = torch.tensor(data["x"]), torch.tensor(data["y"])
-for name, options in (("SGD", {"momentum": 0.9}), ("Adam", {})):
-    model = pickle.load(open("start", "rb"))
+for name, options, mu in (("SGD", {"momentum": 0.9}, 0), ("Adam", {}, 0), ("SGD", {"momentum": 0.9}, 2)):
+    model, sent = (pickle.load(open("start", "rb")) for _ in range(2))
     optimizer = getattr(torch.optim, name)(model.parameters(), lr=0.05, **options)
     for _ in range(10):
         optimizer.zero_grad()
-        torch.nn.functional.cross_entropy(model(x), y).backward()
+        away = sum((own - first.detach()).square().sum() for own, first in zip(model.parameters(), sent.parameters()))
+        (torch.nn.functional.cross_entropy(model(x), y) + mu / 2 * away).backward()
         optimizer.step()
-    pickle.dump(model, open(name, "wb"))
+    pickle.dump(model, open(f"{name}-{mu}", "wb"))
 
 torch.manual_seed(0)
 nn = torch.nn
@@ -118,9 +119,10 @@ def test_reading_writing_and_training_agree_with_torch(tmp_path):
 
     subprocess.run([EASYFL.folder / "env/bin/python", "-c", TRAIN_IN_TORCH], cwd=tmp_path, check=True, timeout=300)
 
-    for optimizer in ("SGD", "Adam"):
-        ours = train(Network(read_model(start_model), batch), batch, Plan(10, 40, optimizer, 0.05, 0.9, [0])).weights
-        theirs = load_model(tmp_path / optimizer).tensors
+    for optimizer, mu in (("SGD", 0), ("Adam", 0), ("SGD", 2)):
+        plan = Plan(10, 40, optimizer, 0.05, 0.9, [0], proximal=mu)
+        ours = train(Network(read_model(start_model), batch), batch, plan).weights
+        theirs = load_model(tmp_path / f"{optimizer}-{mu}").tensors
         assert ours.keys() == theirs.keys()
         for name in theirs:
             np.testing.assert_allclose(ours[name], theirs[name], atol=1e-4, err_msg=f"{optimizer} {name}")

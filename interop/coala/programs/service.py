@@ -9,7 +9,9 @@ import importlib.abc
 import importlib.machinery
 import os
 import sys
+import time
 import types
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -89,6 +91,11 @@ def partitions(file):
     ]
 
 
+def slow_down(seconds, module, inputs):
+    if isinstance(module, torch.nn.CrossEntropyLoss):
+        time.sleep(seconds * len(inputs[0]))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("role", choices=["server", "client", "tracker"])
@@ -99,6 +106,9 @@ def main():
     parser.add_argument("--data", help="An .npz with NAME/x_train, NAME/y_train, NAME/x_test and NAME/y_test.")
     parser.add_argument("--server-addr", default="127.0.0.1:22999")
     parser.add_argument("--tracker-addr", default="127.0.0.1:12666")
+    parser.add_argument(
+        "--sample-seconds", type=float, default=0, help="Train as slowly as a device that takes this long."
+    )
     given = parser.parse_args()
 
     if given.checkout:
@@ -124,6 +134,8 @@ def main():
     else:
         # The first optimizer imports for seconds, which is better done before the port opens.
         torch.optim.Adam(torch.nn.Linear(1, 1).parameters()).step()
+        if given.sample_seconds:
+            torch.nn.modules.module.register_module_forward_pre_hook(partial(slow_down, given.sample_seconds))
         sys.argv += ["--server-addr", given.server_addr]
         package.start_remote_client(settings, dataset(train, simulated=True), dataset(test, simulated=True))
 

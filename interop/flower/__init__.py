@@ -1,0 +1,1 @@
+"""The simulator's federated strategies beside Flower's."""
