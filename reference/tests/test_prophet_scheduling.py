@@ -258,15 +258,15 @@ def test_a_store_with_an_exclusive_label_gets_only_what_asks_for_it():
     assert world.actions(report) == []
 
 
-def test_a_shard_is_split_at_the_rule_boundaries_inside_it():
+def test_a_shard_with_a_rule_boundary_inside_it_follows_the_rules_of_its_first_key():
     world = World()
     world.add_stores(3)
-    report = world.add_shard([1, 2, 3], start=b"a", end=b"z")
+    report = world.add_shard([1, 2], start=b"a", end=b"z")
 
     world.put_rule(rule("part", 1, startKey=b"f", endKey=b"z"))
-    world.run(1)
+    world.run(5)
 
-    assert world.actions(report) == ["split [b'f']"]
+    assert world.actions(report) == ["learner 3", "voter 3"]
 
 
 @pytest.mark.parametrize("joint", [False, True])

@@ -7,6 +7,7 @@ known_failures:
   PRO-DES-013: cluster/cluster_worker.go:40 sends destroyDirectly without looking at the record's removeData.
   PRO-RES-016: cluster/cluster_worker.go:241 does not compare the entries of a batch with each other.
   PRO-RES-017: cluster/cluster.go:597 stores the heartbeat before line 658 corrects its state.
+  PRO-SCH-023: schedule/checker/rule_checker.go:fixRange splits a shard at the boundaries of its rules.
   PRO-JOB-007: raftstore/store_shards_pool.go:328 puts the first shard of every pool into one batch, above the limit
     of 4.
   PRO-ROB-001: util/bm.go:46 and cluster/cluster_worker.go:266 panic, and the connection is closed.
@@ -153,7 +154,6 @@ passed:
 - PRO-SCH-020
 - PRO-SCH-021
 - PRO-SCH-022
-- PRO-SCH-023
 - PRO-SCH-024
 - PRO-PER-001
 - PRO-PER-002

@@ -7,6 +7,7 @@ from collections import Counter
 
 from wireproof_conformance.engine import (
     MAY,
+    MUST,
     SHOULD,
     Failed,
     Impact,
@@ -27,6 +28,8 @@ from wireproof_protos.pb import prophet_rpcpb as rpc
 from wireproof_protos.prophet.events import EventType
 
 _FENCED = (*REPAIR, *FENCES)
+_PATROL_SECONDS = 10.0
+"""Within which a scheduler has looked at a new shard, also on a busy machine."""
 _LONGEST_WAIT = 120.0
 """A time in the settings above this is not waited for."""
 
@@ -245,22 +248,24 @@ def test_leaving_joint_state(stage: Stage) -> Script:
 
 @requirement(
     "PRO-SCH-023",
-    MAY,
-    "A shard that straddles rule boundaries is sent a USEKEY split at those keys (fatal to a real store).",
+    MUST,
+    "A shard that straddles rule boundaries is sent no splitResource with keys.",
     impact=Impact.STATEFUL,
     needs=(*COMMANDS, *RULES),
+    consequence="The real store asks for one id too few for the pieces, and exits.",
 )
 @scene
-def test_split_at_rule_boundaries(stage: Stage) -> Script:
+def test_no_split_at_rule_boundaries(stage: Stage) -> Script:
     keys = [stage.key("a3"), stage.key("a6")]
     stage.put_rule(startKey=keys[0], endKey=keys[1])
     shard = stage.play(stage.shard_report(stage.hosts()[: stage.default_replicas()]))
 
     def told() -> list[rpc.SplitResource]:
-        return [order.command.splitResource for order in shard.orders if order.command.HasField("splitResource")]
+        splits = (order.command.splitResource for order in shard.orders if order.command.HasField("splitResource"))
+        return [split for split in splits if split.policy == metapb.USEKEY]
 
-    yield from stage.require(told, "a split for a shard that holds two rule boundaries")
-    expect(told()[0], "The split").to_be(rpc.SplitResource(policy=metapb.USEKEY, keys=keys))
+    yield Wait(_PATROL_SECONDS, told)
+    expect(told()[:1], "The splits that a shard with two rule boundaries was sent").to_be([])
 
 
 @requirement(

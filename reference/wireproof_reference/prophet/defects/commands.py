@@ -1,6 +1,6 @@
 """Mistakes in the commands that are pushed to stores."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from weakref import WeakKeyDictionary
@@ -12,10 +12,11 @@ from wireproof_reference.prophet.channels import Channels
 from wireproof_reference.prophet.core import ProphetCore
 from wireproof_reference.prophet.defects.registry import defect
 from wireproof_reference.prophet.heartbeats import Heartbeats
+from wireproof_reference.prophet.scheduling.checker import Checker, Proposal
 from wireproof_reference.prophet.scheduling.fit import Fit
 from wireproof_reference.prophet.scheduling.operators import Operator, Operators
 from wireproof_reference.prophet.scheduling.plans import Change, Planner
-from wireproof_reference.prophet.scheduling.steps import Remove, Step, Transfer
+from wireproof_reference.prophet.scheduling.steps import Remove, Split, Step, Transfer
 from wireproof_reference.prophet.scheduling.waiting import Wait
 from wireproof_reference.prophet.shards import Replica, Shard
 
@@ -116,6 +117,16 @@ class AlwaysJoint(Planner):
 
     def goes_joint(self, joining: Sequence[Replica], leaving: Sequence[Replica]) -> bool:
         return len(joining) + len(leaving) > 1
+
+
+@defect("splits-at-rule-boundaries", "PRO-SCH-023")
+class SplitsAtRuleBoundaries(Checker):
+    """Has a shard split where the rules change, as MatrixCube's own does, although its stores cannot."""
+
+    def proposals(self, shard: Shard, fit: Fit) -> Iterator[Proposal]:
+        if shard.owns_range and (keys := self._rules.boundaries_inside(shard)):
+            yield self._operator("split at rule boundaries", shard, [Split(tuple(keys))])
+        yield from super().proposals(shard, fit)
 
 
 @defect("destroys-retiring-shard", "PRO-SCH-019")

@@ -15,7 +15,6 @@ from wireproof_reference.prophet.scheduling.spread import spread_from
 from wireproof_reference.prophet.scheduling.steps import (
     JOINT_ROLES,
     LeaveJoint,
-    Split,
     Step,
     Transfer,
     is_joint,
@@ -56,10 +55,7 @@ class Checker:
             for replica in shard.replicas:
                 if shard.down_seconds(replica) is not None and replica.id != shard.leader.id:
                     yield self._change("remove down replica", shard, fit, Change(remove=[replica]))
-        elif not fit.rules:
-            if keys := self._rules.boundaries_inside(shard):
-                yield self._operator("split at rule boundaries", shard, [Split(tuple(keys))])
-        else:
+        elif fit.rules:
             if fit.orphans and fit.is_satisfied(shard):
                 yield self._change("remove surplus replica", shard, fit, Change(remove=fit.orphans[-1:]))
             for rule_fit in fit.rules:

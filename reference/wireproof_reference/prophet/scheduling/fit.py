@@ -1,6 +1,7 @@
 """Which replica of a shard serves which of its rules."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations, islice
 from typing import NamedTuple
 
@@ -52,7 +53,7 @@ class Fitter:
 
     def fit(self, shard: Shard) -> Fit:
         """Each rule in turn takes the best replicas left. Later rules decide between choices that are equally good."""
-        rules, replicas = self._rules.applied_to(shard), tuple(sorted(shard.replicas))
+        rules, replicas = self._rules.applied_to(shard) or self._at_its_start(shard), tuple(sorted(shard.replicas))
         if len(rules) == 1 and len(replicas) <= rules[0].count and self._able(rules[0], replicas) == replicas:
             return Fit((RuleFit(rules[0], replicas),), ())  # Nearly every shard, and there is nothing to choose.
         ties = [Fit((), replicas)]
@@ -79,6 +80,11 @@ class Fitter:
         rules = [rule for rule, _ in fit.rules if rule.role in (rpcpb.Leader, rpcpb.Voter)]
         allowed = not fit.rules or any(rule.allows(store) for rule in rules)
         return allowed and shard.keeps_up(replica) and self._health.can_lead(store)
+
+    def _at_its_start(self, shard: Shard) -> list[Rule]:
+        """For a shard with a boundary inside it. A real store exits if it is told to split there."""
+        inside = self._rules.boundaries_inside(shard)
+        return self._rules.applied_to(replace(shard, end=inside[0])) if inside else []
 
     def _able(self, rule: Rule, replicas: tuple[Replica, ...]) -> tuple[Replica, ...]:
         stores, any_role = self._stores, rule.role != rpcpb.Learner
