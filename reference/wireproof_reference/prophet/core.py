@@ -44,6 +44,18 @@ class Following:
     """The leader's address, if there is a leader."""
 
 
+@dataclass(frozen=True)
+class TakeOffline:
+    """An operator's wish, for which the protocol has no request."""
+
+    store: int
+
+
+@dataclass(frozen=True)
+class MakeFirstShard:
+    """It has no effect until a store is alive, nor once the cluster has had a shard."""
+
+
 class ProphetCore:
     def __init__(
         self,
@@ -70,8 +82,13 @@ class ProphetCore:
                 self.serve(event.peer, message)
             elif isinstance(message, Elected):
                 self.lead(message.durable)
-            else:
+            elif isinstance(message, Following):
                 self.follow(message)
+            elif self.cluster and isinstance(message, TakeOffline):
+                self.cluster.scheduler.take_offline(message.store)
+            elif self.cluster and isinstance(message, MakeFirstShard):
+                stores = self.cluster.stores.by_id.values()
+                self.cluster.creation.make_first(filter(self.cluster.scheduler.health.is_alive, stores))
         elif isinstance(event, TimerFired):
             self._context.fire(event.key)
         elif isinstance(event, Disconnected):

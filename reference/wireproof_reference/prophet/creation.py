@@ -1,6 +1,6 @@
 """Shards that Prophet itself makes: placed, then announced until their first heartbeat."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from wireproof_protos.pb import prophet_meta as meta
 from wireproof_protos.pb import prophet_metapb as metapb
@@ -56,10 +56,17 @@ class Creation:
             message.replicas.extend(self.place(Shard.of(message, b""), least))
         for message, _ in new:
             self.number(message)
-            shard = Shard.of(message, self._context.adapter.encode_shard(message))
-            self._context.persist(TABLE, shard.id, shard.encoded)
-            self._wait_for(shard)
+            self._keep(message)
         self.announce()
+
+    def make_first(self, alive: Iterable[Store]) -> None:
+        """What a real cluster's first store makes for itself: all keys, with one replica that repair then adds to."""
+        if not (self.waiting or self._shards.by_id or self._shards.destroyed) and (store := next(iter(alive), None)):
+            message = meta.Shard(replicas=[metapb.Replica(containerID=store.id, initialMember=True)])
+            self.number(message)
+            message.epoch.version = 1
+            self._keep(message)
+            self.announce()
 
     def with_unique(self, unique: str) -> int | None:
         """The id of a waiting or known shard that has it."""
@@ -106,6 +113,11 @@ class Creation:
             if not self._by_unique[shard.unique]:
                 del self._by_unique[shard.unique]
             self._context.persist(TABLE, id_, None)
+
+    def _keep(self, message: meta.Shard) -> None:
+        shard = Shard.of(message, self._context.adapter.encode_shard(message))
+        self._context.persist(TABLE, shard.id, shard.encoded)
+        self._wait_for(shard)
 
     def _wait_for(self, shard: Shard) -> None:
         self.waiting[shard.id] = shard

@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 import signal
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +17,8 @@ from wireproof_reference.drivers.host import Host, announce
 from wireproof_reference.drivers.state import StateFolder
 from wireproof_reference.drivers.transcript import Transcript
 from wireproof_reference.prophet.core import Elected, Following, ProphetCore
+from wireproof_reference.prophet.directory import Directory
+from wireproof_reference.prophet.etcd import Etcd
 from wireproof_reference.prophet.transport import Connection, FrameTransport
 
 ELECTION_SECONDS = 1.0
@@ -54,6 +56,9 @@ class ProphetServer:
     follower_of: Address | None = None
     pid_file: Path | None = None
     transcript: Transcript | None = None
+    etcd: Sequence[Address] = ()
+    advertise: Address | None = None
+    first_shard: bool = True
     make_core: Callable[..., ProphetCore] = ProphetCore
     connection_class: type[Connection] = Connection
 
@@ -69,12 +74,31 @@ class ProphetServer:
             address = await transport.listen(self.address)
             try:
                 self._write_pid()
-                announce(address)
-                await transport.host.stopped()
+                if self.etcd:
+                    await self._serve_stores(core, transport.host, address)
+                else:
+                    announce(address)
+                    await transport.host.stopped()
             finally:
                 transport.shut_down()
         finally:
             state.close()
+
+    async def _serve_stores(self, core: ProphetCore, host: Host, address: Address) -> None:
+        directory = Directory(Etcd(self.etcd), core, host, first_shard=self.first_shard)
+
+        async def lead() -> None:
+            await directory.claim(self.advertise or address)
+            announce(address)
+            await directory.maintain()
+
+        tasks = [asyncio.create_task(lead()), asyncio.create_task(host.stopped())]
+        try:
+            await next(asyncio.as_completed(tasks))
+        finally:
+            for task in tasks:
+                task.cancel()
+            directory.resign()
 
     def _write_pid(self) -> None:
         try:
