@@ -1,0 +1,1 @@
+"""Clusters of real MatrixCube stores, under the real Prophet and under the reference."""
