@@ -1,0 +1,1 @@
+"""The simulator beside real clusters: `python -m interop.calibration`."""
