@@ -23,7 +23,7 @@ from wireproof_protos.nomad.hcl.values import (
 
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "%": operator.mod}
-_FUNCTIONS = frozenset(
+FUNCTIONS = frozenset(
     {"abs", "coalesce", "concat", "hasindex", "int", "jsondecode", "jsonencode", "length"}
     | {"lower", "max", "min", "reverse", "strlen", "substr", "upper"}
 )
@@ -117,8 +117,8 @@ def member_of(collection: Value, key: Value) -> Value:
 
 
 def _call(name: str, arguments: list[Value]) -> Value:
-    if name not in _FUNCTIONS:
-        raise Invalid(f"Nomad has no function {name} here, only {', '.join(sorted(_FUNCTIONS))}")
+    if name not in FUNCTIONS:
+        raise Invalid(f"Nomad has no function {name} here, only {', '.join(sorted(FUNCTIONS))}")
     kinds = set(map(kind_of, arguments))
     numbers = [argument for argument in arguments if isinstance(argument, Fraction)]
     match name, arguments:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 from wireproof_protos.nomad.hcl.values import Invalid, Undecided, Value, parse_number
@@ -32,11 +33,13 @@ class Expression:
     """For an object, keys and values in turn."""
 
 
+@lru_cache(maxsize=256)
 def parse_expression(source: str) -> Expression:
     parser = _Parser(source.removeprefix("\ufeff"))
     return parser.whole(parser.expression)
 
 
+@lru_cache(maxsize=256)
 def parse_template(text: str) -> Expression:
     """The content of a string in a config, where a backslash or a quote means nothing special."""
     parser = _Parser(text)
