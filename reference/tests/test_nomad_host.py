@@ -113,6 +113,7 @@ def test_a_failed_shutdown_and_then_an_exit_is_a_clean_stop():
     world.stop()
 
     assert (world.host.fate, world.host.kills, world.now) == (Fate.OK, 0, 0)
+    assert world.methods[2] == ["SetConfig", "Init", "Fingerprint", "Shutdown", "Shutdown"]
 
 
 def test_a_plugin_that_outlives_shutdown_is_killed_after_two_seconds():

@@ -23,6 +23,7 @@ SMALL = [
     "duration=3m",
     "machines={count: 3, hardware: two-socket}",
     "nomad={tasks: {count: 6, cores: 16}}",
+    "nomad.kills=[]",
     "faults=[]",
 ]
 
@@ -115,7 +116,8 @@ def test_the_built_in_passes_and_numa_aware_gets_more_work_done():
 
     assert (lowest.verdict, aware.verdict) == ("passed", "passed")
     assert {each.status for each in lowest.invariants} == {"passed"}
-    assert lowest.counters["plugin_launches"] == 3 * 16
+    # Three for each plugin, one for each killed driver, and all but the driver's last for each agent that is left.
+    assert lowest.counters["plugin_launches"] == 6 * 16 + 16 + 5 * 14
     assert figures(aware)["tasks_split"] < figures(lowest)["tasks_split"] / 2
     assert figures(aware)["tasks_finished"] > 1.05 * figures(lowest)["tasks_finished"]
 
@@ -149,6 +151,33 @@ def test_a_task_moves_only_once_its_machine_has_been_silent_for_long_enough(faul
     _, *later = run(f"faults=[{{at: 1m, {fault % home}}}]")
 
     assert [(time, what, machine == home) for time, _, what, machine in later] == seen
+
+
+@pytest.mark.parametrize("process", ["driver", "agent"])
+def test_tasks_run_on_and_are_recovered_when_a_process_is_killed(process):
+    calm, _ = events()
+    summary, trace = events(f"nomad.kills=[{{at: 1m, process: {process}}}]")
+
+    assert summary.verdict == "passed"
+    assert (summary.counters["tasks_recovered"], figures(summary)["tasks_lost"]) == (6, 0)
+    assert [each["event"] for each in trace].count("started") == 6
+    assert "tasks_recovered" not in calm.counters
+
+
+@pytest.mark.parametrize("at", ["0.2s", "0.4s", "0.63s"])
+def test_a_driver_that_dies_while_it_starts_tasks_starts_each_once(at):
+    summary, trace = events(f"nomad.kills=[{{at: {at}, process: driver}}]")
+
+    assert summary.verdict == "passed"
+    assert [each["event"] for each in trace].count("started") == 6
+
+
+def test_a_defect_that_the_suite_finds_in_a_driver_shows_in_the_simulation_too():
+    setup = load_scenario("numa", [*SMALL, "nomad.kills=[{at: 1m, process: driver}]"])
+
+    summary = simulate(setup, defect="handle-without-config")
+
+    assert [each.name for each in summary.invariants if each.status == "failed"] == ["no-task-runs-twice"]
 
 
 def test_nothing_moves_while_the_scheduler_is_away():

@@ -48,7 +48,7 @@ def test_every_listed_name_plants_that_defect():
         ("no-client-auth", "wireproof check crossplane --reference --defect no-client-auth"),
         ("v1-only", "lives in the function's gRPC server"),
         ("prints-a-banner", "process or handshake"),
-        ("no-task-events", "lives in a driver plugin"),
+        ("reopens-logs", "a driver's real processes"),
         ("default-message-limit", "lives in the gRPC server"),
         ("crashes-on-junk", "Give coala-server/crashes-on-junk or coala-client/crashes-on-junk or"),
         ("ignore-term", "Did you mean ignores-term"),

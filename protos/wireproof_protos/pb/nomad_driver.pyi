@@ -857,7 +857,9 @@ class TaskHandle(_message.Message):
     state: Global___TaskState.ValueType
     driver_state: _builtins.bytes
     @_builtins.property
-    def config(self) -> Global___TaskConfig: ...
+    def config(self) -> Global___TaskConfig:
+        """After a restart of the agent it has no msgpack_driver_config."""
+
     def __init__(
         self,
         *,

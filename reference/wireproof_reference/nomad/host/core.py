@@ -2,30 +2,46 @@
 
 Processes are started and ended by messages to the launcher, a peer that the driver or a simulation
 plays. It answers a Launch with the first line that the process Printed, and says when it has Exited.
+A driver's address is durable, since its process outlives a host that is killed, and is then dialled again.
 """
 
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from wireproof_protos.nomad import methods
-from wireproof_protos.nomad.audit import REJECTED, Rule, audit
+from wireproof_protos.nomad.audit import REJECTED, Finding, Rule, audit
 from wireproof_protos.nomad.config import Body, ConfigError, encode_config
 from wireproof_protos.nomad.devices import attribute_faults, missing_names
 from wireproof_protos.nomad.handshake import EXIT_SECONDS, HOST_ENVIRONMENT, START_SECONDS, Handshake, Part
 from wireproof_protos.nomad.hcl.values import Undecided
-from wireproof_protos.nomad.schema import read_schema
+from wireproof_protos.nomad.schema import Node, read_schema
 from wireproof_protos.nomad.topology import Topology, nomad_config
 from wireproof_protos.nomad.versions import negotiate, parse_version
 from wireproof_protos.pb import nomad_base as pb
 from wireproof_protos.pb import nomad_device
+from wireproof_protos.pb.nomad_hclspec import Spec
 from wireproof_protos.rpc import Method
 from wireproof_reference.calls import Call, Cancel, Failure, Reply
-from wireproof_reference.core import Close, Effect, Event, Peer, Received, Send, SetTimer, Started, TimerFired
+from wireproof_reference.core import (
+    Close,
+    Effect,
+    Event,
+    Peer,
+    Persist,
+    Received,
+    Send,
+    SetTimer,
+    Started,
+    TimerFired,
+    Write,
+)
 
 LAUNCHER: Peer = "launcher"
 _TIMER = "patience"
+_DRIVERS = "driver_addresses"
 
 Result = TypeVar("Result")
 Script = Generator[None, Event, Result]
@@ -85,6 +101,10 @@ class HostCore:
         self.info: pb.PluginInfoResponse | None = None
         self.fingerprint: Any = None
         """The latest response, while the plugin is OK."""
+        self.serving_at: Peer | None = None
+        """The address of the process that has sent a fingerprint, for as long as it serves."""
+        self.relaunching = False
+        """The plugin has crashed, and its fate is open again."""
         self.launches = 0
         self.kills = 0
         self.finished = False
@@ -95,12 +115,15 @@ class HostCore:
         self._script = self._run()
         self._effects: list[Effect] = []
         self._plugin: Peer | None = None
-        self._alive = self._stopping = False
+        self._alive = self._stopping = self._reattached = False
+        self._survivors: Mapping[bytes, bytes] = {}
         self._calls = 0
 
     def handle(self, event: Event, now: float) -> Sequence[Effect]:
         self._alive &= not isinstance(_message(event), Exited)
         self._stopping |= isinstance(_message(event), Stop)
+        if isinstance(event, Started):
+            self._survivors = dict(event.durable.get(_DRIVERS, {}))
         try:
             next(self._script) if isinstance(event, Started) else self._script.send(event)
         except StopIteration:
@@ -123,8 +146,11 @@ class HostCore:
         service = pb.SetConfigRequest(nomad_config=nomad_config(self._topology))
         service.MergeFrom(request)
         while not self._stopping and (yield from self._serve(service)):
+            self.relaunching = True
             self._hang_up()
         try:
+            if self._is_driver and self._alive and self.fate is Fate.OK:
+                yield from self._call(methods.DRIVER_SHUTDOWN, timeout=methods.DRIVER_SHUTDOWN_SECONDS)
             yield from self._shut_down()
         except _Settled:
             yield from self._kill()
@@ -150,8 +176,8 @@ class HostCore:
             if self._config is not None:
                 raise _Settled(Fate.ABORT, "the plugin takes no config, and one is given")
             return b""
-        schema = read_schema(response.spec)
-        if faults := [finding for finding in audit(schema) if finding.broken and finding.rule in REJECTED]:
+        schema, faults = _audited(response.spec.SerializeToString(deterministic=True))
+        if faults:
             fault = min(faults, key=lambda finding: REJECTED.index(finding.rule))
             fate = Fate.CRASH if fault.rule is Rule.DEFAULT_CHILDREN else Fate.ABORT
             raise _Settled(fate, f"{fault.node.path} has {fault.problem}")
@@ -164,15 +190,16 @@ class HostCore:
 
     def _serve(self, request: pb.SetConfigRequest) -> Script[bool]:
         """The service launch, until the agent stops. True if a working plugin crashed and is to be replaced."""
-        assert self.info is not None
         try:
-            yield from self._launch()
-            yield from self._need(methods.SET_CONFIG, request)
+            if not (yield from self._reattach()):
+                yield from self._launch()
+                yield from self._need(methods.SET_CONFIG, request)
+            if self._is_driver:
+                yield from self._init()
         except _Settled as settled:
             self._settle(Fate.DEAD, str(settled))
             return False
-        is_device = self.info.type == pb.DEVICE
-        stream = self._send(methods.DEVICE_FINGERPRINT if is_device else methods.DRIVER_FINGERPRINT)
+        stream = self._send(methods.DRIVER_FINGERPRINT if self._is_driver else methods.DEVICE_FINGERPRINT)
         self._effects.append(SetTimer(_TIMER, methods.FINGERPRINT_SECONDS))
         worked = False
         while self._alive and not self._stopping:
@@ -184,29 +211,58 @@ class HostCore:
                 self._effects.append(SetTimer(_TIMER, None))
                 self._take_fingerprint(answer)
                 worked |= self.fate is Fate.OK
+                # The launcher knows nothing of a process that an earlier host started.
+                self._alive &= not (self._reattached and isinstance(answer, Failure))
+        self.serving_at = None
         if self._alive and self._plugin:
             self._effects.append(Send(self._plugin, Cancel(stream)))
         elif not self._stopping:
             self._settle(Fate.DEAD, "the plugin exited")
         return worked and not self._stopping
 
+    @property
+    def _is_driver(self) -> bool:
+        return self.info is not None and self.info.type == pb.DRIVER
+
+    def _reattach(self) -> Script[bool]:
+        assert self.info is not None
+        address, self._survivors = self._survivors.get(self.info.name.encode()), {}
+        if address and self._is_driver:
+            self._plugin = address.decode()
+            answer = yield from self._call(methods.PLUGIN_INFO)
+            self._alive = self._reattached = isinstance(answer, Reply) and answer.body == self.info
+            if not self._alive:
+                self._hang_up()
+        return self._alive
+
+    def _init(self) -> Script[None]:
+        assert self.info is not None
+        self._effects.append(Persist([Write(_DRIVERS, self.info.name.encode(), str(self._plugin).encode())]))
+        answer = yield from self._call(methods.DRIVER_INIT)
+        if isinstance(answer, Failure) and answer.code != "UNIMPLEMENTED":
+            raise _Settled(Fate.DEAD, f"Init failed: {answer.code} {answer.detail}")
+
     def _take_fingerprint(self, answer: Reply | Failure) -> None:
         if isinstance(answer, Failure) or not answer.more:
+            # A broken connection is the first sign of a crash, which the launcher has yet to report.
+            crashed = self.fate is Fate.OK and isinstance(answer, Failure) and answer.code == "UNAVAILABLE"
             self._settle(Fate.DEAD, "the Fingerprint stream ended")
+            self.relaunching = crashed
             return
         groups = answer.body.device_group if isinstance(answer.body, nomad_device.FingerprintResponse) else ()
         if faults := [fault for group in groups for fault in (*missing_names(group), *attribute_faults(group))]:
             self._settle(Fate.DEAD, f"a device group has {faults[0]}")
         else:
             self._settle(Fate.OK, "")
-            self.fingerprint = answer.body
+            self.fingerprint, self.serving_at = answer.body, self._plugin
 
     def _settle(self, fate: Fate, reason: str) -> None:
         self.fate, self.reason, self.fingerprint = fate, reason, None
+        self.serving_at, self.relaunching = None, False
 
     def _launch(self) -> Script[None]:
         self.launches += 1
-        self._alive = True
+        self._alive, self._reattached = True, False
         self._effects.append(Send(LAUNCHER, Launch(HOST_ENVIRONMENT)))
         printed = yield from self._wait(lambda message: isinstance(message, Printed | Exited), START_SECONDS)
         if not isinstance(printed, Printed):
@@ -223,8 +279,8 @@ class HostCore:
             raise _Settled(Fate.ABORT, f"{method.name} failed: {answer.code} {answer.detail}")
         return answer.body
 
-    def _call(self, method: Method, body: object = None) -> Script[Reply | Failure]:
-        call_id = self._send(method, body)
+    def _call(self, method: Method, body: object = None, timeout: float | None = None) -> Script[Reply | Failure]:
+        call_id = self._send(method, body, timeout)
         answer: Reply | Failure | None = yield from self._wait(
             lambda message: isinstance(message, Reply | Failure) and message.id == call_id, self._call_seconds
         )
@@ -232,10 +288,12 @@ class HostCore:
             raise _Settled(Fate.HANG, f"{method.name} did not end")
         return answer
 
-    def _send(self, method: Method, body: object = None) -> int:
+    def _send(self, method: Method, body: object = None, timeout: float | None = None) -> int:
         assert self._plugin is not None
         self._calls += 1
-        self._effects.append(Send(self._plugin, Call(self._calls, method, method.request() if body is None else body)))
+        self._effects.append(
+            Send(self._plugin, Call(self._calls, method, method.request() if body is None else body, timeout))
+        )
         return self._calls
 
     def _shut_down(self) -> Script[None]:
@@ -243,13 +301,14 @@ class HostCore:
             # Whatever the status: a Go plugin stops its server before it can reply.
             yield from self._call(methods.SHUTDOWN)
             self._hang_up()
+        self._alive &= not self._reattached
         if self._alive:
             yield from self._wait(lambda message: isinstance(message, Exited), EXIT_SECONDS)
         yield from self._kill()
 
     def _kill(self) -> Script[None]:
         self._hang_up()
-        if self._alive:
+        if self._alive and not self._reattached:
             self.kills += 1
             self._effects.append(Send(LAUNCHER, Kill()))
             yield from self._wait(lambda message: isinstance(message, Exited), None)
@@ -267,6 +326,13 @@ class HostCore:
                 self._effects.append(SetTimer(_TIMER, None))
                 return _message(event)
         return None
+
+
+@lru_cache(maxsize=16)
+def _audited(spec: bytes) -> tuple[Node, list[Finding]]:
+    """Every machine of a simulation has the same plugins."""
+    schema = read_schema(Spec.FromString(spec))
+    return schema, [finding for finding in audit(schema) if finding.broken and finding.rule in REJECTED]
 
 
 def _message(event: Event) -> object:

@@ -1,10 +1,13 @@
-"""The plugin as a sans-IO core."""
+"""The device plugin as a sans-IO core."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import msgpack
 from google.protobuf.message import Message
+from google.protobuf.timestamp_pb2 import Timestamp
 
 from wireproof_protos.nomad import methods
 from wireproof_protos.nomad.topology import Topology
@@ -13,24 +16,42 @@ from wireproof_protos.pb import go_plugin, grpc_health, nomad_base, nomad_device
 from wireproof_protos.pb.nomad_hclspec import Spec
 from wireproof_protos.rpc import Method
 from wireproof_reference.calls import Call, Cancel, Failure, Reply
-from wireproof_reference.core import Close, Disconnected, Effect, Event, Peer, Received, Send
+from wireproof_reference.core import Close, Disconnected, Effect, Event, Peer, Received, Send, SetTimer, TimerFired
+from wireproof_reference.nomad.plugin.callers import Caller
 from wireproof_reference.nomad.plugin.settings import SCHEMA, Refusal, Settings, read_settings
 
 PROCESS: Peer = "process"
 """The core closes this peer when its process is to exit."""
 
 BASE_METHODS = (methods.PLUGIN_INFO, methods.CONFIG_SCHEMA, methods.SET_CONFIG, methods.SHUTDOWN, methods.HEALTH)
+DEVICES_VARIABLE = "WIREPROOF_VISIBLE_DEVICES"
+SHORTEST_INTERVAL = 0.05
+
+
+@dataclass(frozen=True, slots=True)
+class _Poll:
+    """The timer of a Stats stream."""
+
+    caller: Caller
+    interval: float
+
+
+def stamp(timestamp: Timestamp, now: float) -> None:
+    timestamp.FromMicroseconds(round(now * 1e6))
 
 
 class PluginCore:
-    methods: tuple[Method, ...] = (*BASE_METHODS, methods.DEVICE_FINGERPRINT, methods.DEVICE_STATS)
+    methods: tuple[Method, ...] = (*BASE_METHODS, methods.DEVICE_FINGERPRINT, methods.RESERVE, methods.DEVICE_STATS)
 
     def __init__(self) -> None:
         self.settings: Settings | None = None
         self.topology: Topology | None = None
         self.streams: dict[tuple[Peer, int], Method] = {}
+        self.reservations: Counter[str] = Counter()
+        self.now = 0.0
 
     def handle(self, event: Event, now: float) -> Sequence[Effect]:
+        self.now = now
         match event:
             case Received(peer, Call() as call):
                 return self.serve(peer, call)
@@ -38,6 +59,8 @@ class PluginCore:
                 self.streams.pop((peer, call_id), None)
             case Disconnected(peer):
                 self.streams = {key: method for key, method in self.streams.items() if key[0] != peer}
+            case TimerFired(_Poll(caller) as poll) if caller in self.streams:
+                return [*self.refresh(), *self.report(poll)]
         return ()
 
     def serve(self, peer: Peer, call: Call) -> Sequence[Effect]:
@@ -51,6 +74,8 @@ class PluginCore:
                 return self.shut_down(peer, call)
             case methods.SET_CONFIG:
                 return self.set_config(peer, call)
+            case methods.RESERVE:
+                return [self.reserve(Caller(peer, call.id), call.body.device_ids)]
             case methods.PLUGIN_INFO:
                 body = self.info()
             case methods.CONFIG_SCHEMA:
@@ -74,8 +99,10 @@ class PluginCore:
             self.configure(call.body)
         except Refusal as refusal:
             return [Send(peer, Failure(call.id, "INVALID_ARGUMENT", str(refusal)))]
-        updates = [effect for stream, method in self.streams.items() for effect in self.publish(*stream, method)]
-        return [Send(peer, Reply(call.id, nomad_base.SetConfigResponse())), *updates]
+        return [Send(peer, Reply(call.id, nomad_base.SetConfigResponse())), *self.refresh()]
+
+    def refresh(self) -> Sequence[Effect]:
+        return [effect for stream, method in self.streams.items() for effect in self.publish(*stream, method)]
 
     def configure(self, request: nomad_base.SetConfigRequest) -> None:
         """Raises Refusal, and then nothing has changed."""
@@ -98,14 +125,19 @@ class PluginCore:
         if self.settings is None:
             return [Send(peer, Failure(call.id, "FAILED_PRECONDITION", "SetConfig has to come first"))]
         self.streams[peer, call.id] = call.method
+        if call.method == methods.DEVICE_STATS:
+            return self.report(_Poll(Caller(peer, call.id), self.interval_of(call.body)))
         return self.publish(peer, call.id, call.method)
 
     def publish(self, peer: Peer, call_id: int, method: Method) -> Sequence[Effect]:
-        """Only fingerprints are ever sent. Other streams idle, which keeps the agent from reopening them."""
         return [Send(peer, Reply(call_id, self.fingerprint(), more=True))] if method.name == "Fingerprint" else []
 
     def fingerprint(self) -> Message:
-        assert self.settings is not None
+        return nomad_device.FingerprintResponse(device_group=self.groups())
+
+    def groups(self) -> list[nomad_device.DeviceGroup]:
+        if self.settings is None:
+            return []
         settings, topology = self.settings, self.topology
         nodes = topology.nodes if topology and topology.nodes else (0,)
         ids = [f"node{node}-{number}" for node in nodes for number in range(settings.devices_per_node)]
@@ -125,7 +157,32 @@ class PluginCore:
             ],
             attributes={key: _attribute(value) for key, value in attributes.items()},
         )
-        return nomad_device.FingerprintResponse(device_group=[group] if ids else [])
+        return [group] if ids else []
+
+    def reserve(self, caller: Caller, ids: Sequence[str]) -> Send:
+        healthy = {device.ID for group in self.groups() for device in group.devices if device.healthy}
+        if unknown := sorted(set(ids) - healthy):
+            return caller.fail("NOT_FOUND", f"there is no healthy device {unknown[0]}")
+        self.reservations.update(ids)
+        reservation = nomad_device.ContainerReservation(envs={DEVICES_VARIABLE: ",".join(ids)})
+        return caller.reply(nomad_device.ReserveResponse(container_res=reservation))
+
+    def interval_of(self, request: Any) -> float:
+        return max(SHORTEST_INTERVAL, request.collection_interval.ToNanoseconds() / 1e9 or methods.STATS_SECONDS)
+
+    def report(self, poll: _Poll) -> Sequence[Effect]:
+        response = nomad_device.StatsResponse(groups=map(self.group_stats, self.groups()))
+        return [poll.caller.reply(response, more=True), SetTimer(poll, poll.interval)]
+
+    def group_stats(self, group: nomad_device.DeviceGroup) -> nomad_device.DeviceGroupStats:
+        stats = nomad_device.DeviceGroupStats(vendor=group.vendor, type=group.device_type, name=group.device_name)
+        for device in group.devices:
+            sample = stats.instance_stats[device.ID]
+            sample.summary.int_numerator_val.value = self.reservations[device.ID]
+            sample.summary.desc = "How often it has been reserved"
+            sample.stats.attributes["Reservations"].CopyFrom(sample.summary)
+            stamp(sample.timestamp, self.now)
+        return stats
 
     def shut_down(self, peer: Peer, call: Call) -> Sequence[Effect]:
         endings = [Send(watcher, Reply(call_id, None)) for watcher, call_id in self.streams]

@@ -23,7 +23,7 @@ def serve(
     address: Annotated[
         str | None, Option(metavar="HOST:PORT", help="Where to listen. Under a host, a new Unix socket by default.")
     ] = None,
-    driver: Annotated[bool, Option("--driver", help="Be a task driver that runs no tasks.")] = False,
+    driver: Annotated[bool, Option("--driver", help="Be a task driver that runs plain processes.")] = False,
     transcript: TranscriptFlag = None,
     defect: Annotated[str | None, Option(metavar="NAME", help="Serve a broken variant.")] = None,
 ) -> None:

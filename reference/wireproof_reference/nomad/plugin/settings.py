@@ -45,19 +45,19 @@ class Settings:
 
 def read_settings(config: object) -> Settings:
     """`config` is what a MessagePack decoder returns. Keys that the schema lacks are ignored."""
-    root = _need(config, dict, "the config")
-    model = _optional(root, "model", dict, {"name": "accelerator"})
-    vendor, name = _need(root.get("vendor"), str, "vendor"), _need(model.get("name"), str, "model.name")
+    root = need(config, dict, "the config")
+    model = optional(root, "model", dict, {"name": "accelerator"})
+    vendor, name = need(root.get("vendor"), str, "vendor"), need(model.get("name"), str, "model.name")
     if not vendor or not name:
         raise Refusal("vendor and model.name may not be empty")
-    count = _number(root.get("devices_per_node"), "devices_per_node")
+    count = number(root.get("devices_per_node"), "devices_per_node")
     if count not in range(MOST_DEVICES_PER_NODE + 1):
         raise Refusal(f"devices_per_node must be a whole number from 0 to {MOST_DEVICES_PER_NODE}")
     return Settings(
         vendor,
         name,
-        int(count) if _need(root.get("enabled"), bool, "enabled") else 0,
-        frozenset(_need(id_, str, "unhealthy") for id_ in _optional(root, "unhealthy", list, [])),
+        int(count) if need(root.get("enabled"), bool, "enabled") else 0,
+        frozenset(need(id_, str, "unhealthy") for id_ in optional(root, "unhealthy", list, [])),
         tuple(_of_each_block(root, "slot", "pci_bus_id")),
         _attributes(root, model),
     )
@@ -65,38 +65,42 @@ def read_settings(config: object) -> Settings:
 
 def _attributes(root: dict[str, Any], model: dict[str, Any]) -> dict[str, str | float]:
     numbers = {"share": root.get("share"), "memory_mib": model.get("memory_mib"), "revision": root.get("revision")}
-    numbers |= zip(("min_celsius", "max_celsius"), _optional(root, "temperature", list, []), strict=False)
-    for name, pool in _optional(root, "pool", dict, {}).items():
-        numbers[f"pool_{name}"] = _need(pool, dict, "pool").get("size")
-    texts = {str(key): _need(text, str, "attributes") for key, text in _optional(root, "attributes", dict, {}).items()}
+    numbers |= zip(("min_celsius", "max_celsius"), optional(root, "temperature", list, []), strict=False)
+    for name, pool in optional(root, "pool", dict, {}).items():
+        numbers[f"pool_{name}"] = need(pool, dict, "pool").get("size")
+    texts = {str(key): need(text, str, "attributes") for key, text in optional(root, "attributes", dict, {}).items()}
     if features := _of_each_block(root, "feature", "name"):
         texts["features"] = ",".join(sorted(features))
-    return {**texts, **{key: _number(value, key) for key, value in numbers.items() if value is not None}}
+    return {**texts, **{key: number(value, key) for key, value in numbers.items() if value is not None}}
 
 
 def _of_each_block(root: dict[str, Any], block: str, key: str) -> list[str]:
-    return [
-        _need(_need(item, dict, block).get(key), str, f"{block}.{key}") for item in _optional(root, block, list, [])
-    ]
+    return [need(need(item, dict, block).get(key), str, f"{block}.{key}") for item in optional(root, block, list, [])]
 
 
-def _need(value: object, kind: type[Kind], name: str) -> Kind:
+def need(value: object, kind: type[Kind], name: str) -> Kind:
     if not isinstance(value, kind):
-        words: dict[type, str] = {dict: "a map", list: "an array", str: "a string", bool: "true or false"}
+        words: dict[type, str] = {
+            dict: "a map",
+            list: "an array",
+            str: "a string",
+            bytes: "bytes",
+            bool: "true or false",
+        }
         raise Refusal(f"{name} must be {words[kind]}")
     return value
 
 
-def _optional(body: dict[str, Any], key: str, kind: type[Kind], otherwise: Kind) -> Kind:
+def optional(body: dict[str, Any], key: str, kind: type[Kind], otherwise: Kind) -> Kind:
     """Nomad sends every key, with nil for what the operator left out."""
-    return otherwise if body.get(key) is None else _need(body[key], kind, key)
+    return otherwise if body.get(key) is None else need(body[key], kind, key)
 
 
-def _number(value: Any, name: str) -> float:
+def number(value: Any, name: str) -> float:
     """Nomad sends a number that no double holds exactly, such as 0.1, as a string."""
     try:
-        if type(value) in (int, float, str) and math.isfinite(number := float(value)):
-            return number
+        if type(value) in (int, float, str) and math.isfinite(result := float(value)):
+            return result
     except ValueError:
         pass
     raise Refusal(f"{name} must be a number")

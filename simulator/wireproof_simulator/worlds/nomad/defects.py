@@ -4,11 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from wireproof_protos.nomad.methods import DEVICE_FINGERPRINT
 from wireproof_protos.nomad.topology import Core, Topology
 from wireproof_protos.pb import nomad_base
+from wireproof_protos.pb.nomad_driver import RecoverTaskRequest
 from wireproof_reference.defects import Defects
+from wireproof_reference.nomad.plugin.callers import Caller
 from wireproof_reference.nomad.plugin.core import PluginCore
+from wireproof_reference.nomad.plugin.driver import DriverCore, Effects
 from wireproof_simulator.kernel.tasks import Task
 from wireproof_simulator.scenario.registry import Reference
 from wireproof_simulator.worlds.nomad import invariants
@@ -19,11 +21,11 @@ from wireproof_simulator.worlds.nomad.scheduler import NomadScheduler
 
 def _hosted(build: Callable[[], Any]) -> type | None:
     core = build().make_core
-    is_broken = isinstance(core, type) and issubclass(core, PluginCore) and core is not PluginCore
-    return core if is_broken and DEVICE_FINGERPRINT in core.methods else None
+    is_broken = isinstance(core, type) and issubclass(core, PluginCore) and core not in (PluginCore, DriverCore)
+    return core if is_broken else None
 
 
-REFERENCES = [Reference("nomad", _hosted, "a driver plugin, or a plugin's process or handshake")]
+REFERENCES = [Reference("nomad", _hosted, "a plugin's process or handshake, or a driver's real processes")]
 
 DEFECTS: Defects[type] = Defects("simulator")
 defect = DEFECTS.marker(lambda part: part)
@@ -65,6 +67,15 @@ class PluginDropsDisableFlag(PluginCore):
     def read_topology(self, driver: nomad_base.NomadDriverConfig) -> Topology | None:
         topology = super().read_topology(driver)
         return topology and replace(topology, cores=tuple(replace(core, disabled=False) for core in topology.cores))
+
+
+@defect("driver-forgets-tasks", invariants.NO_TASK_TWICE.name)
+class DriverForgetsTasks(DriverCore):
+    """The driver can recover only those tasks that its own process started."""
+
+    def recover(self, caller: Caller, request: RecoverTaskRequest) -> Effects:
+        self.find(request.handle.config.id)
+        return super().recover(caller, request)
 
 
 @defect("never-reschedules", invariants.TASKS_RUN.name)

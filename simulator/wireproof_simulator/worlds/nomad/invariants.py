@@ -13,6 +13,7 @@ from wireproof_simulator.kernel.world import Invariant
 from wireproof_simulator.worlds.nomad.section import Nomad
 
 NO_CORE_TWICE = Invariant("no-core-given-twice", "No two running tasks hold the same core.")
+NO_TASK_TWICE = Invariant("no-task-runs-twice", "No task has two processes at once, whatever was restarted.")
 NO_DISABLED_CORE = Invariant("no-disabled-core-used", "No task holds a core that is disabled or reserved.")
 CAPACITY_KEPT = Invariant(
     "capacity-kept", "The tasks of a machine take no more MHz than its total compute less what is reserved."
@@ -25,7 +26,7 @@ TASKS_RUN = Invariant(
     "In the end every task runs on a machine that can be reached, unless it is pinned to one that cannot.",
     "convergence",
 )
-INVARIANTS = (NO_CORE_TWICE, NO_DISABLED_CORE, CAPACITY_KEPT, PLUGIN_KNOWS_TOPOLOGY, TASKS_RUN)
+INVARIANTS = (NO_CORE_TWICE, NO_TASK_TWICE, NO_DISABLED_CORE, CAPACITY_KEPT, PLUGIN_KNOWS_TOPOLOGY, TASKS_RUN)
 
 
 class _Hardware:
@@ -42,10 +43,14 @@ class CoreWatch:
         self._hardware = {name: _Hardware(topology, nomad) for name, topology in topologies.items()}
         self._holders: dict[tuple[Machine, int], Task] = {}
         self._taken: Counter[Machine] = Counter()
+        self._running: set[Task] = set()
 
     def started(self, task: Task, allocation: Allocation) -> None:
         machine = allocation.machine
         hardware = self._hardware[machine.site.hardware]
+        if task in self._running:
+            self._violate(NO_TASK_TWICE.name, str(task), f"it was started on {machine} while it was running")
+        self._running.add(task)
         for core in allocation.cores:
             if core not in hardware.allowed:
                 self._violate(NO_DISABLED_CORE.name, str(task), f"it got core {core} of {machine}, which is disabled")
@@ -58,6 +63,7 @@ class CoreWatch:
             self._violate(CAPACITY_KEPT.name, str(task), problem)
 
     def ended(self, task: Task, allocation: Allocation) -> None:
+        self._running.remove(task)
         for core in allocation.cores:
             del self._holders[allocation.machine, core]
         self._taken[allocation.machine] -= self._mhz(task, allocation)

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from wireproof_simulator.kernel.machines import Machine
 from wireproof_simulator.kernel.simulation import Simulation
 from wireproof_simulator.kernel.tasks import Task
+from wireproof_simulator.worlds.nomad.assignments import Assignments
 from wireproof_simulator.worlds.nomad.cores import Grant
 from wireproof_simulator.worlds.nomad.node import Node
-from wireproof_simulator.worlds.nomad.runner import TaskRunner
 from wireproof_simulator.worlds.nomad.section import Nomad
 
 EVALUATION_SECONDS = 0.1
@@ -22,7 +22,7 @@ class NomadScheduler:
     """Its books are replicated, so a crash of its own machine costs only time."""
 
     def __init__(
-        self, simulation: Simulation, machine: Machine, nomad: Nomad, nodes: Sequence[Node], runner: TaskRunner
+        self, simulation: Simulation, machine: Machine, nomad: Nomad, nodes: Sequence[Node], assignments: Assignments
     ) -> None:
         self.waiting: dict[Task, None] = {}
         """One whose machine is down keeps its booking there until it has another."""
@@ -30,7 +30,7 @@ class NomadScheduler:
         self._machine = machine
         self._nomad = nomad
         self._nodes = nodes
-        self._runner = runner
+        self._assignments = assignments
         self._homes: dict[Task, Node] = {}
         self._heard: set[Node] = set()
         self._silences: dict[Node, object] = {}
@@ -73,7 +73,7 @@ class NomadScheduler:
         node.book(task, grant)
         self._homes[task] = node
         del self.waiting[task]
-        self._runner.assign(task, node.machine, grant)
+        self._assignments.assign(task, node.machine, grant)
 
     def _await(self, node: Node) -> None:
         silence = self._silences[node] = object()
@@ -121,7 +121,7 @@ class NomadScheduler:
 
     def _unbook(self, task: Task, reason: str) -> None:
         self._homes.pop(task).release(task)
-        self._runner.revoke(task, reason)
+        self._assignments.revoke(task, reason)
 
     def _sample(self, task: Task) -> Iterator[tuple[Node, Grant]]:
         """As in Nomad, only the next few machines that fit are scored."""

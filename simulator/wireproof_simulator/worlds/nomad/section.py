@@ -15,6 +15,7 @@ MAX_TASKS = 200_000
 MAX_TASK_RUNS = 5_000_000
 
 Algorithm = Literal["binpack", "spread"]
+Killed = Literal["agent", "driver"]
 
 
 def _core_ids(value: Any) -> list[int]:
@@ -36,10 +37,18 @@ class TaskGroup(Section):
         return self
 
 
+class Kill(Section):
+    """Of one process on every machine."""
+
+    at: Seconds
+    process: Annotated[Killed, one_of(Killed)]
+
+
 class Nomad(Section):
     placement: str = "lowest-core-ids"
     algorithm: Annotated[Algorithm, one_of(Algorithm)] = "binpack"
     tasks: Annotated[list[TaskGroup], BeforeValidator(listed), Field(max_length=100)] = []
+    kills: Annotated[list[Kill], BeforeValidator(listed), Field(max_length=100)] = []
     reserved_cores: Annotated[list[int], BeforeValidator(_core_ids)] = []
     reserved_cpu: Annotated[int, Field(ge=0, le=10**9)] = 0
     lost_after: Period = 20.0

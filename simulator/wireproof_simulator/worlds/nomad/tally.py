@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from wireproof_protos.nomad.topology import format_ids
 from wireproof_reports.simulation import Column, Figure, Table
 from wireproof_simulator.kernel.world import figure
-from wireproof_simulator.worlds.nomad.runner import Assignment
+from wireproof_simulator.worlds.nomad.assignments import Assignment
 
 _COLUMNS = [
     Column(name="kind", label="Kind"),

@@ -2,9 +2,8 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
 
-from wireproof_reference.nomad.plugin.core import PluginCore
+from wireproof_reference.nomad.host.runner import Halt, Run
 from wireproof_reports.quantities import format_quantity
 from wireproof_reports.simulation import Figure, Outcome, Table
 from wireproof_simulator.kernel.machines import Machine
@@ -12,11 +11,11 @@ from wireproof_simulator.kernel.tasks import Task
 from wireproof_simulator.kernel.world import Change, Plot, Resource, Violation, World, figure
 from wireproof_simulator.scenario.datacenter import Datacenter
 from wireproof_simulator.worlds.nomad.agent import Agent
+from wireproof_simulator.worlds.nomad.assignments import Assignments
 from wireproof_simulator.worlds.nomad.cores import PLACEMENT
 from wireproof_simulator.worlds.nomad.invariants import INVARIANTS, TASKS_RUN, CoreWatch
 from wireproof_simulator.worlds.nomad.load import Load
 from wireproof_simulator.worlds.nomad.node import Node
-from wireproof_simulator.worlds.nomad.runner import TaskRunner
 from wireproof_simulator.worlds.nomad.scheduler import NomadScheduler
 from wireproof_simulator.worlds.nomad.section import Nomad
 from wireproof_simulator.worlds.nomad.tally import Tally
@@ -40,18 +39,24 @@ class NomadWorld(World):
         self._tasks: dict[Task, None] = {}
         self._tally = Tally()
         self._watch = CoreWatch(simulation, datacenter.setup.topologies, nomad)
-        self._runner = TaskRunner(simulation, self._watch, self._tally.add)
+        self._assignments = Assignments(simulation, self._watch, self._order, self._tally.add)
         self._nodes = [
             simulation.part(Node)(each, topologies[each.site.hardware], nomad, placement)
             for each in simulation.machines
         ]
         self._usable_cores = sum(len(node.topology.usable_cores) for node in self._nodes)
-        self._scheduler = simulation.part(NomadScheduler)(simulation, self._server, nomad, self._nodes, self._runner)
+        self._scheduler = simulation.part(NomadScheduler)(
+            simulation, self._server, nomad, self._nodes, self._assignments
+        )
         self._agents = [
-            Agent(simulation, node.machine, node.topology, partial(self._ready, node)) for node in self._nodes
+            Agent(simulation, node.machine, node.topology, self._assignments, partial(self._agent_changed, node))
+            for node in self._nodes
         ]
         for machine in simulation.machines:
-            machine.on_crash.append(partial(self._runner.crashed, machine))
+            machine.on_crash.append(partial(self._assignments.crashed, machine))
+        for kill in nomad.kills:
+            for machine, agent in zip(simulation.machines, self._agents, strict=True):
+                simulation.at(kill.at, machine.after, 0, agent.kill if kill.process == "agent" else agent.kill_driver)
         datacenter.scheduler = self
         Load(simulation, self.submit, self._finish).add(nomad.tasks)
 
@@ -72,7 +77,7 @@ class NomadWorld(World):
                 self._update_contact(self._nodes[machine.index])
 
     def gauges(self) -> Mapping[str, float]:
-        grants = [each.grant for each in self._runner.assignments.values() if each.allocation]
+        grants = [each.grant for each in self._assignments.by_task.values() if each.allocation]
         return {
             "tasks_running": len(grants),
             "tasks_waiting": len(self._tasks) - len(grants),
@@ -87,8 +92,8 @@ class NomadWorld(World):
 
     def figures(self) -> Sequence[Figure]:
         counters, now = self._simulation.counters, self._simulation.now
-        gaps = [now - since for since in self._runner.lost_since.values()]
-        gap = max([self._runner.longest_gap, *gaps])
+        gaps = [now - since for since in self._assignments.lost_since.values()]
+        gap = max([self._assignments.longest_gap, *gaps])
         note = f"{len(gaps):,} have yet to start again" if gaps else "of tasks that are not pinned"
         finished = figure("tasks_finished", "Tasks finished", counters["tasks_finished"])
         return [
@@ -105,7 +110,7 @@ class NomadWorld(World):
         if unconverged:
             return super().outcome(unconverged)
         if lost := self._simulation.counters["tasks_lost"]:
-            gap = format_quantity(self._runner.longest_gap, "seconds")
+            gap = format_quantity(self._assignments.longest_gap, "seconds")
             return Outcome(
                 kind="repaired", detail=f"{lost:,} tasks were lost, and those not pinned ran again within {gap}"
             )
@@ -113,13 +118,17 @@ class NomadWorld(World):
 
     def _finish(self, task: Task) -> None:
         del self._tasks[task]
-        self._runner.finish(task)
+        self._assignments.finish(task)
         self._scheduler.finished(task)
 
-    def _ready(self, node: Node, plugin: PluginCore, fingerprint: Any) -> None:
-        self._simulation.record("agent ready", str(node.machine))
-        self._watch.configured(node.machine, plugin.topology, fingerprint)
-        self._runner.restore(node.machine)
+    def _order(self, machine: Machine, message: Run | Halt) -> None:
+        self._agents[machine.index].order(message)
+
+    def _agent_changed(self, node: Node) -> None:
+        agent = self._agents[node.machine.index]
+        self._simulation.record("agent ready" if agent.ready else "agent killed", str(node.machine))
+        if agent.ready:
+            self._watch.configured(node.machine, agent.device_plugin.topology, agent.fingerprint)
         self._update_contact(node)
 
     def _update_contact(self, node: Node) -> None:
@@ -130,7 +139,7 @@ class NomadWorld(World):
         return machine.running and machine.is_linked_with(self._server)
 
     def _problem(self, task: Task) -> str | None:
-        assignment = self._runner.assignments.get(task)
+        assignment = self._assignments.by_task.get(task)
         if task.pinned and not self._in_reach(task.pinned):
             return None
         if assignment and self._in_reach(assignment.machine):

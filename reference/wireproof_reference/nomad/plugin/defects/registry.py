@@ -10,8 +10,12 @@ from wireproof_protos.pb.nomad_device import DeviceGroup, FingerprintResponse
 from wireproof_protos.pb.nomad_hclspec import Spec
 from wireproof_reference.defects import Defects
 from wireproof_reference.nomad.plugin.core import PluginCore
+from wireproof_reference.nomad.plugin.driver import DriverCore
+from wireproof_reference.nomad.plugin.execs import Execs
+from wireproof_reference.nomad.plugin.processes import Processes
 from wireproof_reference.nomad.plugin.server import PluginServer
 from wireproof_reference.nomad.plugin.settings import SCHEMA, Refusal
+from wireproof_reference.nomad.plugin.usage import Usage
 
 Build = Callable[..., PluginServer]
 
@@ -32,6 +36,24 @@ def _with_line(write: Callable[[Handshake], object]) -> Build:
 
 def _with_core(core: type[PluginCore]) -> Build:
     return partial(PluginServer, make_core=core)
+
+
+def _with_processes(processes: type[Processes]) -> Build:
+    return partial(PluginServer, make_core=DriverCore, make_processes=processes)
+
+
+def _with_usage(usage: type[Usage]) -> Build:
+    class Measuring(DriverCore):
+        usage_class = usage
+
+    return _with_core(Measuring)
+
+
+def _with_execs(execs: type[Execs]) -> Build:
+    class Executing(DriverCore):
+        execs_class = execs
+
+    return _with_core(Executing)
 
 
 def _with_info(rewrite: Callable[[PluginInfoResponse], None]) -> Build:
@@ -82,6 +104,9 @@ def _with_group(rewrite: Callable[[DeviceGroup], None]) -> Build:
 server_defect = DEFECTS.marker(_with_server)
 line_defect = DEFECTS.marker(_with_line)
 core_defect = DEFECTS.marker(_with_core)
+processes_defect = DEFECTS.marker(_with_processes)
+usage_defect = DEFECTS.marker(_with_usage)
+execs_defect = DEFECTS.marker(_with_execs)
 info_defect = DEFECTS.marker(_with_info)
 item_defect = DEFECTS.marker(_with_item)
 group_defect = DEFECTS.marker(_with_group)
