@@ -7,17 +7,20 @@ import os
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from wireproof_protos.address import LOOPBACK, Address
 from wireproof_protos.nomad.handshake import SocketAddress
 from wireproof_protos.nomad.specs import attr, default, literal, object_
+from wireproof_protos.pb.nomad_driver import FingerprintResponse
 from wireproof_protos.pb.nomad_hclspec import Spec
 from wireproof_reference.nomad.plugin.core import PluginCore
 from wireproof_reference.nomad.plugin.driver import DriverCore
 from wireproof_reference.nomad.plugin.server import PluginServer
 from wireproof_reference.nomad.plugin.settings import Refusal
+from wireproof_reference.nomad.plugin.system import Command
 from wireproof_reference.nomad.plugin.transcript import PluginTranscript
 
 DEFAULTS = {"vendor": "wireproof", "devices_per_node": 1, "enabled": True}
@@ -145,9 +148,52 @@ class SchemaFromFile(ComputedDefault):
         return Spec.FromString(Path(ARGUMENTS.schema).read_bytes())
 
 
+class TaskSchemaFromFile(DriverCore):
+    def task_schema(self):
+        return Spec.FromString(Path(ARGUMENTS.schema).read_bytes())
+
+    def command_of(self, config):
+        Path("task").write_bytes(config.SerializeToString())
+        raise Refusal("it only records")
+
+
 class Silent(PluginCore):
     def publish(self, peer, call_id, method):
         return []
+
+
+class NeedsAnImage(DriverCore):
+    """Takes a script, and no command. Its handles have the version 0."""
+
+    handle_version = 0
+
+    def task_schema(self):
+        required = {name: attr("string", required=True) for name in ("image", "run")}
+        return object_(**required, password=attr("string"), ports=attr("list(string)"))
+
+    def command_of(self, config):
+        block = self.unpack(config.msgpack_driver_config)
+        if (block["image"], block["ports"], self.settings.vendor) != (config.name, None, "acme"):
+            raise Refusal("there is no such image, port or vendor")
+        return Command(["/bin/sh", "-c", block["run"]], dict(config.env), "/")
+
+
+class HasNoDaemon(DriverCore):
+    def fingerprint(self):
+        return FingerprintResponse(health_description="no daemon")
+
+
+class NeedsRoot(DriverCore):
+    def command_of(self, config):
+        raise Refusal("it takes root")
+
+
+class RunsModules(DriverCore):
+    """Its command is a module for a runtime, which finds out only when it runs."""
+
+    def command_of(self, config):
+        command = super().command_of(config)
+        return replace(command, argv=["/bin/sh", "-c", 'echo "$0 is no module"; exit 1', command.argv[0]])
 
 
 def serving(core):
@@ -167,8 +213,13 @@ PLUGINS = {
     "checks-its-token-late": serving(ChecksItsTokenLate),
     "computed-default": serving(ComputedDefault),
     "schema-from-file": serving(SchemaFromFile),
+    "task-schema-from-file": serving(TaskSchemaFromFile),
     "silent": serving(Silent),
     "driver": serving(DriverCore),
+    "needs-an-image": serving(NeedsAnImage),
+    "has-no-daemon": serving(HasNoDaemon),
+    "needs-root": serving(NeedsRoot),
+    "runs-modules": serving(RunsModules),
 }
 
 if __name__ == "__main__":

@@ -210,13 +210,12 @@ def test_no_fingerprint_within_a_short_timeout_is_undecided(run):
     assert (report["NOM-DEV-001"].status, report["NOM-DEV-001"].option) == (Status.INCONCLUSIVE, "--timeout 50")
 
 
-def test_a_driver_is_told_what_is_not_checked(run):
+def test_a_driver_is_judged_by_its_own_requirements(run):
     report = run(plugin("driver"), "NOM-DRV-*", "NOM-DEV-*", "NOM-SCH-004", topology="chiplet")
 
-    assert [result.id for result in report.having(Status.UNSUPPORTED)] == ["NOM-DEV-001", "NOM-DEV-002", "NOM-DEV-003"]
+    assert {result.id for result in report.having(Status.UNSUPPORTED)} == {f"NOM-DEV-00{n}" for n in range(1, 10)}
     assert len(report.having(Status.PASSED)) == 4
     assert "task spec" in report["NOM-SCH-004"].message
-    assert any("task life cycle" in note for note in report.notes)
 
 
 def test_by_address_nothing_is_configured_unasked(run, tmp_path):

@@ -56,8 +56,9 @@ class _Concession:
 
 
 class Configuring:
-    def __init__(self, instances: Instances, description: Description, given: Body | None) -> None:
-        self.given = given
+    def __init__(self, instances: Instances, description: Description) -> None:
+        self.given: Body | None = None
+        """The user's config, once the plugin has been picked from the file."""
         self.answered = False
         """Whether the latest first SetConfig of a process ended, with whatever status."""
         self._instances = instances

@@ -17,6 +17,11 @@ SKIP = "Skip: the agent logs a warning and runs without the plugin."
 DEAD = "Dead plugin: the agent starts, but the plugin adds nothing to the node."
 DEAD_AND_LATE = f"{DEAD} The node is also ready 50 s late."
 NO_TASKS = "The agent loads the driver, but cannot decode the config of its tasks, so they do not start."
+PANIC = "Panic: the running agent crashes, with exit status 2."
+DEVICES_VANISH = "Devices vanish from the node. After an invalid fingerprint they stay away until the agent restarts."
+FEWER_DEVICES = "The node lists them all, but the scheduler hands out only one device for each id."
+DEVICE_STATS_LOST = "The node shows stale statistics for its devices, or none."
+DEVICE_STATS_UNUSABLE = "`nomad node status` crashes, or the node's statistics cannot be read through the API."
 SPINS = "The agent loads the driver, and then reopens the stream without pause, a thousand times a second or more."
 
 

@@ -70,8 +70,6 @@ class Description:
         info: pb.PluginInfoResponse = self.ask(PLUGIN_INFO, "NOM-INFO-001")
         kind = {pb.DRIVER: "driver", pb.DEVICE: "device plugin"}.get(info.type, "unknown type")
         self._run.facts["plugin"] = f"{info.name} {info.plugin_version}, {kind}"
-        if info.type == pb.DRIVER:
-            self._run.note("This is a task driver. Its task life cycle, from StartTask on, is not checked.")
         return info
 
     @once
@@ -115,7 +113,10 @@ class Description:
     @once
     def sound_schema(self) -> Node | None:
         """The schema, if a config can be decoded by it."""
-        for rule, (requirement_id, expected, consequence) in FATAL_RULES.items():
-            if broken := [finding for finding in self.findings if finding.rule is rule and finding.broken]:
-                raise self._run.blame(requirement_id, schema_failure(broken, expected, consequence))
+        self.require_sound(self.findings)
         return self.schema
+
+    def require_sound(self, findings: list[Finding]) -> None:
+        for rule, (requirement_id, expected, consequence) in FATAL_RULES.items():
+            if broken := [finding for finding in findings if finding.rule is rule and finding.broken]:
+                raise self._run.blame(requirement_id, schema_failure(broken, expected, consequence))

@@ -9,11 +9,14 @@ import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+
+import psutil
 
 from wireproof_conformance.engine import Failed, Inconclusive, Run, show
 from wireproof_conformance.engine.grpc_client import GREETING_BYTES, what_answers
 from wireproof_conformance.engine.process.local import LONGEST_FIRST_LINE, Process
-from wireproof_conformance.engine.sockets import refusal
+from wireproof_conformance.engine.sockets import refusal, wait_for
 from wireproof_conformance.engine.targets import CommandTarget
 from wireproof_conformance.nomad.consequences import ABORT, CRASH
 from wireproof_conformance.nomad.plugin import Plugin
@@ -155,6 +158,27 @@ class Launcher:
             if tidy:
                 self._remove_dead_sockets()
 
+    def end_alone(self, *, gracefully: bool) -> None:
+        """End the plugin and nothing that it started, as a crash or an agent does. The rest goes when the run ends."""
+        launch, self._latest = self._latest, None
+        assert launch is not None
+        assert launch.plugin is not None
+        plugin, process = launch.plugin, launch.process
+        self._run.transcript.note("shut the plugin down" if gracefully else "killed the plugin's process")
+        family = _listeners(process.pid, plugin.address)
+        if gracefully:
+            plugin.close_streams()
+            plugin.connection.call(SHUTDOWN.path, b"", EXIT_SECONDS)
+            plugin.disconnect()
+            process.wait(EXIT_SECONDS)
+        process.send_signal(signal.SIGKILL)
+        for listener in family:
+            with contextlib.suppress(psutil.Error):
+                listener.kill()
+        process.wait(self._run.timeout)
+        wait_for(lambda: refusal(plugin.address), EXIT_SECONDS)
+        plugin.disconnect()
+
     def close(self) -> None:
         try:
             self.retire()
@@ -170,6 +194,18 @@ class Launcher:
             with contextlib.suppress(OSError, ValueError):
                 if Path(path).is_socket() and refusal(Address(path=path)) == "Connection refused":
                     Path(path).unlink()
+
+
+def _listeners(pid: int, address: Address) -> list[psutil.Process]:
+    """Behind a wrapper, the plugin itself is the oldest descendant that holds the socket."""
+    with contextlib.suppress(psutil.Error):
+        for process in (root := psutil.Process(pid), *root.children(recursive=True)):
+            places: list[Any] = [
+                connection.laddr for connection in process.net_connections("unix" if address.path else "tcp")
+            ]
+            if any(place == address.path.replace("\0", "@") or place[1:] == (address.port,) for place in places):
+                return [process]
+    return []
 
 
 @contextlib.contextmanager

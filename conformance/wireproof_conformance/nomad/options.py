@@ -14,8 +14,18 @@ _PLUGIN = "Plugin"
 class PluginOptions(CheckOptions):
     config: Annotated[
         Path | None,
-        option("--config", "FILE", "The content of a config block that the plugin takes, in YAML or JSON.", _PLUGIN),
+        option("--config", "FILE", "The plugin's config: an agent file or its plugin block in HCL, or YAML.", _PLUGIN),
     ] = None
+    task: Annotated[
+        Path | None,
+        option("--task", "FILE", "For a driver, a job file or its config block. wireproof adds the command.", _PLUGIN),
+    ] = None
+    driver: Annotated[
+        bool,
+        option(
+            "--driver", "", "With --reference: the task driver, and not the device plugin.", _PLUGIN, use=Use.COMMAND
+        ),
+    ] = False
     topology: Annotated[
         str | None,
         option(
@@ -30,6 +40,8 @@ class PluginOptions(CheckOptions):
 
     def validate(self) -> None:
         super().validate()
+        if self.driver and (self.defect or not self.reference):
+            raise InputError("--driver goes only with --reference and no --defect. Any other plugin says what it is.")
         if self.image is not None:
             raise InputError(
                 "Nomad runs a plugin as its own child process and never in a container, so --image would check "

@@ -1,6 +1,7 @@
 """One connection to one plugin process: its calls and streams, and what it has been sent so far."""
 
 import threading
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +10,7 @@ import grpc
 from google.protobuf.message import DecodeError, Message
 
 from wireproof_conformance.engine import Failed, Run, TargetLost
-from wireproof_conformance.engine.grpc_client import Connection, Response
+from wireproof_conformance.engine.grpc_client import Connection, PendingCall, Response
 from wireproof_conformance.engine.process import Process
 from wireproof_conformance.engine.sockets import refusal
 from wireproof_protos.address import Address
@@ -18,6 +19,7 @@ from wireproof_protos.pb.nomad_base import SetConfigRequest
 from wireproof_protos.rpc import Method
 
 MOST_MESSAGES_KEPT = 20
+LONGEST_OPEN_CALL = 3600.0
 
 
 class Hung(TargetLost):
@@ -32,6 +34,7 @@ class Answer:
     """The status in words, with how the process ended if it did."""
     message: Any = None
     died: bool = False
+    status_details: bytes = b""
 
     @property
     def ok(self) -> bool:
@@ -43,7 +46,8 @@ class Answer:
 
 def _answer(method: Method, response: Response) -> Answer:
     try:
-        return Answer(response.code, str(response), method.response.FromString(response.payload))
+        message = method.response.FromString(response.payload)
+        return Answer(response.code, str(response), message, status_details=response.status_details)
     except DecodeError:
         return Answer("INTERNAL", f"bytes that are not a {method.response.__name__}")
 
@@ -51,22 +55,26 @@ def _answer(method: Method, response: Response) -> Answer:
 class Stream:
     """A server stream, read in the background."""
 
-    def __init__(self, method: Method, channel: Any, run: Run) -> None:
+    def __init__(self, method: Method, channel: Any, run: Run, request: Message | None = None) -> None:
         self.messages: list[Any] = []
+        self.arrivals: list[float] = []
+        """When each of them came, on the monotonic clock."""
+        self.latest: Any = None
         self.ending: Answer | None = None
         self._changed = threading.Condition()
         self._transcript = run.transcript
         self._cancelled = threading.Event()
-        run.transcript.sent(f"{method.name}, a stream")
+        run.transcript.sent(f"{method.name}, a stream", request)
+        payload = b"" if request is None else request.SerializeToString()
         if method.client_streams:
-            self._call = channel.stream_stream(method.path)(self._silence())
+            self._call = channel.stream_stream(method.path)(self._then_silence([payload] if request else []))
         else:
-            self._call = channel.unary_stream(method.path)(b"")
+            self._call = channel.unary_stream(method.path)(payload)
         threading.Thread(target=self._read, args=(method,), daemon=True).start()
 
-    def await_message(self, seconds: float) -> None:
+    def await_message(self, seconds: float, count: int = 1) -> None:
         with self._changed:
-            self._changed.wait_for(lambda: self.messages or self.ending, seconds)
+            self._changed.wait_for(lambda: len(self.messages) >= count or self.ending, seconds)
 
     def await_ending(self, seconds: float) -> Answer | None:
         with self._changed:
@@ -76,9 +84,9 @@ class Stream:
         self._cancelled.set()
         self._call.cancel()
 
-    def _silence(self) -> Iterator[bytes]:
+    def _then_silence(self, payloads: list[bytes]) -> Iterator[bytes]:
+        yield from payloads
         self._cancelled.wait()
-        yield from ()
 
     def _read(self, method: Method) -> None:
         ending = Answer("OK", "the end of the stream, with gRPC status OK")
@@ -88,9 +96,11 @@ class Stream:
                 if not answer.ok:
                     ending = answer
                     break
+                self.latest = answer.message
                 if len(self.messages) < MOST_MESSAGES_KEPT:
                     self._transcript.received(f"{method.name} response", answer.message, len(payload))
                     with self._changed:
+                        self.arrivals.append(time.monotonic())
                         self.messages.append(answer.message)
                         self._changed.notify_all()
         except grpc.RpcError as error:
@@ -125,6 +135,16 @@ class Plugin:
         self.calls.append((method, request))
         run.transcript.sent(method.name, request, request.ByteSize())
         response = self.connection.call(method.path, request.SerializeToString(), run.timeout)
+        return self.settle(method, response, may_exit=may_exit)
+
+    def begin(self, method: Method, request: Message) -> PendingCall:
+        """For a call that may rightly take as long as a task runs. Its response goes to `settle`."""
+        self.calls.append((method, request))
+        self._run.transcript.sent(f"{method.name}, left open", request)
+        return self.connection.begin(method.path, request.SerializeToString(), LONGEST_OPEN_CALL)
+
+    def settle(self, method: Method, response: Response, *, may_exit: bool = False) -> Answer:
+        run = self._run
         answer = _answer(method, response)
         run.transcript.received(answer.text, answer.message if answer.ok else None, len(response.payload))
         # A plugin may return this status itself, for a deadline of its own.
@@ -152,9 +172,9 @@ class Plugin:
             self.accepted.append(request)
         return answer
 
-    def open(self, method: Method) -> Stream:
-        self.calls.append((method, method.request()))
-        self._streams.append(Stream(method, self.connection.channel, self._run))
+    def open(self, method: Method, request: Message | None = None) -> Stream:
+        self.calls.append((method, request or method.request()))
+        self._streams.append(Stream(method, self.connection.channel, self._run, request))
         return self._streams[-1]
 
     def open_auxiliary_streams(self) -> list[Stream]:

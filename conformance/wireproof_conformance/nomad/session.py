@@ -1,16 +1,23 @@
 """The state of one run against a plugin."""
 
 import contextlib
+from typing import Any
 
 from wireproof_conformance.engine import Failed, Inconclusive, NotRun, Run, Session, Unsupported, once
 from wireproof_conformance.engine.grpc_client import GREETING_BYTES, what_answers
 from wireproof_conformance.nomad.configuring import Configuring
 from wireproof_conformance.nomad.consequences import NO_TASKS
 from wireproof_conformance.nomad.description import TASK_SCHEMA_ROOT, Description, read_offered
+from wireproof_conformance.nomad.inputs import ConfigFile, TaskFile
 from wireproof_conformance.nomad.instances import Instances
 from wireproof_conformance.nomad.options import PluginOptions
 from wireproof_conformance.nomad.plugin import Answer, Hung, Plugin
+from wireproof_conformance.nomad.tasks.bench import Bench
+from wireproof_conformance.nomad.tasks.block import TaskBlock
+from wireproof_conformance.nomad.tasks.link import DriverLink
+from wireproof_conformance.nomad.topologies import PLAIN
 from wireproof_protos.errors import InputError
+from wireproof_protos.nomad.audit import audit
 from wireproof_protos.nomad.config import ConfigError, decode_config
 from wireproof_protos.nomad.hcl.values import Undecided
 from wireproof_protos.nomad.methods import DEVICE_FINGERPRINT, FINGERPRINT_SECONDS, PLUGIN_INFO, TASK_CONFIG_SCHEMA
@@ -18,32 +25,23 @@ from wireproof_protos.nomad.schema import Node
 from wireproof_protos.nomad.topology_file import load_topology
 from wireproof_protos.pb import nomad_base as pb
 from wireproof_protos.pb.nomad_device import DeviceGroup
-from wireproof_protos.plumbing.documents import Document, read_documents
-
-_CONFIG_FORM = "the content of the plugin's config block as one YAML or JSON mapping, such as `log_level: info`"
-
-
-def _read_config(options: PluginOptions) -> Document | None:
-    if options.config is None:
-        return None
-    if options.config.suffix in (".hcl", ".nomad"):
-        raise InputError(f"{options.config}: HCL files are not read. Write {_CONFIG_FORM}.")
-    documents = read_documents(options.config)
-    if len(documents) != 1 or not isinstance(documents[0].data, dict):
-        raise InputError(f"{options.config}: expected {_CONFIG_FORM}. For an empty block, write {{}}.")
-    return documents[0]
 
 
 class PluginSession(Session):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         assert isinstance(run.options, PluginOptions)
-        self._config_file = _read_config(run.options)
+        self._config_file = ConfigFile(run.options.config, run) if run.options.config else None
+        self._task_file = TaskFile(run.options.task, run) if run.options.task else None
         self.topology = load_topology(run.options.topology) if run.options.topology else None
+        self.evidence: dict[object, Any] = {}
+        """What several checks of a device plugin judge."""
         self.instances = Instances(run)
         self.description = Description(self.instances)
-        given = self._config_file.data if self._config_file else None
-        self.configuring = Configuring(self.instances, self.description, given)
+        self.configuring = Configuring(self.instances, self.description)
+        self.bench = Bench(
+            DriverLink(self.instances, self.configuring, self.serving), self.topology or PLAIN, lambda: self.task_block
+        )
 
     def open(self) -> None:
         if not self.instances.launchable:
@@ -53,16 +51,26 @@ class PluginSession(Session):
             if self.instances.launchable:
                 self.instances.require_handshake()
             if self._config_file:
-                self._vet(self._config_file)
+                self._take_config(self._config_file)
+            if self._task_file:
+                if self.description.plugin_type != pb.DRIVER:
+                    raise InputError("--task: the plugin is a device plugin, which runs no tasks.")
+                _ = self.task_block
 
-    def _vet(self, file: Document) -> None:
+    def _take_config(self, file: ConfigFile) -> None:
+        block = file.block(lambda: self.description.info.name)
+        self.configuring.given = block.data or {}
         schema = self.description.sound_schema
         if schema is None:
-            raise file.error((), "the plugin has no schema, so the agent refuses any config block. Leave out --config.")
+            if block.data is not None:
+                raise block.error(
+                    (), "the plugin has no schema, so the agent refuses any config block. Leave out --config."
+                )
+            return
         try:
-            decode_config(schema, file.data)
+            decode_config(schema, block.data or {})
         except ConfigError as error:
-            raise file.error(error.keys, error.problem) from None
+            raise block.error(error.keys, error.problem) from None
 
     def greet(self) -> None:
         plugin = self.instances.replace()
@@ -78,7 +86,10 @@ class PluginSession(Session):
                 raise InputError(f"PluginInfo got {answer.text}.")
 
     def close(self) -> None:
-        self.instances.close()
+        try:
+            self.bench.close()
+        finally:
+            self.instances.close()
 
     def serving(self) -> Plugin:
         """A plugin as on the agent's service launch."""
@@ -118,6 +129,12 @@ class PluginSession(Session):
             received = "a response with no spec" if answer.ok else answer.text
             raise self.run.blame("NOM-DRV-003", Failed("TaskConfigSchema", expected="a spec", received=received))
         return read_offered(answer.message.spec, TASK_SCHEMA_ROOT)
+
+    @once
+    def task_block(self) -> TaskBlock:
+        self.description.require_sound(audit(self.task_schema))
+        given = self._task_file.block(self.description.info.name) if self._task_file else None
+        return TaskBlock(self.run, self.task_schema, given)
 
 
 def _has_spec(answer: Answer) -> bool:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from wireproof_conformance.engine import MUST, Failed, Impact, Inconclusive, Unsupported
+from wireproof_conformance.engine import MUST, Failed, Impact, Inconclusive, NotRun, Unsupported
 from wireproof_conformance.nomad.consequences import DEAD, DEAD_AND_LATE, SPINS, check, wants_config
 from wireproof_conformance.nomad.plugin import Plugin, Stream
 from wireproof_conformance.nomad.session import PluginSession
@@ -55,6 +55,11 @@ def test_device_fingerprint(session: PluginSession) -> None:
     plugin = session.serving()
     stream = plugin.open(DEVICE_FINGERPRINT)
     _expect_first_response(session, stream)
+    if not stream.messages and stream.ending and stream.ending.ok:
+        reason = (
+            "Fingerprint ended with OK before any response, which is how a plugin says that it has nothing to do here."
+        )
+        raise NotRun(reason, option="--config")
     _expect_open(session, plugin, stream, "Fingerprint")
 
 

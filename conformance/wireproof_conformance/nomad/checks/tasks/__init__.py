@@ -1,0 +1,1 @@
+"""NOM-TASK: the life of a task on a driver."""

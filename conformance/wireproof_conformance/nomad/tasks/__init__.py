@@ -1,0 +1,1 @@
+"""Runs tasks of our own on a driver, and sees what they do."""
