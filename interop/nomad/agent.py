@@ -1,10 +1,11 @@
-"""The real Nomad agent with one plugin, set up so that it contacts nothing.
+"""The real Nomad agent with our plugins, set up so that it contacts nothing.
 
 Left at its defaults an agent probes cloud metadata addresses, an update server, Consul and Docker, and
 as root it creates cgroups. A network namespace does not block Unix sockets, hence the dead ones.
 """
 
 import contextlib
+import itertools
 import json
 import os
 import re
@@ -14,14 +15,16 @@ import subprocess
 import sys
 import tempfile
 import urllib.request
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from interop.cache import Program
 from interop.checking import ROOT
 from interop.nomad.installs import NOMAD, PODMAN_PLUGIN
 from interop.nomad.mock_machine import MOUNTED, write_machine
+from wireproof_conformance.engine.process.local import kill_marked
 from wireproof_conformance.engine.sockets import free_address, wait_for
 from wireproof_protos.nomad.topology import Topology
 from wireproof_protos.pb.nomad_base import SetConfigRequest
@@ -50,6 +53,7 @@ log_file                    = "{home}/agent.log"
 disable_update_check        = true
 disable_anonymous_signature = true
 client {{
+  enabled               = true
   network_interface     = "lo"
   network_speed         = 1000
   cpu_disable_dmidecode = {no_dmidecode}
@@ -73,9 +77,17 @@ plugin "docker" {{
     endpoint = "unix://{home}/no-docker.sock"
   }}
 }}
-plugin "subject" {{
-  {config}
-}}
+{more}
+"""
+_LASTING = """
+server {
+  enabled          = true
+  bootstrap_expect = 1
+  heartbeat_grace  = "10m"
+}
+telemetry {
+  publish_allocation_metrics = true
+}
 """
 
 _SKIPPED = re.compile(r"skipping plugin because supported API versions")
@@ -95,19 +107,63 @@ def as_hcl(value: Any) -> str:
 
 @dataclass
 class Agent:
-    process: subprocess.Popen[bytes]
     home: Path
     port: int
+    program: Path
+    confinement: Callable[[], list[str | Path]]
+    """The start of a command that runs as the agent's user."""
+    flags: Sequence[str]
+    process: subprocess.Popen[bytes] = field(init=False)
+    _groups: list[subprocess.Popen[bytes]] = field(default_factory=list)
+
+    def start(self) -> None:
+        self.process = self.beside(self.program, "agent", *self.flags, "-config", self.home / "agent.hcl")
+
+    def beside(self, *argv: str | Path) -> subprocess.Popen[bytes]:
+        """A program with the agent's user, folder and log. It ends with the agent."""
+        with (self.home / "output.log").open("ab") as log:
+            process = subprocess.Popen(
+                [*self.confinement(), *argv],
+                cwd=self.home,
+                # It runs df to measure its disk.
+                env={"HOME": str(self.home), "TMPDIR": str(self.home), "PATH": f"{self.home}:{os.defpath}"},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        self._groups.append(process)
+        return process
+
+    def end(self) -> None:
+        # The whole group, since the agent leaves a plugin running when its SetConfig fails.
+        for process in self._groups:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+        # Log collectors have sessions of their own.
+        kill_marked("HOME", str(self.home))
+
+    def command(self, *arguments: str, stdin: str = "") -> subprocess.CompletedProcess[str]:
+        """Of the `nomad` program, against this agent."""
+        environment = {"NOMAD_ADDR": f"http://127.0.0.1:{self.port}", "HOME": str(self.home)}
+        argv = [str(self.program), *arguments]
+        return subprocess.run(argv, input=stdin, env=environment, capture_output=True, text=True, timeout=120)
 
     @property
     def log(self) -> str:
         """Its output and its log file. The output alone is held back until the node is ready."""
         return "".join(path.read_text(errors="replace") for path in sorted(self.home.glob("*.log")))
 
+    def fetch(self, path: str, body: object = None, method: str | None = None, seconds: float = 60) -> bytes:
+        """Raises OSError."""
+        data = None if body is None else json.dumps(body).encode()
+        request = urllib.request.Request(f"http://127.0.0.1:{self.port}/v1/{path}", data, method=method)
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=seconds) as response:
+            return bytes(response.read())
+
     def get(self, path: str) -> Any:
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(f"http://127.0.0.1:{self.port}/v1/{path}", timeout=30) as response:
-            return json.load(response)
+        return json.loads(self.fetch(path))
 
     def node(self) -> dict[str, Any]:
         """Empty until it has registered."""
@@ -156,17 +212,31 @@ class Agent:
 
 @contextlib.contextmanager
 def agent_with(
-    plugin: Sequence[str | Path],
-    config: Mapping[str, Any] | None = None,
+    plugin: Sequence[str | Path], config: Mapping[str, Any] | None = None, **settings: Any
+) -> Iterator[Agent]:
+    """With one plugin, and started."""
+    block = "" if config is None else f"config {as_hcl(config)}"
+    with prepared_agent({"subject": plugin}, f'plugin "subject" {{\n{block}\n}}', **settings) as agent:
+        agent.start()
+        yield agent
+
+
+@contextlib.contextmanager
+def prepared_agent(
+    plugins: Mapping[str, Sequence[str | Path]],
+    blocks: str,
     *,
     machine: Topology | None = None,
     client: str = "",
     files: Mapping[str, bytes] | None = None,
     smbios_speed: int = 0,
+    release: Program = NOMAD,
+    lasting: bool = False,
 ) -> Iterator[Agent]:
-    """In a config, {home} is the agent's folder. `client` adds to its settings, and `files` to its folder.
+    """In the plugin `blocks`, {home} is the agent's folder. `client` adds to its settings, and `files` to its folder.
 
-    With `smbios_speed`, a stand-in for dmidecode reports so many MHz, as the real one does to root.
+    With `smbios_speed`, a stand-in for dmidecode reports so many MHz, as the real one does to root. A `lasting` agent
+    is not in dev mode, so it keeps its state and its tasks when it is restarted.
     """
     _heading, *routes = Path("/proc/self/net/route").read_text().splitlines()
     assert not routes, "the agent runs only under interop/loopback-only"
@@ -174,40 +244,33 @@ def agent_with(
         Path(folder).chmod(0o755)
         home, ports = Path(folder, "home"), [free_address().port for _ in range(3)]
         (home / "plugins").mkdir(parents=True)
-        (home / "plugins/subject").write_text(f"#!/bin/sh\nexec {shlex.join(map(str, plugin))}\n")
-        (home / "plugins/subject").chmod(0o755)
+        scripts = {f"plugins/{label}": f"exec {shlex.join(map(str, argv))}" for label, argv in plugins.items()}
+        for name, line in (scripts | {"dmidecode": f"printf '\\tCurrent Speed: {smbios_speed} MHz\\n'"}).items():
+            (home / name).write_text(f"#!/bin/sh\n{line}\n")
+            (home / name).chmod(0o755)
         for name, content in (files or {}).items():
             (home / name).write_bytes(content)
-        block = "" if config is None else f"config {as_hcl(config)}".replace("{home}", str(home))
-        (home / "dmidecode").write_text(f"#!/bin/sh\nprintf '\\tCurrent Speed: {smbios_speed} MHz\\n'\n")
-        (home / "dmidecode").chmod(0o755)
-        values = {"client": client, "config": block, "no_dmidecode": as_hcl(not smbios_speed)}
-        (home / "agent.hcl").write_text(_SETTINGS.format(home=home, ports=ports, **values))
-        needed: set[str | Path] = {sys.base_prefix, sys.prefix, ROOT, NOMAD.folder, PODMAN_PLUGIN.folder}
+        more = blocks.replace("{home}", str(home)) + _LASTING * lasting
+        values = {"client": client, "more": more, "no_dmidecode": as_hcl(not smbios_speed)}
+        settings = _SETTINGS.format(home=home, ports=ports, **values)
+        if release is not NOMAD:
+            # Older releases refuse this setting. They find only the stand-in, which gives no speed.
+            settings = re.sub(".*cpu_disable_dmidecode.*", "", settings)
+        (home / "agent.hcl").write_text(settings)
+        needed: set[str | Path] = {sys.base_prefix, sys.prefix, ROOT, release.folder, PODMAN_PLUGIN.folder}
         mounts = [(path, path) for path in sorted(Path(each).resolve() for each in needed)]
         if machine:
             mock = write_machine(machine, Path(folder, "machine"))
             mounts += [(mock / name, Path("/", name)) for name in MOUNTED]
-        argv: list[str | Path] = ["unshare", "--mount", PROGRAMS / "unprivileged", Path(folder, "stash")]
-        argv += [*(path for mount in mounts for path in mount), "--"]
-        argv += [NOMAD.folder / "env/bin/nomad", "agent", "-dev", "-config", home / "agent.hcl"]
-        with (home / "output.log").open("wb") as log:
-            process = subprocess.Popen(
-                argv,
-                cwd=home,
-                # It runs df to measure its disk.
-                env={"HOME": str(home), "TMPDIR": str(home), "PATH": f"{home}:{os.defpath}"},
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
-        agent = Agent(process, home, ports[0])
+        stashes = (Path(folder, f"stash{number}") for number in itertools.count())
+
+        def confinement() -> list[str | Path]:
+            paths = [path for mount in mounts for path in mount]
+            return ["unshare", "--mount", PROGRAMS / "unprivileged", next(stashes), *paths, "--"]
+
+        agent = Agent(home, ports[0], release.folder / "env/bin/nomad", confinement, [] if lasting else ["-dev"])
         try:
             yield agent
         finally:
-            # The whole group, since the agent leaves a plugin running when its SetConfig fails.
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+            agent.end()
             print(agent.log[-6000:])

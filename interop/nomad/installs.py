@@ -1,4 +1,4 @@
-"""The real Nomad agent and a real driver plugin."""
+"""The real Nomad agent, in three releases, and a real driver plugin."""
 
 from interop.cache import Program, conda_environment
 

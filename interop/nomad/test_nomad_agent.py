@@ -1,23 +1,30 @@
 """The real agent with our plugin: what it lists, and what it sends."""
 
 import sys
+from pathlib import Path
 
 import msgpack
 import pytest
 
 from interop.checking import ROOT
-from interop.nomad.agent import RECORDING, REFERENCE, agent_with
+from interop.nomad.agent import RECORDING, REFERENCE, agent_with, prepared_agent
+from interop.nomad.jobs import eventually
 from interop.nomad.mock_machine import TWO_NODE_VM, write_machine
 from protos.tests.test_nomad_hcl import INVALID_TYPES, TYPES, UNQUOTED
+from protos.tests.test_nomad_hcl_files import AGENT_BLOCK, JOB
 from wireproof_conformance.nomad.made_up import plainest
 from wireproof_protos.nomad import specs
 from wireproof_protos.nomad.config import encode_config
+from wireproof_protos.nomad.hcl.blocks import agent_config, job_config
+from wireproof_protos.nomad.hcl.files import read_items
 from wireproof_protos.nomad.presets import PRESETS
 from wireproof_protos.nomad.schema import read_schema
 from wireproof_protos.nomad.specs import attr, literal, object_
 from wireproof_protos.nomad.sysfs import read_machine
 from wireproof_protos.nomad.topology import Topology, nomad_config
+from wireproof_protos.pb.nomad_driver import CapabilitiesResponse, TaskConfig
 from wireproof_reference.nomad.host.core import Fate
+from wireproof_reference.nomad.host.tasks import TaskBuilder, TaskSpec, interpolated
 from wireproof_reference.nomad.plugin.settings import SCHEMA
 
 FROM_FILE = (sys.executable, ROOT / "conformance/tests/nomad_plugins.py", "schema-from-file", *RECORDING, "--schema")
@@ -123,6 +130,62 @@ def test_we_encode_expressions_and_values_as_the_agent_does():
 
     ours = encode_config(read_schema(spec), config)
     assert msgpack.unpackb(ours) == msgpack.unpackb(sent)
+    assert ours == sent
+
+
+IN_FILES = object_(
+    **{name: attr("string") for name in ("quoted", "text", "indented")},
+    numbers=attr("list(number)"),
+    flag=attr("bool"),
+    labels=attr("list(map(string))"),
+    single=specs.block(object_(v=attr("number"))),
+    repeated=specs.block_list(object_(v=attr("number"))),
+    pool=specs.block_map(object_(v=attr("number")), "name"),
+)
+
+
+def test_we_read_an_agent_file_as_the_agent_does():
+    blocks, files = f'plugin "subject" {{{AGENT_BLOCK}}}', {"schema": IN_FILES.SerializeToString()}
+
+    with prepared_agent({"subject": [*FROM_FILE, "schema"]}, blocks, files=files) as agent:
+        agent.start()
+        assert agent.fate() is Fate.OK
+        sent, path = agent.set_configs()[0].msgpack_config, agent.home / "agent.hcl"
+        [config] = read_items(path, version=1)[-1].body
+        ours = encode_config(read_schema(IN_FILES), agent_config(path, config).data)
+
+    assert msgpack.unpackb(ours) == msgpack.unpackb(sent)
+    assert ours == sent
+
+
+def test_we_read_a_job_and_prepare_its_task_as_the_agent_does():
+    plugin = [*FROM_FILE[:2], "task-schema-from-file", "--schema", "schema"]
+    files = {"schema": IN_FILES.SerializeToString(), "job.hcl": JOB.encode()}
+    machine = PRESETS["cloud-vm"]
+
+    with agent_with(plugin, files=files, machine=machine) as agent:
+        assert agent.fate(driver="wireproof") is Fate.OK
+        submitted = agent.command("job", "run", "-detach", str(path := agent.home / "job.hcl"))
+        assert eventually(lambda: submitted.returncode or "Driver Failure" in agent.log), submitted
+        sent = TaskConfig.FromString((agent.home / "task").read_bytes())
+        spec = TaskSpec(sent.alloc_id, {}, job="sample")
+        builder = TaskBuilder(machine, str(Path(sent.alloc_dir).parent))
+        items = block = read_items(path, version=2)
+        directories = {name: Path(name).stat().st_mode & 0o1777 for name in builder.layout(spec).directories}
+    while block[-1].name != "config":
+        block = block[-1].body
+    ours = builder.build(spec, 0, CapabilitiesResponse(capabilities={}))
+    config = interpolated(job_config(path, block[-1], items).data, ours.env)
+    ours.msgpack_driver_config = encode_config(read_schema(IN_FILES), config)
+
+    assert msgpack.unpackb(ours.msgpack_driver_config) == msgpack.unpackb(sent.msgpack_driver_config)
+    assert dict(ours.env).items() <= dict(sent.env).items()
+    assert directories == builder.layout(spec).directories
+    assert (len(ours.id), ours.id[:-8]) == (len(sent.id), sent.id[:-8])
+    for task in (ours, sent):
+        for name in ("id", "env", "node_name", "node_id"):
+            task.ClearField(name)
+        task.resources.linux_resources.ClearField("cpuset_cgroup")
     assert ours == sent
 
 

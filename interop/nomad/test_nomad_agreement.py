@@ -7,6 +7,7 @@ import pytest
 
 from interop.checking import ROOT
 from interop.nomad.agent import RECORDING, REFERENCE, agent_with
+from interop.nomad.subjects import shows_only_in_use
 from wireproof_conformance.engine.running.one_target import check
 from wireproof_conformance.engine.sockets import wait_for
 from wireproof_conformance.nomad import consequences
@@ -36,7 +37,8 @@ SPINNING = {"driver-fingerprint-ends": "Fingerprint"}
 DRIVERS = {"task-schema-type-int", "no-task-schema", "no-task-events", *SPINNING}
 TAKES_A_MINUTE = {"no-newline"}
 MUSTS = [requirement.id for requirement in SUITE.requirements if requirement.level is Level.MUST]
-DEVICE_DEFECTS = [defect for defect in DEFECTS if defect.name not in DRIVERS | TAKES_A_MINUTE]
+LOADING_DEFECTS = [defect for defect in DEFECTS if not shows_only_in_use(defect)]
+DEVICE_DEFECTS = [defect for defect in LOADING_DEFECTS if defect.name not in DRIVERS | TAKES_A_MINUTE]
 
 
 def by_name(defects):

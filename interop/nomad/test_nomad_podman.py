@@ -1,8 +1,13 @@
 """A real driver plugin, written in Go, under the suite and under the reference host."""
 
+import re
+import subprocess
 from pathlib import Path
 
+import pytest
+
 from interop.checking import check
+from interop.containers.podman import running_podman
 from interop.nomad.agent import agent_with
 from interop.nomad.installs import PODMAN_PLUGIN
 from wireproof_protos.nomad.presets import PRESETS
@@ -11,26 +16,49 @@ from wireproof_reference.nomad.host.core import Fate, HostCore
 from wireproof_reference.nomad.host.driver import load_plugin
 from wireproof_reports.model import Status, Verdict
 
-CONFIG = "interop/nomad/podman.yaml"
+CONFIG, JOB = "interop/nomad/podman.yaml", "interop/nomad/podman.nomad.hcl"
 
 
 def podman():
     return str(PODMAN_PLUGIN.folder / "env/bin/nomad-driver-podman")
 
 
-def test_the_podman_plugin_fails_no_must():
-    report = check(
-        "nomad",
-        *("--exec", podman(), "--config", CONFIG, "--hazards", "--baseline", "interop/nomad/baselines/podman.yaml"),
-        publish_as="nomad-driver-podman-0.5.2",
-        implementation=("nomad-driver-podman", "0.5.2"),
-    )
+def shell_and_its_libraries():
+    libraries = re.findall(r"/\S+", subprocess.check_output(["ldd", "/bin/sh"], text=True))
+    return {f"usr{path.removeprefix('/usr')}": Path(path).resolve() for path in ("/bin/sh", *libraries)}
 
+
+@pytest.mark.waits
+def test_the_podman_plugin_runs_our_tasks_in_containers(tmp_path):
+    with running_podman() as engine:
+        engine.add_image("localhost/shell", shell_and_its_libraries())
+        config = tmp_path / "agent.hcl"
+        config.write_text(
+            f'plugin "nomad-driver-podman" {{\n  config {{\n    socket_path = "unix://{engine.socket}"\n  }}\n}}\n'
+        )
+
+        report = check(
+            "nomad",
+            *("--exec", podman(), "--config", config, "--task", JOB, "--hazards"),
+            *("--baseline", "interop/nomad/baselines/podman.yaml"),
+            publish_as="nomad-driver-podman-0.5.2",
+            implementation=("nomad-driver-podman", "0.5.2"),
+        )
+
+        assert engine.leftovers() == []
     assert report.verdict is Verdict.CONFORMANT
     assert report.gate.passed
-    assert {report[f"NOM-DRV-00{number}"].status for number in (1, 2, 3)} == {Status.PASSED}
+    assert {report[f"NOM-TASK-0{number}"].status for number in (11, 13, 15, 28, 40)} == {Status.PASSED}
     assert "task spec" in report["NOM-SCH-004"].message
-    assert any("task life cycle" in note for note in report.notes)
+
+
+def test_without_podman_or_a_task_it_passes_the_gate_as_partial():
+    report = check("nomad", "--exec", podman(), "--config", CONFIG, "--only", "NOM-TASK-*")
+
+    assert (report.verdict, report.gate.passed) == (Verdict.PARTIAL, True)
+    assert report["NOM-TASK-001"].status is Status.PASSED
+    assert report["NOM-TASK-003"].option == "--task"
+    assert not report.having(Status.FAILED, Status.INCONCLUSIVE)
 
 
 def test_the_agent_loads_it_too():
