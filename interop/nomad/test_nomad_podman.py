@@ -49,6 +49,8 @@ def test_the_podman_plugin_runs_our_tasks_in_containers(tmp_path):
     assert report.verdict is Verdict.CONFORMANT
     assert report.gate.passed
     assert {report[f"NOM-TASK-0{number}"].status for number in (11, 13, 15, 28, 40)} == {Status.PASSED}
+    # Whether NOM-TASK-021 fails too depends on the release of Podman.
+    assert report["NOM-TASK-020"].failure.received == "SIGTERM"
     assert "task spec" in report["NOM-SCH-004"].message
 
 
