@@ -49,7 +49,7 @@ def read_items(path: Path, *, version: Literal[1, 2]) -> Sequence[Item]:
         raise InputError(f"{path}: not text in UTF-8 or UTF-16: {error.reason}. Save it as UTF-8.") from None
     if len(content) > MAX_FILE_BYTES:
         raise InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES >> 20} MiB.")
-    items = _Reader(path, text.replace("\r\n", "\n"), version).body("", 0)
+    items = _Reader(path, re.sub(r"\r\n?", "\n", text), version).body("", 0)
     if not items:
         raise InputError(f"{path}: it holds nothing. For an empty block, write `config {{}}`.")
     return items
