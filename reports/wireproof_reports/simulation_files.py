@@ -49,7 +49,7 @@ def render_html(summary: SimulationSummary) -> str:
         describe_outcome=describe_outcome,
         table_files=TABLE_FILES,
         held=held,
-        comparisons=comparisons,
+        compared=comparisons(world.name for world in summary.worlds),
         plots=plots,
         store_plots=store_plots,
         axis=TimeAxis.of(summary),
