@@ -22,10 +22,10 @@ def test_a_drain_with_nowhere_to_go_says_so(run):
 
 def test_a_slow_drain_is_followed_to_its_end_whatever_the_time_to_settle(run):
     slow = run(
-        f"{SIX}prophet: {{shards: 20, store_limit: 1, balance: false}}\noperations: [{{at: 5s, drain: {{machine: 0}}}}]"
+        f"{SIX}prophet: {{shards: 60, store_limit: 1, balance: false}}\noperations: [{{at: 5s, drain: {{machine: 0}}}}]"
     )
 
-    assert (slow.failed, slow.figures["time_to_drain"]) == ([], pytest.approx(9 * 60 + 6, abs=6))
+    assert (slow.failed, slow.figures["time_to_drain"]) == ([], pytest.approx(6 * 60 + 6, abs=6))
 
 
 def test_a_drain_outlasts_prophets_crash_and_empties_a_store_that_is_down(run):

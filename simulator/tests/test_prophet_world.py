@@ -329,7 +329,7 @@ def test_shards_split_and_are_repaired_jointly_while_a_zone_and_prophet_are_away
           location_labels: [zone, rack]
           joint_consensus: true
           max_down_time: 1m
-          writes: {rate: 2MiB/s, hot_keys: 2}
+          writes: {rate: 4MiB/s, hot_keys: 2}
         faults:
           - {at: 30s, crash: {zone: 1}, for: 3m}
           - {at: 100s, crash: {service: prophet}, for: 30s}

@@ -86,7 +86,8 @@ class Operators:
 
     def obstacle(self, kind: Kind, removing_from: Sequence[int] = ()) -> Wait | None:
         for store in removing_from:
-            if (free_at := self._health.removals.free_at(store)) > self._context.now:
+            # A store that has been taken offline is emptied as fast as the others can take its replicas.
+            if (free_at := self._health.removals.free_at(store)) > self._context.now and self._stores[store].up:
                 return Wait("the store limit on removals", store, free_at, "store_limit")
         return kind.full if self._counts[kind] >= LIMITS[kind] else None
 

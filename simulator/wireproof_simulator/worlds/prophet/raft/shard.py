@@ -92,6 +92,8 @@ class Entry(NamedTuple):
     """The id and the size of a merge's source."""
     puts: Data | None = None
     """What it adds to the keys: a client's write, or all that a merge's source holds."""
+    filled: int = 0
+    """The size of each of the children but the last. Without it they share alike."""
 
     @property
     def takes_room(self) -> bool:

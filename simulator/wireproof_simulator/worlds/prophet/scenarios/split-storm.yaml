@@ -6,6 +6,6 @@ prophet:
   shard_size: 8MiB
   shard_capacity: 16MiB
   location_labels: [zone]
-  writes: {rate: 8MiB/s, hot_keys: 16}
+  writes: {rate: 12MiB/s, hot_keys: 16}
 faults:
   - {at: 2m, crash: {machine: 4}, for: 45s}

@@ -36,7 +36,8 @@ class Cluster:
         self.simulation = simulation
         self.prophet = prophet
         self._adopt_rules()
-        self._chores = simulation.part(Splits)(self.group, section.shard_capacity), Merges(self.group)
+        splits = simulation.part(Splits)(self.group, section.shard_capacity, bool(section.writes.hot_keys))
+        self._chores = splits, Merges(self.group)
         self.commands = simulation.part(Commands)(*self._chores, self.knows)
         self.stores: dict[int, Store] = {}
         self.by_machine: dict[Machine, Store] = {}

@@ -16,12 +16,13 @@ MAX_PIECES = 1000
 
 
 class Splits(Chore):
-    def __init__(self, find: Callable[[int], Group], capacity: int) -> None:
+    def __init__(self, find: Callable[[int], Group], capacity: int, has_hot_keys: bool) -> None:
         self.capacity = capacity
+        self._has_hot_keys = has_hot_keys
         self._find = find
 
     def has_work(self, replica: Replica, shard: Shard) -> bool:
-        return bool(shard.retired_at) or replica.size >= self.capacity
+        return bool(shard.retired_at) or replica.size > self.capacity
 
     def tick(self, replica: Replica, shard: Shard) -> None:
         if shard.retired_at:
@@ -29,14 +30,25 @@ class Splits(Chore):
         elif self.has_work(replica, shard):
             age = (replica.simulation.now - replica.group.born_at) // TICK
             if age and not age % TICKS_PER_CHECK:
-                pieces = min(2 * replica.size // self.capacity, MAX_PIECES)
-                self.ask(replica, shard, keys.divide(shard.start, shard.end, pieces))
+                self._cut(replica, shard)
 
-    def ask(self, leader: Replica, shard: Shard, cuts: list[bytes]) -> None:
+    def _cut(self, leader: Replica, shard: Shard) -> None:
+        """A store cuts after each `capacity` of bytes, so one hot key leaves full pieces and carries on in the rest."""
+        # Once the writes are over only a merge overfills a shard, and a small rest would be merged back for ever.
+        is_written = leader.simulation.now <= leader.simulation.duration + TICKS_PER_CHECK * TICK
+        places = list(self._find(shard.id).places) if self._has_hot_keys and is_written else []
+        if len(places) == 1 and places[0] > shard.start:
+            pieces = min(-(-leader.size // self.capacity), MAX_PIECES)
+            self.ask(leader, shard, keys.divide(shard.start, places[0], pieces), filled=self.capacity)
+        else:
+            pieces = min(2 * leader.size // self.capacity, MAX_PIECES)
+            self.ask(leader, shard, keys.divide(shard.start, shard.end, pieces))
+
+    def ask(self, leader: Replica, shard: Shard, cuts: list[bytes], filled: int = 0) -> None:
         cuts = sorted({key for key in cuts if key != shard.start and keys.contains(shard.span, key)})
         if cuts and not (shard.is_joint or shard.retired_at or shard.merging_into):
             data = wire.encode_shard(shard, leader.store.uplink.prophet.adapter)
-            on_reply = partial(self._propose, leader, shard, self.spans(shard, cuts))
+            on_reply = partial(self._propose, leader, shard, self.spans(shard, cuts), filled)
             leader.store.uplink.call("AskBatchSplit", on_reply, data=data, count=len(cuts) + 1)
 
     def spans(self, shard: Shard, cuts: list[bytes]) -> list[keys.Span]:
@@ -46,9 +58,11 @@ class Splits(Chore):
         """The parent's data becomes the children's, except for one that a snapshot has brought here already."""
         if not (children := entry.children):
             return
-        store, size = replica.store, replica.size // len(children)
+        store, sizes = replica.store, [entry.filled or replica.size // len(children)] * len(children)
+        if entry.filled:
+            sizes[-1] = replica.size - sum(sizes[:-1])
         replica.resize(0)
-        for shard in children:
+        for shard, size in zip(children, sizes, strict=True):
             group = self._find(shard.id)
             group.wake()
             [member] = [member for member in shard.members if member.store == store.id]
@@ -66,7 +80,9 @@ class Splits(Chore):
     def discard(self, replica: Replica) -> None:
         replica.delete()
 
-    def _propose(self, leader: Replica, shard: Shard, spans: list[keys.Span], response: rpcpb.Response) -> None:
+    def _propose(
+        self, leader: Replica, shard: Shard, spans: list[keys.Span], filled: int, response: rpcpb.Response
+    ) -> None:
         pieces = response.askBatchSplit.splitIDs
         complete = [len(piece.newReplicaIDs) for piece in pieces] == [len(shard.members)] * len(spans)
         if leader.shard != shard or not leader.may_change or not complete:
@@ -79,7 +95,7 @@ class Splits(Chore):
         retired = shard._replace(version=version, retired_at=leader.last_index + 1)
         self._find(shard.id).wake()
         leader.group.record("split-proposed", leader.store.name, len(spans), keys.show(spans[0]))
-        leader.propose(Entry(leader.term, shard=retired, children=children))
+        leader.propose(Entry(leader.term, shard=retired, children=children, filled=filled))
 
     def _retire(self, replica: Replica, response: rpcpb.Response) -> None:
         shard, call = replica.shard, replica.store.uplink.call
