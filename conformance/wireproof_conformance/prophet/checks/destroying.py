@@ -45,7 +45,7 @@ def test_no_record(box: Sandbox) -> None:
     "CheckResourceState accepts 64-bit roaring bitmaps, the empty set and ids above 2^32 included, and answers in "
     "that format.",
     needs=("PRO-FRM-001",),
-    consequence="A store asks before it starts, and panics on a bitmap that it cannot read.",
+    consequence="A store asks before it starts, and panics on a bitmap that it cannot read. It reads 32 bits too.",
 )
 def test_bitmaps(box: Sandbox) -> None:
     high = box.unknown_id()
@@ -91,11 +91,11 @@ def test_create(box: Sandbox) -> None:
 
 @requirement(
     "PRO-DES-003",
-    MUST,
+    SHOULD,
     "A second CreateDestroying succeeds and leaves the record as it was.",
     impact=Impact.STATEFUL,
     needs=RECORDS,
-    consequence="A new leader of the shard wipes out reports from replicas that no longer exist.",
+    consequence="A repeated request wipes out reports from replicas that are gone, so Prophet keeps the record.",
 )
 def test_first_writer_wins(box: Sandbox) -> None:
     shard_id, *replicas = box.new_ids(4)
@@ -109,11 +109,11 @@ def test_first_writer_wins(box: Sandbox) -> None:
 
 @requirement(
     "PRO-DES-004",
-    MUST,
+    SHOULD,
     "The state stays Destroying until every listed replica has reported; repeated or unlisted ids do not count.",
     impact=Impact.STATEFUL,
     needs=RECORDS,
-    consequence="A replica that has not applied the split deletes itself before its children exist.",
+    consequence="The shard counts as destroyed while a replica of it still runs.",
 )
 def test_every_replica_must_report(box: Sandbox) -> None:
     shard_id, stranger, *replicas = box.new_ids(5)
@@ -146,11 +146,11 @@ def test_last_report(box: Sandbox) -> None:
 
 @requirement(
     "PRO-DES-006",
-    MUST,
+    SHOULD,
     "CreateDestroying and ReportDestroyed for a destroyed shard succeed with state Destroyed.",
     impact=Impact.STATEFUL,
     needs=_FINISHED,
-    consequence="A replica whose report was answered too late retries for ever.",
+    consequence="A replica whose report was answered too late retries until its store's next state check.",
 )
 def test_after_the_end(box: Sandbox) -> None:
     shard_id, replica = box.new_ids(2)
@@ -207,11 +207,11 @@ def test_flow_erases_nothing(box: Sandbox) -> None:
 
 @requirement(
     "PRO-DES-012",
-    MUST,
+    SHOULD,
     "A shard whose heartbeat says Destroying is listed in destroying and not in destroyed.",
     impact=Impact.STATEFUL,
     needs=(*SHARDS, *STATES),
-    consequence="A replica that missed the split never joins the flow, or deletes itself too early.",
+    consequence="A replica that missed the split can learn of it only from its leader.",
 )
 def test_destroying_is_listed(box: Sandbox) -> None:
     report = revised(box.running_shard(), version=2, state=metapb.Destroying)

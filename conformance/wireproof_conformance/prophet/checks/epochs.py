@@ -9,6 +9,7 @@ from wireproof_conformance.prophet.sandbox import Sandbox
 from wireproof_conformance.prophet.values import changed, elected, revised
 from wireproof_protos.prophet.calls import ShardReport
 
+_DEPOSED = "Clients are sent to a deposed leader, even a dead one, until the true leader's next heartbeat."
 _ROUTING = "Clients are routed by a view that the shard has left behind."
 
 
@@ -55,7 +56,7 @@ def test_lower_conf_ver(box: Sandbox) -> None:
     "A heartbeat with a term below that of the stored heartbeat does not change the leader.",
     impact=Impact.STATEFUL,
     needs=SHARDS,
-    consequence="A deposed leader takes the shard's traffic and commands back.",
+    consequence=_DEPOSED,
 )
 def test_lower_term(box: Sandbox) -> None:
     report = box.running_shard()
@@ -130,7 +131,7 @@ def test_higher_epoch(box: Sandbox) -> None:
     "A new shard that overlaps a higher-version shard of its group is not recorded.",
     impact=Impact.STATEFUL,
     needs=SHARDS,
-    consequence="A leader that has not heard of a split undoes it, and two shards own the same keys.",
+    consequence="A late report of a parent that Prophet no longer knows evicts its children.",
 )
 def test_overlap_with_a_higher_version(box: Sandbox) -> None:
     newer = box.running_shard("f", "m")
@@ -147,7 +148,7 @@ def test_overlap_with_a_higher_version(box: Sandbox) -> None:
     "A running shard evicts the lower-version shards of its group that it overlaps.",
     impact=Impact.STATEFUL,
     needs=SHARDS,
-    consequence="After a split, the parent and its children all claim the same keys.",
+    consequence="Prophet lists a split's parent beside its children until the parent reports again.",
 )
 def test_eviction(box: Sandbox) -> None:
     older = [box.running_shard(*span) for span in (("a", "d"), ("d", "g"), ("g", None))]
@@ -218,7 +219,7 @@ def test_eviction_is_not_removal(box: Sandbox) -> None:
     "A heartbeat that raises only the term is remembered, so a later one of a term in between changes nothing.",
     impact=Impact.STATEFUL,
     needs=("PRO-HB-007",),
-    consequence="A deposed leader takes the shard's traffic and commands back.",
+    consequence=_DEPOSED,
 )
 def test_term_alone_is_remembered(box: Sandbox) -> None:
     # The leader loses an election and wins the next, and the heartbeat of the one in between comes late.

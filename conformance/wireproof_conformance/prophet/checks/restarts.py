@@ -51,7 +51,7 @@ def test_ids(box: Sandbox) -> Iterator[None]:
     impact=Impact.STATEFUL,
     needs=(*STORES, "PRO-HB-010"),
     launches=True,
-    consequence="Heartbeats are refused until each store restarts, and stale shards are believed.",
+    consequence="A forgotten store's heartbeats are refused. A shard's record is stale until its next one.",
 )
 @across_a_restart
 def test_stores_and_shards(box: Sandbox) -> Iterator[None]:
@@ -107,7 +107,7 @@ def test_destroyed_and_waiting_shards(box: Sandbox) -> Iterator[None]:
     impact=Impact.STATEFUL,
     needs=("PRO-DES-004",),
     launches=True,
-    consequence="Replicas that have reported are gone and cannot report again, so the flow never ends.",
+    consequence="A replica's report for a lost record is refused for ever. Lost reports keep a record open.",
 )
 @across_a_restart
 def test_destroying_records(box: Sandbox) -> Iterator[None]:

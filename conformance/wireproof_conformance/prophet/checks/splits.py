@@ -101,7 +101,7 @@ def test_asking_changes_nothing(box: Sandbox) -> None:
     "A Destroying parent at the children's version is accepted before or after them and evicts none of them.",
     impact=Impact.STATEFUL,
     needs=SHARDS,
-    consequence="The parent covers all its children's keys, so they drop out of routing.",
+    consequence="Its children drop out of Prophet's records until their next heartbeats.",
 )
 def test_parent_beside_its_children(box: Sandbox) -> None:
     for order in ((2, 0, 1), (0, 2, 1), (0, 1, 2)):

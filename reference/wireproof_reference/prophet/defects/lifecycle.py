@@ -85,7 +85,7 @@ class FinishNotRecorded(Destroying):
 
 @defect("late-report-refused", "PRO-DES-006")
 class LateReportRefused(Destroying):
-    """Refuses a report for a shard that is destroyed already, so that its store retries for ever."""
+    """Refuses a report for a shard that is destroyed already, so that its store keeps retrying."""
 
     def report(self, id_: int, replica: int) -> State:
         if id_ in self._shards.destroyed:

@@ -1,0 +1,1 @@
+"""The reference Prophet's defects in front of real stores: `python -m interop.stores.harms`."""
