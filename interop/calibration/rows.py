@@ -58,7 +58,7 @@ def rows_of(family: Family, scenario: str) -> list[Row]:
     for figure in family.labels:
         if all(figure in run.values for run in measured.runs):
             real = sorted(_finite_or_not(run.values[figure]) for run in measured.runs)
-            row = Row(family, scenario, figure, real, median(_finite_or_not(each[figure]) for each in simulated))
+            row = Row(family, scenario, figure, real, median(_finite_or_not(each.get(figure, 0)) for each in simulated))
             rows += [row] * (max(median(real), row.simulated) >= family.least)
     return rows
 

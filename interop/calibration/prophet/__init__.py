@@ -6,6 +6,12 @@ from interop.calibration.family import Family
 from interop.calibration.prophet.real import run_real
 from interop.prophet.installs import MATRIXCUBE
 
+_DURING_A_REPAIR = (
+    "Both Prophets even out the leaders in about 20 s. The real one also moves a tenth as many replicas again among "
+    "the stores that a repair is filling, until late in the repair. The reference finds them even. What upsets the real "
+    "one's count has not been isolated."
+)
+
 FAMILY = Family(
     world="prophet",
     folder=Path(__file__).parent,
@@ -19,5 +25,17 @@ FAMILY = Family(
     },
     run_real=run_real,
     programs=[MATRIXCUBE],
-    misses={},
+    misses={
+        ("lost-store", "time_to_balance"): _DURING_A_REPAIR,
+        ("lost-zone", "time_to_balance"): _DURING_A_REPAIR,
+        ("rolling-restart", "snapshots"): (
+            "The real Prophet moves a few replicas around the restarts. The likely cause is that a restarted replica "
+            "reports no size until its next write. A simulated one keeps its size."
+        ),
+        ("steady-writes", "snapshots"): (
+            "The real Prophet answers each wave of splits with a burst of moves, and undoes some of them. By its "
+            "source, it counts a split's parent towards its stores until the parent is gone, and the pieces at first "
+            "report equal sizes. The reference counts each byte once."
+        ),
+    },
 )
