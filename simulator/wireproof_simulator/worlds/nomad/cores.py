@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from wireproof_protos.nomad.topology import LOCAL_DISTANCE, Core, Topology
 from wireproof_simulator.scenario.policies import Policy
@@ -24,6 +25,19 @@ class Grant:
         return self.clock * self.locality
 
 
+class Offer(NamedTuple):
+    """What one machine would give a task."""
+
+    machine: str
+    zone: str
+    rack: str
+    tasks: int
+    """That it has already."""
+    fill: float
+    """The share of its compute that would then be taken."""
+    grant: Grant
+
+
 class Placement:
     """As in Nomad's community edition, a task gets the lowest free ids."""
 
@@ -35,7 +49,7 @@ class Placement:
         """The scheduler looks further until it has a few good offers."""
         return True
 
-    def score(self, grant: Grant) -> float:
+    def score(self, offer: Offer) -> float:
         """It counts before how full the machine is."""
         return 0
 
@@ -62,11 +76,16 @@ class NumaAware(Placement):
     def is_good(self, grant: Grant) -> bool:
         return grant.nodes == 1
 
-    def score(self, grant: Grant) -> float:
-        return grant.locality
+    def score(self, offer: Offer) -> float:
+        return offer.grant.locality
 
 
-PLACEMENT = Policy("nomad.placement", {"lowest-core-ids": Placement(), "numa-aware": NumaAware()})
+PLACEMENT = Policy(
+    "nomad.placement",
+    {"lowest-core-ids": Placement(), "numa-aware": NumaAware()},
+    "topology, free, count",
+    ("choose", "score"),
+)
 
 
 def mean_distance(topology: Topology, cores: Sequence[Core]) -> float:

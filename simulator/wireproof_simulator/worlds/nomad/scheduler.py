@@ -8,7 +8,7 @@ from wireproof_simulator.kernel.machines import Machine
 from wireproof_simulator.kernel.simulation import Simulation
 from wireproof_simulator.kernel.tasks import Task
 from wireproof_simulator.worlds.nomad.assignments import Assignments
-from wireproof_simulator.worlds.nomad.cores import Grant
+from wireproof_simulator.worlds.nomad.cores import Grant, Offer
 from wireproof_simulator.worlds.nomad.node import Node
 from wireproof_simulator.worlds.nomad.section import Nomad
 
@@ -33,6 +33,7 @@ class NomadScheduler:
         self._assignments = assignments
         self._homes: dict[Task, Node] = {}
         self._heard: set[Node] = set()
+        self._drained: set[Node] = set()
         self._silences: dict[Node, object] = {}
         self._shuffled = random.Random(f"nomad {simulation.seed}").sample(nodes, len(nodes))
         self._cursor = 0
@@ -55,11 +56,20 @@ class NomadScheduler:
             self._heard.add(node)
             self._silences.pop(node, None)
             for task in node.bookings:
-                self.waiting.pop(task, None)
+                if task.pinned or node not in self._drained:
+                    self.waiting.pop(task, None)
             self._evaluate_soon()
         elif not heard and node in self._heard:
             self._heard.remove(node)
             self._await(node)
+
+    def drain(self, node: Node) -> None:
+        """It gets no more tasks, and each of its own runs on until another machine has room."""
+        if node not in self._drained:
+            self._drained.add(node)
+            for task in node.bookings:
+                if not task.pinned:
+                    self.submit(task)
 
     def give_up_on(self, node: Node) -> None:
         self._simulation.record("machine down", str(node.machine))
@@ -69,7 +79,7 @@ class NomadScheduler:
 
     def book(self, task: Task, node: Node, grant: Grant) -> None:
         if task in self._homes:
-            self._unbook(task, "replaced")
+            self._unbook(task, "drained" if self._homes[task] in self._drained else "replaced")
         node.book(task, grant)
         self._homes[task] = node
         del self.waiting[task]
@@ -129,7 +139,7 @@ class NomadScheduler:
         for _ in self._shuffled:
             self._cursor = (self._cursor + 1) % len(self._shuffled)
             node = self._shuffled[self._cursor]
-            if node in self._heard and (grant := node.offer(task)):
+            if node in self._heard and node not in self._drained and (grant := node.offer(task)):
                 yield node, grant
                 found, good = found + 1, good + node.placement.is_good(grant)
                 if good == self._sample_size or found == WIDEST_SEARCH * self._sample_size:
@@ -137,5 +147,6 @@ class NomadScheduler:
 
     def _score(self, offer: tuple[Node, Grant]) -> tuple[float, float]:
         node, grant = offer
-        fill = node.fill_with(grant)
-        return node.placement.score(grant), fill if self._nomad.algorithm == "binpack" else -fill
+        fill, site = node.fill_with(grant), node.machine.site
+        score = node.placement.score(Offer(site.name, site.zone_name, site.rack_name, len(node.bookings), fill, grant))
+        return score, fill if self._nomad.algorithm == "binpack" else -fill

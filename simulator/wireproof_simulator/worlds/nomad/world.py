@@ -2,38 +2,54 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 
 from wireproof_reference.nomad.host.runner import Halt, Run
 from wireproof_reports.quantities import format_quantity
 from wireproof_reports.simulation import Figure, Outcome, Table
+from wireproof_reports.summary import counted
 from wireproof_simulator.kernel.machines import Machine
 from wireproof_simulator.kernel.tasks import Task
 from wireproof_simulator.kernel.world import Change, Plot, Resource, Violation, World, figure
 from wireproof_simulator.scenario.datacenter import Datacenter
 from wireproof_simulator.worlds.nomad.agent import Agent
 from wireproof_simulator.worlds.nomad.assignments import Assignments
-from wireproof_simulator.worlds.nomad.cores import PLACEMENT
 from wireproof_simulator.worlds.nomad.invariants import INVARIANTS, TASKS_RUN, CoreWatch
 from wireproof_simulator.worlds.nomad.load import Load
 from wireproof_simulator.worlds.nomad.node import Node
+from wireproof_simulator.worlds.nomad.own_placement import placement_named
 from wireproof_simulator.worlds.nomad.scheduler import NomadScheduler
 from wireproof_simulator.worlds.nomad.section import Nomad
 from wireproof_simulator.worlds.nomad.tally import Tally
+
+_SENTENCES = {
+    "placed": "It was placed on {0}, with the cores [{1}].",
+    "started": "It started on {0}.",
+    "finished": "It finished on {0}.",
+    "crashed": "It was lost in the crash of {0}.",
+    "replaced": "It counts as lost on {0}, and has another machine.",
+    "evicted": "It was evicted from {0}.",
+    "drained": "It was moved off {0}, which is being drained.",
+    "agent ready": "Its agent is ready.",
+    "agent killed": "Its agent was killed.",
+    "machine down": "The scheduler gave it up.",
+}
 
 
 class NomadWorld(World):
     title = "Nomad tasks"
     invariants = INVARIANTS
+    sentences = _SENTENCES
     plots = (
-        Plot("Tasks", "count", {"tasks_running": "running", "tasks_waiting": "not running"}),
+        Plot("Tasks", "count", {"tasks_running": "running", "tasks_waiting": "not running"}, shows_action=True),
         Plot("Cores", "share", {"task_cores": "usable cores in use", "tasks_split": "tasks split over NUMA nodes"}),
     )
 
     def __init__(self, nomad: Nomad, datacenter: Datacenter) -> None:
-        simulation, placement = datacenter.simulation, PLACEMENT.load(nomad.placement, datacenter.setup)
+        simulation, placement = datacenter.simulation, placement_named(nomad.placement, datacenter.setup)
         topologies = {name: nomad.configured(each) for name, each in datacenter.setup.topologies.items()}
         self._simulation = simulation
-        self._policy = nomad.placement
+        self._policy = Path(nomad.placement).name
         self._has_work = any(group.work for group in nomad.tasks)
         self._server = simulation.add_machine("nomad")
         self._tasks: dict[Task, None] = {}
@@ -75,6 +91,22 @@ class NomadWorld(World):
         for machine in self._simulation.machines if everywhere else change.machines:
             if machine.index < len(self._nodes):
                 self._update_contact(self._nodes[machine.index])
+
+    def drain(self, machines: Sequence[Machine]) -> int:
+        for machine in machines:
+            self._scheduler.drain(self._nodes[machine.index])
+        return len(self._movable_on(machines))
+
+    def drain_obstacle(self, machines: Sequence[Machine]) -> str:
+        if not (left := self._movable_on(machines)):
+            return ""
+        return f"{counted(len(left), 'task')} cannot move ({self._why_no_machine(left[0])})"
+
+    def ailment(self, restarted: Sequence[Machine]) -> str:
+        agents = (self._agents[machine.index] for machine in restarted if machine.index < len(self._nodes))
+        if not all(agent.ready for agent in agents):
+            return "a restarted machine's agent is not ready"
+        return next((f"{each.subject} does not run: {each.message}" for each in self.unconverged()), "")
 
     def gauges(self) -> Mapping[str, float]:
         grants = [each.grant for each in self._assignments.by_task.values() if each.allocation]
@@ -144,11 +176,20 @@ class NomadWorld(World):
             return None
         if assignment and self._in_reach(assignment.machine):
             return None if assignment.allocation else f"it has yet to start on {assignment.machine}"
+        if assignment and self._server.running and task not in self._scheduler.waiting and not self._is_cut_off():
+            return f"it is still assigned to {assignment.machine}, which cannot be reached"
+        return self._why_no_machine(task)
+
+    def _is_cut_off(self) -> bool:
+        return not any(map(self._server.is_linked_with, self._simulation.machines))
+
+    def _movable_on(self, machines: Sequence[Machine]) -> list[Task]:
+        return [task for machine in machines for task in self._nodes[machine.index].bookings if not task.pinned]
+
+    def _why_no_machine(self, task: Task) -> str:
         if not self._server.running:
             return "it needs a machine, and the scheduler is not running"
-        if not any(map(self._server.is_linked_with, self._simulation.machines)):
+        if self._is_cut_off():
             return "it needs a machine, and the scheduler is cut off"
-        if assignment and task not in self._scheduler.waiting:
-            return f"it is still assigned to {assignment.machine}, which cannot be reached"
         wanted = f"{task.cores} cores" if task.cores else f"{task.mhz:,} MHz"
         return f"{task.pinned} has no room for {wanted}" if task.pinned else f"no machine has room for {wanted}"
