@@ -8,8 +8,8 @@ from interop.prophet.installs import MATRIXCUBE
 
 _DURING_A_REPAIR = (
     "Both Prophets even out the leaders in about 20 s. The real one also moves a tenth as many replicas again among "
-    "the stores that a repair is filling, until late in the repair. The reference finds them even. What upsets the real "
-    "one's count has not been isolated."
+    "the stores that a repair is filling, until late in the repair. The reference finds them even. What upsets the "
+    "real one's count has not been isolated."
 )
 
 FAMILY = Family(
