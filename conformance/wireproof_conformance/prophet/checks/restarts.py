@@ -105,7 +105,7 @@ def test_destroyed_and_waiting_shards(box: Sandbox) -> Iterator[None]:
     MUST,
     "Destroying records keep their index and the reports already made.",
     impact=Impact.STATEFUL,
-    needs=("PRO-DES-004",),
+    needs=("PRO-DES-002",),
     launches=True,
     consequence="A replica's report for a lost record is refused for ever. Lost reports keep a record open.",
 )
