@@ -1,5 +1,5 @@
 """Every family of rows, in the order of the table."""
 
-from interop.calibration import prophet
+from interop.calibration import coala, prophet
 
-FAMILIES = [prophet.FAMILY]
+FAMILIES = [prophet.FAMILY, coala.FAMILY]
