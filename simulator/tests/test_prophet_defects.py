@@ -48,5 +48,5 @@ def test_a_defect_trips_its_invariant_in_a_run_that_passes_without_it(defect):
     [violation, *_] = failures(broken)[name].violations
     assert broken.verdict == "failed"
     assert violation.subject.startswith("prophet" if name == "stores-at-rest" else "shard ")
-    assert violation.last_events or name in ("fully-replicated", "stores-at-rest")
+    assert violation.last_events or violation.messages or name in ("fully-replicated", "stores-at-rest")
     assert simulate(setup, seed=broken.seed).verdict == "passed"

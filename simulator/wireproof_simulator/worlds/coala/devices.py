@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from bisect import bisect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -9,11 +10,14 @@ from itertools import islice
 from pathlib import Path
 
 from wireproof_protos.errors import InputError, suggestion
+from wireproof_protos.plumbing.quantities import quantity
 from wireproof_simulator import units
 from wireproof_simulator.scenario.tables import TITLE_ROWS, Rows, read_text, rows_of, separators, with_point
 
 COLUMNS = ("device", "speed", "from", "until")
 _SYNONYMS = {"client": "device", "name": "device", "id": "device", "start": "from", "end": "until", "to": "until"}
+_REMARKS = ("note", "notes", "remark", "remarks", "comment", "comments", "description")
+_SUMMARY = r"((grand|sub) ?)?totals?:?|sum|average|mean"
 _TIME_UNIT = r"(?: in)? (ms|s|sec|seconds|min|minutes|h|hours)"
 
 
@@ -67,6 +71,10 @@ class _Row:
         if "device" not in self._cells:
             raise self.error("device", "this cell is empty")
         self.name = self._cells["device"]
+        if any(unicodedata.category(character) == "Cc" for character in self.name):
+            raise self.error("device", f"{self.name[:40]!a} holds a control character. Remove it")
+        if re.fullmatch(_SUMMARY, self.name.casefold()):
+            raise self.error("device", f"{self.name!r} may sum up the other rows. Delete the row, or rename the device")
 
     def error(self, column: str, problem: str) -> InputError:
         return InputError(f"{self._place}: {column}: {problem}.")
@@ -94,7 +102,7 @@ def _find_header(path: Path, text: str) -> tuple[list[tuple[str, str]], Rows, st
 def _check_header(place: str, names: Sequence[str]) -> None:
     """A column that was ignored could be the one that says when a device is away."""
     for position, name in enumerate(names):
-        if name and name not in COLUMNS:
+        if name and name not in (*COLUMNS, *_REMARKS):
             known = f"{suggestion(name, COLUMNS)} The columns are {', '.join(COLUMNS)}."
             raise InputError(f"{place}: unknown column {name[:40]!r}.{known}")
         if name and name in names[:position]:
@@ -113,7 +121,7 @@ def _is_comment(cells: Sequence[str]) -> bool:
 
 
 def _speed(text: str) -> float:
-    speed = units.share(text.casefold().removesuffix("x"))
+    speed = quantity(text, {"": 1, "x": 1, "%": 0.01}, "a speed. Write 0.5 or 2")
     if not 1 / units.MAX_FACTOR <= speed <= units.MAX_FACTOR:
         raise ValueError("a speed is above 0, and 1 stands for a client that takes `local_work`")
     return speed
