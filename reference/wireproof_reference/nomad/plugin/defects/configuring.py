@@ -1,7 +1,6 @@
 """Mistakes in SetConfig."""
 
 import contextlib
-import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,6 +16,7 @@ from wireproof_reference.core import Effect, Peer
 from wireproof_reference.nomad.plugin.core import PluginCore
 from wireproof_reference.nomad.plugin.defects.registry import core_defect, objection_defect
 from wireproof_reference.nomad.plugin.settings import Refusal
+from wireproof_reference.panics import panic
 
 _DEFAULTS = {"vendor": "wireproof", "devices_per_node": 1, "enabled": True}
 
@@ -180,6 +180,5 @@ class _ShortSlit(PluginCore):
     def read_topology(self, driver: NomadDriverConfig) -> Topology | None:
         distances = driver.Topology.distances
         if len(distances.values) < distances.dimension**2:
-            os.write(2, b"panic: index out of range\n")
-            os._exit(2)
+            panic("index out of range")
         return super().read_topology(driver)

@@ -23,6 +23,7 @@ from wireproof_reference.nomad.plugin.processes import POLL_SECONDS, Processes
 from wireproof_reference.nomad.plugin.settings import Refusal
 from wireproof_reference.nomad.plugin.system import Command
 from wireproof_reference.nomad.plugin.task import Task
+from wireproof_reference.panics import panic
 
 
 @core_defect("no-capabilities", "NOM-TASK-001")
@@ -73,8 +74,7 @@ class _EntrypointCrashes(DriverCore):
 
     def command_of(self, config: pb.TaskConfig) -> Command:
         if self.unpack(config.msgpack_driver_config).get("entrypoint"):
-            os.write(2, b"panic: runtime error: invalid memory address or nil pointer dereference\n")
-            os._exit(2)
+            panic("runtime error: invalid memory address or nil pointer dereference")
         return super().command_of(config)
 
 
