@@ -41,7 +41,7 @@ def run_real(setup: Setup, folder: Path) -> Values:
         for service in (tracker, server, *clients):
             service.wait_until_listening()
         roster = [pb.Client(client_id=f"c{n}", address=client.address, index=n) for n, client in enumerate(clients)]
-        server.call("Run", pb.RunRequest(model=problem.model, clients=roster), timeout=10 * setup.scenario.duration)
+        server.call("Run", pb.RunRequest(model=problem.model, clients=roster), timeout=setup.scenario.duration)
         rounds = tracker.call("GetRoundMetrics", pb.GetRoundMetricsRequest(task_id=TASK)).metrics
     if len(rounds) != coala.rounds:
         raise RuntimeError(f"EasyFL ran {len(rounds)} of {coala.rounds} rounds")
@@ -50,7 +50,8 @@ def run_real(setup: Setup, folder: Path) -> Values:
 
 def _settings(coala: Coala, folder: Path) -> Path:
     training = coala.training
-    optimizer = {"type": "SGD", "lr": training.learning_rate, "momentum": training.momentum}
+    # EasyFL's remote client fails on SGD. The choice does not change how long a round takes.
+    optimizer = {"type": "Adam", "lr": training.learning_rate}
     settings = {
         "task_id": TASK,
         "test_mode": "test_in_server",
