@@ -54,7 +54,8 @@ def test_a_run_writes_its_reports_and_repeats_in_another_process(wireproof, tmp_
     assert sum(event["event"] == "fault" for event in events) == len(summary["faults"]) > 0
     junit = Xml.parse(out / "junit.xml").getroot()
     assert (junit.get("tests"), junit.get("failures")) == (str(len(summary["invariants"])), "0")
-    assert (out / "report.html").read_text().count("<svg") == len(summary["charts"]) + 1
+    other_pictures = ["timeline", "placement", "store rows"]
+    assert (out / "report.html").read_text().count("<svg") == len(summary["charts"]) + len(other_pictures)
 
     wireproof(*shlex.split(summary["command"])[1:], hash_seed="2")
 

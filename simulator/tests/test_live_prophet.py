@@ -51,7 +51,7 @@ def test_a_served_prophet_splits_repairs_and_takes_a_new_store(tmp_path):
         duration: 35s
         settle: 3m
         machines: {count: 5}
-        prophet: {shards: 2, shard_size: 8MiB, shard_capacity: 8MiB, max_down_time: 3s, join: [{at: 1s, stores: 1}],
+        prophet: {shards: 2, shard_size: 9MiB, shard_capacity: 8MiB, max_down_time: 3s, join: [{at: 1s, stores: 1}],
           balance: false}
         faults: [{at: 4s, crash: {machine: 1}}]
     """)

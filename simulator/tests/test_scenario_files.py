@@ -329,7 +329,7 @@ def test_hardware_is_a_preset_or_a_topology_file_beside_what_names_it(load, tmp_
         ("nomad: {reserved_cores: 0-7}", "nomad.reserved_cores: this leaves no machine a usable core."),
         ("nomad: {reserved_cores: first}", "nomad.reserved_cores: 'first' is not a list of ids"),
         ("nomad: {reserved_cpu: 20000}", "nomad.reserved_cpu: this leaves no machine any compute."),
-        ("nomad: {placement: numa}", "'numa' is not known. Give lowest-core-ids, numa-aware."),
+        ("nomad: {placement: numa}", "'numa' is not known. Give lowest-core-ids, numa-aware, or your own code"),
         ("nomad:\ncoala: {cores_per_client: 9}", "s.yaml:4: coala.cores_per_client: no machine has 9 usable cores"),
         ("coala: {clients: 5, clients_per_round: 6}", "coala.clients_per_round: there are only 5 clients."),
         ("coala: {dropouts: 5}", "coala.dropouts: '5' is more than the whole. Write 0.05 or 5%."),
