@@ -33,7 +33,9 @@ def run_pytest(tmp_path):
     return run
 
 
-@pytest.mark.parametrize("suite", DEFECTS)
+@pytest.mark.parametrize(
+    "suite", [pytest.param(suite, marks=[pytest.mark.thorough] * (suite != "nomad")) for suite in DEFECTS]
+)
 def test_each_suite_runs_with_junit_k_and_xdist(run_pytest, tmp_path, suite):
     defect, broken, sound = DEFECTS[suite]
     arguments = ["--wireproof", f"{suite} --reference --defect {defect}", "-k", f"{broken} or {sound}"]

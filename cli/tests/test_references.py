@@ -28,9 +28,9 @@ def test_every_requirement_that_can_fail_has_a_defect(name):
 
 
 def trials():
-    """Each starts a server, so `tox -p` takes one in five and `tox -e defects` the others."""
+    """Each starts a server, so `tox -p` takes one in ten and `tox -e thorough` the others."""
     for number, (name, defect) in enumerate(DEFECTS):
-        marks = [pytest.mark.waits] * defect.slow + [pytest.mark.further_defects] * bool(number % 5)
+        marks = [pytest.mark.waits] * defect.slow + [pytest.mark.thorough] * bool(number % 10)
         yield pytest.param(name, defect.name, marks=marks)
 
 

@@ -47,6 +47,7 @@ def cluster(tmp_path, tmp_path_factory):
         yield Cluster(tmp_path_factory.mktemp("cluster"), stack)
 
 
+@pytest.mark.thorough
 def test_a_cluster_finds_what_local_processes_do_and_is_survived_piece_by_piece(cluster, tmp_path):
     first, _ = cluster.add_workers(2)
     options = ["--seeds", 6, "--defect", "never-retries"]

@@ -83,7 +83,7 @@ def answer(core, request):
 CORES = list(dict.fromkeys(defect.variant().make_core for defect in DEFECTS))
 
 
-@pytest.mark.parametrize("fifth", [0, *(pytest.param(n, marks=pytest.mark.further_defects) for n in range(1, 5))])
+@pytest.mark.parametrize("fifth", [0, *(pytest.param(n, marks=pytest.mark.thorough) for n in range(1, 5))])
 def test_every_defect_serves_as_before_after_those_requests(sent, panics, fifth):
     normal = sent["files"][0]
     for core_class in CORES[fifth::5]:

@@ -289,6 +289,7 @@ def sorts_indexes_as_text(response):
     ],
     ids=["heartbeats", "destroying", "rules"],
 )
+@pytest.mark.thorough
 def test_generated_sequences_find_what_the_examples_miss(run, hooks, broken, bystander):
     with reference() as address, proxy(address, **hooks) as (front, _):
         report = run(front, disposable=True, only=[broken, bystander])

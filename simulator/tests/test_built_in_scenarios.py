@@ -3,6 +3,8 @@
 import io
 import json
 
+import pytest
+
 from wireproof_protos.prophet.settings import Settings
 from wireproof_simulator.scenario.load import load_scenario
 from wireproof_simulator.simulate import simulate
@@ -31,6 +33,7 @@ def test_steady_state_splits_and_stays_whole():
     assert figure(summary, "data_balance") < 1.1
 
 
+@pytest.mark.thorough
 def test_zone_outage_waits_for_the_real_defaults():
     section, real = load_scenario("zone-outage").sections["prophet"], Settings()
 

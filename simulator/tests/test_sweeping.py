@@ -156,6 +156,7 @@ def test_two_causes_of_one_seed_get_a_file_each_and_a_flaky_one_is_called_so(fil
     ("defect", "invariant"),
     [("joint-single-majority", "both-majorities"), ("trusts-stale-epoch", "epochs-never-go-back")],
 )
+@pytest.mark.thorough
 def test_chaos_finds_a_prophet_defect_and_shrinks_it_to_a_few_faults(tmp_path, defect, invariant):
     (source := tmp_path / "chaos.yaml").write_text(built_in_scenarios()["chaos"].read_text())
 

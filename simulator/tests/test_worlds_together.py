@@ -50,6 +50,7 @@ def test_an_exact_run_of_a_setup_that_travelled_has_the_same_hash(together):
 
 
 @pytest.mark.parametrize("without", [[], ["nomad="]], ids=["with nomad", "without"])
+@pytest.mark.thorough
 def test_tasks_and_rounds_survive_chaos(without):
     setup = load_scenario(SMALL, [*TASKS_AND_ROUNDS, *without, "chaos={faults_per_hour: 300}", "coala.rounds=endless"])
 
