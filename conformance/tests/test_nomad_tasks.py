@@ -6,6 +6,7 @@ import signal
 import stat
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -65,6 +66,19 @@ def test_the_reference_driver_passes_every_check_of_tasks_and_leaves_nothing(run
 
     unjudged = {"NOM-TASK-013"} if len(os.sched_getaffinity(0)) == 1 else set()
     assert {each.id for each in report.results if "TASK" in each.id and each.status is not Status.PASSED} == unjudged
+
+
+def test_a_driver_does_not_inherit_the_signals_that_nohup_ignores(run, tmp_path, request):
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        request.addfinalizer(partial(signal.signal, number, signal.signal(number, signal.SIG_IGN)))
+    script = f'grep SigIgn /proc/self/status >> {tmp_path}/ignored; trap "" HUP; exec "$@"'
+    driver = [sys.executable, "-m", "wireproof", "serve", "nomad", "--driver"]
+
+    report = run(shlex.join(["sh", "-c", script, "sh", *driver]), "NOM-TASK-035")
+
+    assert {int(mask, 16) & 0b111 for mask in (tmp_path / "ignored").read_text().split()[1::2]} == {0}
+    assert report["NOM-TASK-035"].status is Status.PASSED
+    assert signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,8 @@ import contextlib
 import os
 import signal
 import tempfile
-import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -65,10 +64,7 @@ class Launcher:
         command = self._run.command
         self.retire()
         own = {"TMPDIR": self._folder.name}
-        with _default_interrupt():
-            process = command.launch(
-                command.words, HOST_ENVIRONMENT | own | {**(environment or {})}, open_stdin=open_stdin
-            )
+        process = command.launch(command.words, HOST_ENVIRONMENT | own | {**(environment or {})}, open_stdin=open_stdin)
         assert isinstance(process, Process), "the options refuse a container"
         self._latest = Launch(process)
         return self._latest
@@ -206,18 +202,3 @@ def _listeners(pid: int, address: Address) -> list[psutil.Process]:
             if any(place == address.path.replace("\0", "@") or place[1:] == (address.port,) for place in places):
                 return [process]
     return []
-
-
-@contextlib.contextmanager
-def _default_interrupt() -> Iterator[None]:
-    """A shell's background job ignores SIGINT. A plugin would inherit that from us, but never from an agent."""
-    ignored = (
-        signal.getsignal(signal.SIGINT) is signal.SIG_IGN and threading.current_thread() is threading.main_thread()
-    )
-    if ignored:
-        signal.signal(signal.SIGINT, lambda number, frame: None)
-    try:
-        yield
-    finally:
-        if ignored:
-            signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -76,6 +76,16 @@ def handled_by(handler: Callable[..., object]) -> Iterator[None]:
         yield
 
 
+@contextlib.contextmanager
+def ignored_by_us_alone() -> Iterator[None]:
+    """`nohup` and a shell's background job ignore signals. A program that we start inherits that, but no handler."""
+    with contextlib.ExitStack() as stack:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
+            if signal.getsignal(number) is signal.SIG_IGN and threading.current_thread() is threading.main_thread():
+                stack.callback(signal.signal, number, signal.signal(number, lambda *_: None))
+        yield
+
+
 def wait(future: futures.Future[Value], until: float = math.inf) -> Value:
     """Its result. Raises KeyboardInterrupt after a signal, and OutOfTime once the monotonic clock reads `until`."""
     while not futures.wait([future], POLL_SECONDS).done:

@@ -96,7 +96,7 @@ def judging(
     suite: Suite, as_given: CheckOptions, observer: Observer | None = None, shared: SharedTargets | None = None
 ) -> Iterator[Judge]:
     """A judge with its session, not yet open. Whatever was started is ended on the way out."""
-    with contextlib.ExitStack() as stack:
+    with interrupts.ignored_by_us_alone(), contextlib.ExitStack() as stack:
         options = as_given
         if options.reference:
             if suite.reference is None:

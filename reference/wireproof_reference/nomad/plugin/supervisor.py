@@ -84,8 +84,9 @@ def main() -> None:
     orders = json.load(sys.stdin)
     if os.fork():
         os._exit(0)
-    # The driver ignores it, which a task would inherit.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # A task would inherit what the driver ignores, or an agent that runs under nohup.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
+        signal.signal(number, signal.SIG_DFL)
     # Whatever the task starts stays a descendant, even if it makes itself a daemon.
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     try:
