@@ -16,6 +16,7 @@ from interop.stores.cluster import Cluster
 from interop.stores.ledger import MIB, Ledger
 from interop.stores.nodes import Node
 from interop.stores.prophets import RealProphet, Settings
+from wireproof_simulator.operations.kinds import RollingRestart
 from wireproof_simulator.scenario.setup import Setup
 from wireproof_simulator.worlds.prophet.layout import lay_out
 from wireproof_simulator.worlds.prophet.raft import keys
@@ -150,11 +151,11 @@ class RealRun:
     def _operations(self) -> Iterator[Step]:
         for join in self._section.join:
             yield join.at, partial(self._add_stores, join.stores)
-        for operation in getattr(self._setup, "operations", ()):
+        for operation in self._setup.operations:
             kind, stores = operation.kind, self._stores_in(operation.scope, operation.targets)
             if kind.name == "drain":
                 yield operation.at, partial(self._drain, stores)
-            elif kind.name == "rolling_restart" and kind.wait != "healthy" and kind.at_once == 1:
+            elif isinstance(kind, RollingRestart) and kind.wait != "healthy" and kind.at_once == 1:
                 for turn, store in enumerate(stores):
                     yield operation.at + turn * (kind.down + kind.wait), partial(self._crash, [store], kind.down)
             else:
