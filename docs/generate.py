@@ -1,33 +1,47 @@
-"""Rewrites the manual's requirement tables from the checks. Each stands between two comments that name its suite."""
+"""Rewrites the manual's generated tables from the code. With --check, it only names the pages that are stale.
+
+Each table stands between a comment that says what it lists, such as `<!-- keys of prophet -->`, and `<!-- end -->`.
+"""
 
 import re
+import sys
+from collections.abc import Callable
 from pathlib import Path
 
-from wireproof_conformance.engine.authoring.requirements import Impact, Requirement
-from wireproof_conformance.engine.authoring.suite import load_suite
+from tables import commands, requirements, simulator
 
-_TABLE = re.compile(r"(<!-- requirements of ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
-_SWITCHES = {Impact.SAFE: "", Impact.STATEFUL: "`--disposable`", Impact.HAZARDOUS: "`--hazards`"}
+_MAKERS: dict[str, Callable[[str, str], str]] = {
+    "requirements": requirements.table,
+    "options": commands.sections,
+    "keys": simulator.keys,
+    "kinds": simulator.kinds,
+    "figures": simulator.figures,
+    "invariants": simulator.invariants,
+    "defects": simulator.defects,
+    "scenarios": simulator.scenarios,
+}
+"""Each gets the subject that the comment names, and the text that stands there now."""
+
+_GENERATED = re.compile(rf"(<!-- ({'|'.join(_MAKERS)}) of ([\w -]+) -->\n)(.*?)(<!-- end -->)", re.DOTALL)
 
 
 def with_current_tables(page: str) -> str:
-    return _TABLE.sub(lambda match: f"{match[1]}{_table(match[2])}{match[3]}", page)
+    return _GENERATED.sub(lambda found: f"{found[1]}\n{_MAKERS[found[2]](found[3], found[4])}\n{found[5]}", page)
 
 
-def _table(suite: str) -> str:
-    rows = "".join(map(_row, load_suite(suite).requirements))
-    return f"\n| Id | Level | Requirement | Needs |\n|---|---|---|---|\n{rows}\n"
-
-
-def _row(requirement: Requirement) -> str:
-    needs = ["`--exec`"] if requirement.launches else []
-    # A target that wireproof starts is disposable already.
-    if not (needs and requirement.impact is Impact.STATEFUL):
-        needs.append(_SWITCHES[requirement.impact])
-    text = requirement.text.replace("|", r"\|")
-    return f"| {requirement.id} | {requirement.level} | {text} | {' '.join(filter(None, needs))} |\n"
+def main() -> None:
+    problems = []
+    for path in sorted(Path(__file__).parent.rglob("*.md")):
+        text = path.read_text(encoding="utf-8")
+        current = with_current_tables(text)
+        if current != text and "--check" in sys.argv:
+            problems.append(f"{path} is stale. Run `python docs/generate.py`.")
+        elif current != text:
+            path.write_text(current, encoding="utf-8")
+        if simulator.UNEXPLAINED in current:
+            problems.append(f"{path}: write what the new rows mean, in place of {simulator.UNEXPLAINED}.")
+    sys.exit("\n".join(problems) or None)
 
 
 if __name__ == "__main__":
-    for path in sorted(Path(__file__).parent.glob("*.md")):
-        path.write_text(with_current_tables(path.read_text(encoding="utf-8")), encoding="utf-8")
+    main()

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from docs.generate import with_current_tables
 from wireproof.commands.defects import suites_with_defects
 from wireproof.commands.saved import write_matrix
 from wireproof_conformance.engine.authoring.suite import load_suite
+from wireproof_simulator.scenario.registry import world_kinds
 
 ROOT = Path(__file__).parents[2]
 README = (ROOT / "README.md").read_text()
-PAGES = [ROOT / "README.md", ROOT / "reports/published/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "reports/published/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 _TOUR, EXAMPLES, TESTS = (block.splitlines() for block in re.findall(r"```sh\n(.*?)```", README, re.DOTALL))
 
 needs_a_virtual_environment = pytest.mark.skipif(
@@ -52,14 +52,17 @@ def test_the_readme_counts_the_requirements():
     assert list(map(int, re.findall(r"\) \| (\d+) \|", README))) == counts
 
 
-def test_every_suite_has_a_current_table_of_requirements():
-    texts = {page.name: page.read_text() for page in PAGES}
+def test_every_suite_and_world_has_its_table():
+    text = "".join(page.read_text() for page in PAGES)
 
-    assert sorted(re.findall(r"<!-- requirements of ([\w-]+) -->", "".join(texts.values()))) == sorted(
-        suites_with_defects()
-    )
-    stale = [name for name, text in texts.items() if with_current_tables(text) != text]
-    assert stale == [], "run `python docs/generate.py`"
+    assert sorted(re.findall(r"<!-- requirements of ([\w-]+) -->", text)) == sorted(suites_with_defects())
+    assert set(world_kinds()) <= set(re.findall(r"<!-- keys of (\w+) -->", text))
+
+
+def test_the_generated_tables_are_current():
+    done = subprocess.run([sys.executable, ROOT / "docs/generate.py", "--check"], capture_output=True, text=True)
+
+    assert done.returncode == 0, done.stderr
 
 
 def anchors(page):
