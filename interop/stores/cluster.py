@@ -9,9 +9,13 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
+from interop.stores.diagnosis import describe
 from interop.stores.nodes import PATIENCE_SECONDS, Node, Refused, until
 from interop.stores.prophets import Prophet, Settings
 from wireproof_protos.prophet import MAX_BATCH
+
+MIB = 1 << 20
+"""What a value counts as. It takes a KiB."""
 
 Held = dict[str, Any]
 """One replica, as its store describes it."""
@@ -33,9 +37,16 @@ class Cluster:
     def __enter__(self) -> "Cluster":
         return self
 
-    def __exit__(self, *raised: object) -> None:
-        for process in (*self.stores, *self.prophet.processes):
-            process.kill()
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        try:
+            if isinstance(error, Exception):
+                error.add_note(self.describe())
+        finally:
+            for process in (*self.stores, *self.prophet.processes):
+                process.kill()
+
+    def describe(self) -> str:
+        return describe(self.stores, self.prophet)
 
     @property
     def running(self) -> list[Node]:
@@ -138,6 +149,17 @@ class Cluster:
             return shards if shards and len(shards) >= at_least else None
 
         return self.until(enough, what)
+
+    def until_at_rest(self, what: str) -> list[Held]:
+        """Whole, with no split due and none under way."""
+
+        def at_rest() -> list[Held] | None:
+            shards = self.whole_shards()
+            # A piece ends with the value that fills it.
+            is_due = any(shard["size"] >= self.settings.shard_capacity + MIB for shard in shards or ())
+            return None if is_due or self.has_retired_shards() else shards
+
+        return self.until(at_rest, what)
 
     def has_retired_shards(self) -> bool:
         return any(held["retired"] for replicas in self.replicas().values() for held in replicas.values())

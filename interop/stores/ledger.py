@@ -6,11 +6,9 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from interop.stores.cluster import Cluster
+from interop.stores.cluster import MIB, Cluster
 from interop.stores.nodes import Node
 
-MIB = 1 << 20
-"""What a value counts as. It takes a KiB."""
 REQUEST_SECONDS = 3
 
 
@@ -66,7 +64,7 @@ class Ledger:
         def keep_writing() -> None:
             while not over.wait(0.2):
                 with suppress(ConnectionError):
-                    self.offer(self.new_keys(1, b"\xff\xff" + time.time_ns().to_bytes(8, "big")), size=MIB // 32)
+                    self.offer(self._last_keys(1), size=MIB // 32)
 
         writer = threading.Thread(target=keep_writing)
         writer.start()
@@ -76,7 +74,16 @@ class Ledger:
             over.set()
             writer.join()
 
+    def put_off_splits(self, room: int) -> None:
+        """Returns once no split is under way, and `writing` has so many bytes to go until the next."""
+        capacity = self._cluster.settings.shard_capacity
+        while (free := capacity - self._cluster.until_at_rest("splits do not end")[-1]["size"]) < room:
+            self.write(self._last_keys(free // MIB + 2))
+
+    def _last_keys(self, count: int) -> list[bytes]:
+        return self.new_keys(count, b"\xff\xff" + time.time_ns().to_bytes(8, "big"))
+
     def _ask(self, verb: str, keys: Sequence[bytes], store: Node | None, **more: int) -> list[str]:
-        store = store or self._random.choice(self._cluster.running)
+        store = store or self._random.choice(self._cluster.running or self._cluster.stores)
         results: list[str] = store.call(verb, keys=keys, group=self._group, seconds=REQUEST_SECONDS, **more)
         return results

@@ -15,6 +15,8 @@ from typing import Any, TypeVar
 from interop.prophet.installs import MATRIXCUBE
 
 PATIENCE_SECONDS = 180.0
+GLANCE_SECONDS = 10.0
+"""For a call that only helps to explain a failure."""
 PORTS_PER_NODE = 6
 HTTP, RAFT, CLIENTS, PROPHET, ETCD, ETCD_PEERS = range(PORTS_PER_NODE)
 
@@ -46,6 +48,8 @@ def flags(values: Mapping[str, object]) -> list[str]:
 class Process:
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True)
+        for name in ("out", "log"):
+            (folder / name).touch()
         self.folder = folder
         self.name = folder.name
         self.port = next(_PORTS)
@@ -85,6 +89,14 @@ class Process:
         log = (self.folder / "log").read_text(errors="replace")
         found = re.search(r'^panic: (.*)|^fatal error: (.*)|"level":"fatal".*?"msg":"(.*?)"', log, re.MULTILINE)
         return found[found.lastindex or 0] if found else log[-300:]
+
+    def describe(self) -> str:
+        """With the end of its log."""
+        lines = (self.folder / "log").read_text(errors="replace").splitlines()
+        # Of a message that keeps coming, such as that a dead store cannot be reached, only the last is shown.
+        latest = {re.sub(r"\d+", "", line): number for number, line in enumerate(lines)}
+        state = "runs" if self.running else f"has died: {self.last_words()}" if self.died else "is stopped"
+        return "\n    ".join([f"{self.name} {state}", *(lines[at][:300] for at in sorted(latest.values())[-6:])])
 
     def post(self, port: int, path: str, body: Mapping[str, Any], seconds: float = PATIENCE_SECONDS) -> Any:
         connection = http.client.HTTPConnection(self.address(port), timeout=seconds)

@@ -1,6 +1,7 @@
 """The Prophets that a cluster can run under."""
 
 import base64
+import contextlib
 import json
 import signal
 import sys
@@ -9,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from interop.control_plane.installs import KUBERNETES
-from interop.stores.nodes import ETCD, ETCD_PEERS, PROPHET, Node, Process, Refused, flags, until
+from interop.stores.nodes import ETCD, ETCD_PEERS, GLANCE_SECONDS, PROPHET, Node, Process, Refused, flags, until
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Settings:
     by_zone: bool = False
     stock_sizes: bool = False
     stock_logs: bool = False
+    no_balancing_moves: bool = False
+    """Only the real Prophet heeds it."""
 
     def of_node(self) -> dict[str, object]:
         times = {name: f"{getattr(self, name)}s" for name in ("state_check", "max_down_time")}
@@ -50,6 +53,10 @@ class Prophet(ABC):
     def restart(self) -> None:
         self.leader().kill()
         self.start()
+
+    def operators(self) -> list[str]:
+        """Those that are under way, if it tells."""
+        return []
 
 
 class RealProphet(Prophet):
@@ -78,6 +85,13 @@ class RealProphet(Prophet):
 
     def drain(self, store: int) -> None:
         self.leader().call("drain", id=store)
+
+    def operators(self) -> list[str]:
+        running: list[str] = []
+        for node in self.nodes:
+            with contextlib.suppress(OSError, Refused):
+                running += node.call("operators", patience=GLANCE_SECONDS)
+        return running
 
 
 class Etcd(Process):

@@ -21,6 +21,10 @@ def never(store: int, request: rpcpb.Request) -> bool:
     return False
 
 
+def is_heartbeat(request: rpcpb.Request) -> bool:
+    return request.type == rpcpb.TypeResourceHeartbeatReq
+
+
 @dataclass(eq=False)
 class Link:
     store_side: socket.socket

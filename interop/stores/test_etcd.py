@@ -20,6 +20,7 @@ def prophet(tmp_path):
         yield prophet
     finally:
         for process in prophet.processes:
+            print(process.describe())
             process.kill()
 
 

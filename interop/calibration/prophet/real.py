@@ -12,8 +12,8 @@ from pathlib import Path
 
 from interop.calibration.family import Values
 from interop.calibration.prophet.history import History
-from interop.stores.cluster import Cluster
-from interop.stores.ledger import MIB, Ledger
+from interop.stores.cluster import MIB, Cluster
+from interop.stores.ledger import Ledger
 from interop.stores.nodes import Node
 from interop.stores.prophets import RealProphet, Settings
 from wireproof_simulator.operations.kinds import RollingRestart

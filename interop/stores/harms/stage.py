@@ -6,15 +6,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from interop.stores.cluster import Cluster, Died, Held
-from interop.stores.ledger import MIB, Ledger, Lost
+from interop.stores.cluster import MIB, Cluster, Died, Held
+from interop.stores.ledger import Ledger, Lost
 from interop.stores.nodes import PROPHET, Node, Refused
 from interop.stores.prophets import Prophet, RealProphet, Reference, Settings
-from interop.stores.relay import Relay
+from interop.stores.relay import Relay, is_heartbeat
+from wireproof_protos.address import Address
+from wireproof_protos.prophet.client import Client
 
 SETTINGS = Settings(speed=5, state_check=15, max_down_time=6, store_limit=6000, shard_capacity=16 * MIB)
 PATIENCE_SECONDS = 45
 """What has not happened by then counts as never."""
+NEVER_DOWN = 1800
+"""A `max_down_time` that no exercise reaches."""
 MATRIXCUBE = "matrixcube"
 """In place of a defect, the real Prophet."""
 
@@ -58,6 +62,19 @@ class Stage:
     def followers(self, shard: Held) -> list[Node]:
         return [each for each in self.cluster.running if each.id in shard["voters"] and each is not shard["leader"]]
 
+    def other_leader(self, old: Node) -> Node | None:
+        return next((shard["leader"] for shard in self.cluster.shards() if shard["leader"] is not old), None)
+
+    def held(self) -> list[Held]:
+        return [held for replicas in self.cluster.replicas().values() for held in replicas.values()]
+
+    def hold_heartbeats_of(self, held: Node) -> None:
+        self.relay.holds = lambda store, request: store == held.id and is_heartbeat(request)
+        self.cluster.until(lambda: held.id in self.relay.held, "a leader sends no heartbeat")
+
+    def client(self) -> Client:
+        return Client(Address.parse(self.prophet.leader().address(PROPHET)))
+
 
 @dataclass(frozen=True)
 class Exercise:
@@ -67,22 +84,30 @@ class Exercise:
     settings: Settings
     first_shard: bool
 
-    def harm(self, folder: Path, defect: str | None, patience: float = PATIENCE_SECONDS) -> str | None:
-        """The first that is seen."""
+    def harm(
+        self, folder: Path, defect: str | None, patience: float = PATIENCE_SECONDS, *, explain: bool = False
+    ) -> str | None:
+        """The first that is seen. With `explain`, it prints what the cluster looked like then."""
         with self._stage(folder, defect, patience) as stage:
+            if (harm := self._harm_on(stage)) and explain:
+                print(harm, stage.cluster.describe(), sep="\n")
+            return harm
+
+    def _harm_on(self, stage: Stage) -> str | None:
+        try:
+            self.play(stage)
+            stage.cluster.check_alive()
+        except (Harm, Lost, Died, TimeoutError) as harm:
+            return str(harm)
+        except Refused as error:
+            return f"an application's call fails: {error}".replace(stage.relay.address, "ADDRESS")
+        except ConnectionError as error:
             try:
-                self.play(stage)
-                stage.cluster.check_alive()
-            except (Harm, Lost, Died, TimeoutError) as harm:
+                stage.cluster.until(lambda: False, "no process has died")
+            except Died as harm:
                 return str(harm)
-            except Refused as error:
-                return f"an application's call fails: {error}".replace(stage.relay.address, "ADDRESS")
-            except ConnectionError:
-                try:
-                    stage.cluster.wait(2)
-                except Died as harm:
-                    return str(harm)
-                raise
+            except TimeoutError:
+                raise error from None
         return None
 
     @contextlib.contextmanager

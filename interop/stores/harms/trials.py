@@ -1,49 +1,49 @@
 """The exercise that gives each defect its best chance to do harm."""
 
-from interop.stores.harms import exercises as play
+from interop.stores.harms.exercises import applications, late_reports, life, moves, parents, rules
 from interop.stores.harms.stage import Exercise
 
 _DEFECTS_BY_EXERCISE = {
-    play.start: """prefix-counts-itself dispatches-on-presence empty-keep-alive request-id-32-bits needs-bootstrap
+    life.start: """prefix-counts-itself dispatches-on-presence empty-keep-alive request-id-32-bits needs-bootstrap
         ids-from-zero ids-per-connection seq-from-one init-without-stores stats-event-without-payload
         event-leader-is-store learner-role-unset""",
-    play.cut_frames: "one-read-one-frame",
-    play.split: "destroys-retiring-shard",
-    play.grow: """split-ids-not-reserved drops-store-details first-replica-leads misses-conf-change evicts-only-first
+    life.cut_frames: "one-read-one-frame",
+    life.split: "destroys-retiring-shard",
+    life.grow: """split-ids-not-reserved drops-store-details first-replica-leads misses-conf-change evicts-only-first
         inclusive-end-key eviction-destroys destroying-parent-evicts seq-counts-masked-events
         no-container-events split-reuses-parent empty-destroying-status forgets-remove-data bitmaps-32-bit
         commands-follow-heartbeats replica-ids-per-shard""",
-    play.failover: "misses-leader-change",
-    play.five_replicas: "split-assumes-three-replicas",
-    play.restart_store: "init-leaders-are-stores",
-    play.new_addresses: "ignores-store-updates",
-    play.restart_prophet: "ids-in-memory saves-only-new-shards",
-    play.drain_leader: "removes-the-leader transfer-names-store always-joint events-newest-first",
-    play.drain_beside_a_crash: "removes-before-adding",
-    play.drain_across_an_election: "sends-commands-once",
-    play.half_open_connections: "first-registration-wins",
-    play.deposed_leader: "ignores-term",
-    play.leader_in_between: "forgets-term",
-    play.late_parent: "epoch-either-higher last-report-wins",
-    play.unreported_pieces: "unknown-counts-as-destroyed",
-    play.split_while_down: "destroying-needs-record",
-    play.return_after_a_split: "finish-not-recorded",
-    play.lost_report: "destroys-split-parent counts-reports late-report-refused destroying-announces-removal",
-    play.lost_record: "last-destroying-wins",
-    play.restart_between_reports: "reports-in-memory",
-    play.create: "create-drops-data no-initial-members batch-limit-off-by-one",
-    play.group_128: "group-key-as-text",
-    play.backlog: "drops-pipelined-requests",
-    play.refusal: "closes-after-error",
-    play.step_down: "rewords-not-leader keeps-watchers-as-follower",
-    play.missed_announcement: "announces-once unique-ignores-waiting waiting-shards-in-memory",
-    play.remove: "removal-not-flagged revives-destroyed",
-    play.remove_while_down: "destroyed-ids-in-memory",
-    play.pool: "pool-forgets-purpose create-job-starts-over pool-progress-in-memory",
-    play.five_pools: "pools-share-one-batch",
-    play.isolating_rule: "drops-isolation-level",
-    play.rule_inside_a_shard: "splits-at-rule-boundaries",
-    play.rule_across_a_restart: "rules-in-memory",
+    life.failover: "misses-leader-change",
+    life.five_replicas: "split-assumes-three-replicas",
+    life.restart_store: "init-leaders-are-stores",
+    life.new_addresses: "ignores-store-updates",
+    life.restart_prophet: "ids-in-memory saves-only-new-shards",
+    moves.drain_leader: "removes-the-leader transfer-names-store always-joint events-newest-first",
+    moves.drain_beside_a_crash: "removes-before-adding",
+    moves.drain_across_an_election: "sends-commands-once",
+    moves.half_open_connections: "first-registration-wins",
+    late_reports.deposed_leader: "ignores-term",
+    late_reports.leader_in_between: "forgets-term",
+    late_reports.late_parent: "epoch-either-higher last-report-wins",
+    late_reports.unreported_pieces: "unknown-counts-as-destroyed",
+    late_reports.split_while_down: "destroying-needs-record",
+    late_reports.return_after_a_split: "finish-not-recorded",
+    parents.lost_report: "destroys-split-parent counts-reports late-report-refused destroying-announces-removal",
+    parents.lost_record: "last-destroying-wins",
+    parents.restart_between_reports: "reports-in-memory",
+    applications.create: "create-drops-data no-initial-members batch-limit-off-by-one",
+    applications.group_128: "group-key-as-text",
+    applications.backlog: "drops-pipelined-requests",
+    applications.refusal: "closes-after-error",
+    applications.step_down: "rewords-not-leader keeps-watchers-as-follower",
+    applications.missed_announcement: "announces-once unique-ignores-waiting waiting-shards-in-memory",
+    applications.remove: "removal-not-flagged revives-destroyed",
+    applications.remove_while_down: "destroyed-ids-in-memory",
+    applications.pool: "pool-forgets-purpose create-job-starts-over pool-progress-in-memory",
+    applications.five_pools: "pools-share-one-batch",
+    rules.isolating_rule: "drops-isolation-level",
+    rules.rule_inside_a_shard: "splits-at-rule-boundaries",
+    rules.rule_across_a_restart: "rules-in-memory",
 }
 
 EXERCISES = {exercise.name: exercise for exercise in _DEFECTS_BY_EXERCISE}

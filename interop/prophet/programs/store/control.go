@@ -51,13 +51,25 @@ func handle(path string, serve func(arguments) (interface{}, error)) {
 
 func serveProphet(node prophet.Prophet) {
 	handle("/leader", func(arguments) (interface{}, error) { return node.GetLeader().GetName(), nil })
+	asLeader := func(path string, serve func(*cluster.RaftCluster, arguments) (interface{}, error)) {
+		handle(path, func(asked arguments) (interface{}, error) {
+			led := node.(interface{ GetRaftCluster() *cluster.RaftCluster }).GetRaftCluster()
+			if led == nil {
+				return nil, errors.New("this node does not lead")
+			}
+			return serve(led, asked)
+		})
+	}
 	// No request of the protocol takes a store offline.
-	handle("/drain", func(asked arguments) (interface{}, error) {
-		led := node.(interface{ GetRaftCluster() *cluster.RaftCluster }).GetRaftCluster()
-		if led == nil {
-			return nil, errors.New("this node does not lead")
-		}
+	asLeader("/drain", func(led *cluster.RaftCluster, asked arguments) (interface{}, error) {
 		return nil, led.RemoveContainer(asked.ID, false)
+	})
+	asLeader("/operators", func(led *cluster.RaftCluster, _ arguments) (interface{}, error) {
+		running := []string{}
+		for _, each := range led.GetOperatorController().GetOperators() {
+			running = append(running, each.String())
+		}
+		return running, nil
 	})
 	// One shard between each key and the next.
 	handle("/create", func(asked arguments) (interface{}, error) {
@@ -122,11 +134,12 @@ func serveStore(store raftstore.Store, data *data, journal *journal) {
 			description
 			Leads bool `json:"leads"`
 			Keys  int  `json:"keys"`
+			Size  int  `json:"size"`
 		}
 		all := []held{}
 		for _, each := range journal.all() {
-			count, _ := data.held(each.shard)
-			all = append(all, held{describe(each.shard), each.leads, count})
+			count, size := data.held(each.shard)
+			all = append(all, held{describe(each.shard), each.leads, count, size * scale})
 		}
 		return all, nil
 	})

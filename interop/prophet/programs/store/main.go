@@ -47,6 +47,7 @@ var (
 	replicas    = flag.Uint64("replicas", 3, "the replica count of the default rule")
 	byZone      = flag.Bool("by-zone", false, "spread replicas over zones")
 	storeLimit  = flag.Float64("store-limit", 15, "additions, and removals, a minute for each store")
+	noMoves     = flag.Bool("no-balancing-moves", false, "move no replica for the sake of balance")
 	level       = zap.LevelFlag("log", zap.ErrorLevel, "the lowest level that is logged")
 )
 
@@ -137,6 +138,9 @@ func configuration() *config.Config {
 		own.Replication.LocationLabels = []string{"zone"}
 	}
 	own.Schedule.MaxContainerDownTime.Duration = *maxDownTime
+	if *noMoves {
+		own.Schedule.Schedulers = pconfig.SchedulerConfigs{{Type: "balance-resource", Disable: true}, {Type: "balance-leader"}}
+	}
 	pconfig.DefaultContainerLimit.SetDefaultContainerLimit(limit.AddPeer, *storeLimit)
 	pconfig.DefaultContainerLimit.SetDefaultContainerLimit(limit.RemovePeer, *storeLimit)
 	return cfg

@@ -1,0 +1,1 @@
+"""What befalls a cluster. Under a sound Prophet each ends well."""
