@@ -19,6 +19,8 @@ from wireproof_reference.coala.learning.training import Plan, evaluate, train
 ROUNDS = 4
 PROBLEM = Synthetic(seed=1, input_shape=(2, 3), classes=3, alpha=2)
 SIZES = [(60, 30), (180, 60)]
+UPLOAD_DELAYS = [0, 4]
+"""The real server counts uploads without a lock, and misses the last if it has not seen every Operate answered."""
 
 
 def untrained(*activations):
@@ -51,9 +53,11 @@ def federate(folder, *, real_server):
         flags += [] if real_server else ["--save-model", folder / "model.pickle"]
         server = stack.enter_context(start("server", *flags, real_in=folder if real_server else None))
         flags = ["--server-addr", server.address, "--data", folder / "data.npz"]
-        # The real server misses an upload that comes before it has seen every Operate answered.
-        flags += ["--upload-delay", 0.75] if real_server else ["--settings", folder / "settings.json"]
-        clients = [stack.enter_context(start("client", *flags, real_in=None if real_server else folder)) for _ in SIZES]
+        if real_server:
+            starts = [start("client", *flags, "--upload-delay", delay) for delay in UPLOAD_DELAYS]
+        else:
+            starts = [start("client", *flags, "--settings", folder / "settings.json", real_in=folder) for _ in SIZES]
+        clients = list(map(stack.enter_context, starts))
         for service in (tracker, server, *clients):
             service.wait_until_listening()
 

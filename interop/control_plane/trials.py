@@ -99,7 +99,15 @@ class Composite:
         return [event.get("message", "") for event in self.api.find(named("v1", "Event"), fieldSelector=selector)]
 
     def history(self) -> list[Object]:
-        return list(self.api.changes(self.created, self.created, fieldSelector=f"metadata.name={self.name}"))
+        """Every state up to now. One short watch may end before a busy server has sent them all."""
+        states, now = [self.created], _version(self.body)
+
+        def has_caught_up() -> bool:
+            states.extend(self.api.changes(self.created, states[-1], fieldSelector=f"metadata.name={self.name}"))
+            return now in map(_version, states)
+
+        until(has_caught_up, lambda: states[-1])
+        return states
 
     def until(self, holds: Callable[[], object]) -> None:
         until(holds, lambda: (self.body.get("status"), sorted(self.resources)))
@@ -149,6 +157,10 @@ class Composite:
 
     def loses(self, resource: Object) -> None:
         self.until(lambda: self.lacks(resource))
+
+
+def _version(body: Object) -> str:
+    return text(body, "metadata", "resourceVersion")
 
 
 def _is_from_the_start(condition: Object) -> bool:

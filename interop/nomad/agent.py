@@ -177,8 +177,8 @@ class Agent:
         groups = self.node().get("NodeResources", {}).get("Devices") or []
         return {device["ID"]: device["Healthy"] for group in groups for device in group["Instances"]}
 
-    def fate(self, seconds: float = 90.0, *, driver: str = "") -> Fate:
-        """OK means a healthy device, or a fingerprint from the `driver` of this name."""
+    def fate(self, seconds: float = 240.0, *, driver: str = "", lasting: float = 2.0) -> Fate:
+        """OK means a healthy device, or a fingerprint from the `driver` of this name, for `lasting` seconds."""
 
         def settled() -> Fate | None:
             if (status := self.process.poll()) is not None:
@@ -193,7 +193,7 @@ class Agent:
             if not listed:
                 return None
             # A device whose stream has ended is listed for a moment, before the log says so.
-            return Fate.DEAD if wait_for(lambda: _DEAD.search(self.log), 2.0, interval=0.1) else Fate.OK
+            return Fate.DEAD if wait_for(lambda: _DEAD.search(self.log), lasting, interval=0.1) else Fate.OK
 
         fate = wait_for(settled, seconds, interval=0.1)
         assert fate or "Nomad agent started" not in self.log, "the agent runs, and has not said what became of it"

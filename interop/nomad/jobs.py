@@ -37,6 +37,8 @@ class Subject:
     options: Mapping[str, Any] = field(default_factory=dict)
     """For a task's config: the report's counterexample."""
     restart_agent: Callable[[], object] = lambda: None
+    watch_for_harm: float = PATIENCE
+    """How long to wait for what only a defect would bring about."""
     jobs: list["Job"] = field(default_factory=list)
 
     @property

@@ -13,7 +13,10 @@ from interop.nomad.subjects import forked, nursery
 from interop.nomad.trials import Trial
 
 WATCH_SECONDS = 10.0
-"""For what a defect is foretold to prevent. A sound plugin gets all the time that it needs for the same."""
+"""For what a defect is foretold to prevent. A sound plugin gets all the time that it needs for the same.
+
+For what a defect is foretold to cause, it is the other way round.
+"""
 HELPER = "helper"
 """The driver for the tasks of device plugins."""
 _CLIENT = 'cpu_total_compute = 100000\nreserved {\ncores = "0"\n}'
@@ -49,9 +52,10 @@ def play(parts: Sequence[Part], restart_by: signal.Signals = signal.SIGKILL) -> 
         together = threading.Barrier(len(parts), restart, PATIENCE)
 
         def run(part: Part) -> bool:
-            watch = PATIENCE if part.kind in ("driver", "device") else WATCH_SECONDS
+            is_sound = part.kind in ("driver", "device")
+            watch, for_harm = (PATIENCE, 1.5 * WATCH_SECONDS) if is_sound else (WATCH_SECONDS, PATIENCE)
             driver = HELPER if part.is_device else part.name
-            subject = Subject(agent, part.name, driver, watch, part.options, together.wait)
+            subject = Subject(agent, part.name, driver, watch, part.options, together.wait, for_harm)
             try:
                 return part.trial(subject)
             finally:

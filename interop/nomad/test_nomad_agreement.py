@@ -7,6 +7,7 @@ import pytest
 
 from interop.checking import ROOT
 from interop.nomad.agent import RECORDING, REFERENCE, agent_with
+from interop.nomad.jobs import PATIENCE
 from interop.nomad.subjects import shows_only_in_use
 from wireproof_conformance.engine.running.one_target import check
 from wireproof_conformance.engine.sockets import wait_for
@@ -54,14 +55,14 @@ def test_the_suite_and_the_host_foretell_what_the_agent_does_with_a_broken_must(
     [foretold] = [fate for words, fate in FATES.items() if failed.failure.consequence.startswith(words)]
 
     with agent_with(command, config, machine=MACHINES.get(defect.name)) as agent:
-        assert agent.fate(HANG_SECONDS if foretold is Fate.HANG else 90) is foretold
+        assert agent.fate(HANG_SECONDS if foretold is Fate.HANG else PATIENCE, lasting=PATIENCE) is foretold
     assert foretold is not Fate.OK
     assert report.verdict is Verdict.NONCONFORMANT
 
     # The reference host opens no stdio stream.
     if defect.name != "stdio-holds-the-only-worker":
         host = HostCore(MACHINES.get(defect.name, PLAIN), config, call_seconds=5 if defect.slow else 30)
-        load_plugin(host, command, serve_seconds=1.0 if foretold is Fate.DEAD else 0.0)
+        load_plugin(host, command, serve_seconds=5.0 if foretold is Fate.DEAD else 0.0)
         assert host.fate is foretold, host.reason
 
 
@@ -74,7 +75,7 @@ def test_the_agent_loads_a_plugin_that_breaks_only_a_should(defect):
 @pytest.mark.parametrize(("name", "method"), SPINNING.items())
 def test_the_agent_spins_on_a_driver_stream_that_ends(name, method):
     with agent_with([*REFERENCE, *RECORDING, "--defect", name]) as agent:
-        assert wait_for(lambda: sum(request["method"] == method for request in agent.requests()) > 200, 60, 0.2)
+        assert wait_for(lambda: sum(request["method"] == method for request in agent.requests()) > 200, PATIENCE, 0.2)
 
 
 @pytest.mark.parametrize(

@@ -181,7 +181,7 @@ def runs_again(subject: Subject) -> bool:
     assert job.ends()
     subject.restart_agent()
     assert eventually(lambda: subject.messages("received", "RecoverTask"))
-    return job.probe.until(lambda: len(job.probe.pids) > 1, 15)
+    return job.probe.until(lambda: len(job.probe.pids) > 1, subject.watch_for_harm)
 
 
 @trial(harm.NEVER_STOPS)
@@ -271,7 +271,7 @@ def stats_reopened(subject: Subject) -> bool:
 @trial(harm.EVENTS_LOST)
 def events_lost(subject: Subject) -> bool:
     job = subject.running()
-    assert subject.messages("sent", "TaskEvents")
+    assert eventually(lambda: subject.messages("sent", "TaskEvents"))
     return not eventually(lambda: job.has("Driver"), subject.watch)
 
 
@@ -294,7 +294,7 @@ def exec_breaks(subject: Subject) -> bool:
 @trial(of_devices.DEVICES_VANISH)
 def devices_vanish(subject: Subject) -> bool:
     assert eventually(lambda: subject.messages("sent", "Fingerprint") > 2)
-    return eventually(lambda: not subject.devices(), min(subject.watch, 15))
+    return eventually(lambda: not subject.devices(), subject.watch_for_harm)
 
 
 @trial(of_devices.FEWER_DEVICES)
