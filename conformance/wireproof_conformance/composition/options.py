@@ -34,7 +34,7 @@ class CompositionOptions(CheckOptions):
         option("paths", "[PATH]...", "Files and folders to search; by default this folder.", use=Use.REACH),
     ] = None
     exclude: Annotated[
-        list[str] | None, _case("--exclude", "GLOB", "Files and folders to pass over.", use=Use.DATA)
+        list[str] | None, _case("--exclude", "GLOB", "Files and folders to leave out.", use=Use.DATA)
     ] = None
     case: Annotated[list[str] | None, _case("--case", "GLOB", "Only these cases. Repeatable.", use=Use.GATE)] = None
     list_cases: Annotated[
@@ -43,10 +43,17 @@ class CompositionOptions(CheckOptions):
     xr: Annotated[Path | None, _file("--xr", "FILE", "Only the XRs and claims in this file.")] = None
     xr_name: Annotated[
         str | None,
-        _file("--xr-name", "NAME", "Only this one: NAME, NAMESPACE/NAME, or KIND/ before either.", use=Use.DATA),
+        _file(
+            "--xr-name",
+            "NAME",
+            "Only the XR or claim of this name: NAME or NAMESPACE/NAME, with KIND/ in front if need be.",
+            use=Use.DATA,
+        ),
     ] = None
     composition: Annotated[Path | None, _file("--composition", "FILE", "Only the Compositions in this file.")] = None
-    composition_name: Annotated[str | None, _file("--composition-name", "NAME", "Only this one.", use=Use.DATA)] = None
+    composition_name: Annotated[
+        str | None, _file("--composition-name", "NAME", "Only the Composition of this name.", use=Use.DATA)
+    ] = None
     xrd: Annotated[Path | None, _file("--xrd", "FILE", "The XRD.")] = None
     crds: Annotated[
         list[Path] | None, _file("--crds", "PATH", "CRDs and XRDs of composed resources. Repeatable.", public=True)
@@ -57,16 +64,32 @@ class CompositionOptions(CheckOptions):
     ] = None
     required_resources: Annotated[
         list[Path] | None,
-        option("--required-resources", "PATH", "Objects that selectors can find.", "Files", "--extra-resources", "-e"),
+        option(
+            "--required-resources",
+            "PATH",
+            "Objects that the functions can ask for as required resources.",
+            "Files",
+            "--extra-resources",
+            "-e",
+        ),
     ] = None
     required_schemas: Annotated[
-        Path | None, option("--required-schemas", "DIR", "OpenAPI v3 documents in JSON.", "Files", "-s", public=True)
+        Path | None,
+        option(
+            "--required-schemas",
+            "DIR",
+            "OpenAPI v3 documents in JSON. Resources of built-in kinds are validated against them.",
+            "Files",
+            "-s",
+            public=True,
+        ),
     ] = None
     function_credentials: Annotated[
-        list[Path] | None, _file("--function-credentials", "PATH", "The Secrets that steps name.")
+        list[Path] | None, _file("--function-credentials", "PATH", "The Secrets that the steps' credentials refer to.")
     ] = None
     connection_details: Annotated[
-        list[Path] | None, _file("--connection-details", "PATH", "Secrets with those of composed resources.")
+        list[Path] | None,
+        _file("--connection-details", "PATH", "Secrets that hold the connection details of composed resources."),
     ] = None
     context_values: Annotated[
         list[str] | None, _file("--context-values", "KEY=VALUE", "A context value, in JSON or YAML.", use=Use.DATA)
@@ -75,10 +98,16 @@ class CompositionOptions(CheckOptions):
         list[str] | None, _file("--context-files", "KEY=FILE", "A context value from a file.", use=Use.DATA, path=True)
     ] = None
     update: Annotated[
-        list[Path] | None, _file("--update", "FILE", "The XR as it is edited once it is ready. Repeatable.")
+        list[Path] | None,
+        _file("--update", "FILE", "An edited copy of the XR, applied once the XR is ready. Repeatable."),
     ] = None
     neighbours: Annotated[
-        list[Path] | None, _file("--neighbours", "FILE", "XRs of the same Composition in the same cluster.")
+        list[Path] | None,
+        _file(
+            "--neighbours",
+            "FILE",
+            "Other XRs in the same cluster. By default, those of the same Composition in the XR's folder.",
+        ),
     ] = None
     expect: Annotated[
         Path | None, _file("--expect", "PATH", "Expected resources: a file, or a folder with one for each case.")
@@ -98,12 +127,21 @@ class CompositionOptions(CheckOptions):
     ] = None
     functions: Annotated[
         list[Path] | None,
-        _function("--functions", "FILE", "Functions: reached in Development mode, or else started.", use=Use.REACH),
+        _function(
+            "--functions",
+            "FILE",
+            "A file of Function objects. Those in Development mode are called at their address; the others are "
+            "started from their image.",
+            use=Use.REACH,
+        ),
     ] = None
     reference: Annotated[
         bool,
         _function(
-            "--reference", None, "Our own function stands in for auto-ready and patch-and-transform.", use=Use.REACH
+            "--reference",
+            None,
+            "Use wireproof's own function in place of auto-ready and patch-and-transform.",
+            use=Use.REACH,
         ),
     ] = False
     defect: Annotated[

@@ -140,7 +140,10 @@ class CompositionSession(Session):
         blind = [key for key in self.made_up(record) if not providers.status_schema(resources[key].applied)]
         if blind and providers.reads.hidden and all(each.is_about_an_absent_value for _, each in record.refusals):
             key, refusal = record.refusals[0]
-            reason = f"{key or 'The XR'} is refused, perhaps for want of the real status of {some(blind)}: {refusal}."
+            reason = (
+                f"{key or 'The XR'} is refused, perhaps only because wireproof lacks the real status of "
+                f"{some(blind)}: {refusal}."
+            )
             raise NotRun(reason, option=OBSERVED_OPTION)
 
     def require_a_whole_life(self, *, accepted: bool = False) -> None:

@@ -56,7 +56,7 @@ class Evidence:
     def composition(self) -> Play:
         """One reconcile of the user's files exactly as they are."""
         if not self._scenario.composition:
-            raise NotRun("It needs the user's files.", option=FILES_OPTION)
+            raise NotRun("This check needs an XR and a Composition that uses the function.", option=FILES_OPTION)
         with self._blaming("XFN-RES-004"):
             return self._player.play(self._scenario.composition, observed_state(self._scenario), "as given")
         raise NotRun("The files made the target stop answering.", blocked_by="XFN-RES-004")
@@ -66,7 +66,7 @@ class Evidence:
         if self._scenario.unwatched:
             raise NotRun(self._scenario.unwatched, option=RESOURCES_OPTION)
         if not self._scenario.operation:
-            raise NotRun("It needs an Operation that calls the function.", option=OPERATION_OPTION)
+            raise NotRun("This check needs an Operation that calls the function.", option=OPERATION_OPTION)
         with self._blaming("XFN-RES-004"):
             return self._player.play(self._scenario.operation, None, "of the Operation")
         raise NotRun("The Operation made the target stop answering.", blocked_by="XFN-RES-004")
@@ -168,7 +168,9 @@ class Evidence:
         """For a rule about each of something, when the function returned none."""
         if self._scenario.given and all(turn.accepted for turn in self.starting_points):
             return Unsupported(f"The function returned no {what} for these files.")
-        return self._why_not_accepted() or NotRun(f"Made-up requests brought no {what}.", option=FILES_OPTION)
+        return self._why_not_accepted() or NotRun(
+            f"The function returned no {what} for the requests that wireproof made up.", option=FILES_OPTION
+        )
 
     def _or_not_run(self, turns: list[Turn]) -> list[Turn]:
         if not turns:
@@ -181,7 +183,10 @@ class Evidence:
         turns = self.starting_points
         if not turns or any(turn.accepted for turn in turns):
             return None
-        return NotRun(f"It needs an accepted request, and a made-up one got {turns[0]}.", option=FILES_OPTION)
+        return NotRun(
+            f"This check needs a request that the function accepts, and the one that wireproof made up got {turns[0]}.",
+            option=FILES_OPTION,
+        )
 
 
 def _unless_impossible(get: Callable[[], Sequence[Item]]) -> Sequence[Item]:

@@ -74,7 +74,9 @@ class Launcher:
             for mode, endpoint in ((self.with_certs_flag, secured), (Mode(), Endpoint(self.target.address))):
                 if not self._try(mode, endpoint, seconds=2.0):
                     instead = mode.flags[0] if mode.flags else "no flag"
-                    self._run.note(f"It does not serve with --insecure, so most checks ran it with {instead}.")
+                    self._run.note(
+                        f"The function does not serve with --insecure, so most checks ran it with {instead}."
+                    )
                     return
         if problem:
             raise InputError(problem)

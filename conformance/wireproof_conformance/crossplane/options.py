@@ -18,37 +18,60 @@ OPERATION_OPTION = "--operation or --no-operations"
 
 @dataclass(frozen=True, kw_only=True)
 class FunctionOptions(CheckOptions):
-    xr: Annotated[Path | None, option("--xr", "FILE", "A composite resource.", _FILES)] = None
-    composition: Annotated[Path | None, option("--composition", "FILE", "Its Composition.", _FILES)] = None
-    operation: Annotated[Path | None, option("--operation", "FILE", "An Operation.", _FILES)] = None
+    xr: Annotated[Path | None, option("--xr", "FILE", "An example XR, or with --xrd a claim.", _FILES)] = None
+    composition: Annotated[
+        Path | None, option("--composition", "FILE", "The XR's Composition, whose pipeline calls the function.", _FILES)
+    ] = None
+    operation: Annotated[
+        Path | None,
+        option("--operation", "FILE", "An Operation, CronOperation or WatchOperation that calls the function.", _FILES),
+    ] = None
     no_operations: Annotated[
-        bool, option("--no-operations", None, "Its package does not declare the operation capability.", _PIPELINE)
+        bool,
+        option(
+            "--no-operations", None, "No Operation can call the function: its package lacks that capability.", _PIPELINE
+        ),
     ] = False
     xrd: Annotated[Path | None, option("--xrd", "FILE", "An XRD whose defaults apply to the XR.", _FILES)] = None
     observed_resources: Annotated[
         list[Path] | None,
-        option("--observed-resources", "PATH", "Composed resources that exist.", _FILES, "-o"),
+        option(
+            "--observed-resources", "PATH", "Composed resources that already exist, with their status.", _FILES, "-o"
+        ),
     ] = None
     required_resources: Annotated[
         list[Path] | None,
         option(
             "--required-resources",
             "PATH",
-            "Objects that selectors can find.",
+            "Objects that the function can ask for as required resources.",
             _FILES,
             "--extra-resources",
             "-e",
         ),
     ] = None
     required_schemas: Annotated[
-        Path | None, option("--required-schemas", "DIR", "OpenAPI v3 documents in JSON.", _FILES, "-s")
+        Path | None,
+        option(
+            "--required-schemas",
+            "DIR",
+            "Schemas that the function can ask for, as OpenAPI v3 documents in JSON.",
+            _FILES,
+            "-s",
+        ),
     ] = None
     function_credentials: Annotated[
-        list[Path] | None, option("--function-credentials", "PATH", "The Secrets that steps name.", _FILES)
+        list[Path] | None,
+        option("--function-credentials", "PATH", "The Secrets that the steps' credentials refer to.", _FILES),
     ] = None
     connection_details: Annotated[
         list[Path] | None,
-        option("--connection-details", "PATH", "Secrets with those of the XR and of observed resources.", _PIPELINE),
+        option(
+            "--connection-details",
+            "PATH",
+            "Secrets that hold the connection details of the XR and of observed resources.",
+            _PIPELINE,
+        ),
     ] = None
     context_values: Annotated[
         list[str] | None,
@@ -66,14 +89,33 @@ class FunctionOptions(CheckOptions):
     ] = None
     function: Annotated[
         list[str] | None,
-        option("--function", "NAME=ADDRESS", "Another function, serving plaintext.", _PIPELINE, use=Use.REACH),
+        option(
+            "--function",
+            "NAME=ADDRESS",
+            "Where another function of the pipeline listens, in plaintext.",
+            _PIPELINE,
+            use=Use.REACH,
+        ),
     ] = None
     functions: Annotated[
         Path | None,
-        option("--functions", "FILE", "Functions; those in Development mode are called.", _PIPELINE, use=Use.REACH),
+        option(
+            "--functions",
+            "FILE",
+            "A file of Function objects. Those in Development mode are called.",
+            _PIPELINE,
+            use=Use.REACH,
+        ),
     ] = None
     ignore_path: Annotated[
-        list[str] | None, option("--ignore-path", "GLOB", "Output that is random on purpose.", _PIPELINE, use=Use.DATA)
+        list[str] | None,
+        option(
+            "--ignore-path",
+            "GLOB",
+            "Ignore output that is random on purpose, such as labels.suffix.",
+            _PIPELINE,
+            use=Use.DATA,
+        ),
     ] = None
     expect_fatal: Annotated[
         bool, option("--expect-fatal", None, "The files are meant to get a FATAL result.", _PIPELINE)
@@ -94,14 +136,20 @@ class FunctionOptions(CheckOptions):
     ] = None
     tls_flag: Annotated[
         str | None,
-        option("--tls-flag", "FLAG", "How the program spells --tls-certs-dir, if otherwise.", _SERVING, use=Use.REACH),
+        option(
+            "--tls-flag",
+            "FLAG",
+            "The function's own flag for its certificates, if that is not --tls-certs-dir.",
+            _SERVING,
+            use=Use.REACH,
+        ),
     ] = None
     default_port: Annotated[
         bool,
         option(
             "--default-port",
             None,
-            "Start it once with no address: it may listen on all interfaces.",
+            "Start the function once with no address, to check port 9443. It may listen on all interfaces.",
             _SERVING,
             use=Use.REACH,
         ),

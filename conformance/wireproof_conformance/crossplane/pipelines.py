@@ -65,7 +65,9 @@ class Play:
             return excuse
         if self.meant_fatal is not None and self.stumble and self.stumble.is_fatal_with(self.meant_fatal):
             return NotRun(
-                f"It needs files that are accepted, and these are meant not to be: {failure}.", option=FILES_OPTION
+                "This check needs files that the function accepts, and --expect-fatal says that these are refused: "
+                f"{failure}.",
+                option=FILES_OPTION,
             )
         in_vain = failure.fault is Fault.UNSTABLE and self.stumble and not self.stumble.found_something
         blocker = "XFN-REQ-001" if in_vain else _JUDGED_BY[failure.fault]

@@ -56,7 +56,7 @@ class Serving:
     @property
     def launcher(self) -> Launcher:
         if self._launcher is None:
-            raise NotRun("It has to start the target.", option="--exec")
+            raise NotRun("This check has to start the target itself.", option="--exec")
         return self._launcher
 
     def visit(self, endpoint: Endpoint, label: str) -> Visit:
@@ -86,12 +86,15 @@ class Serving:
         """The function serving TLS, however that can be had."""
         if self._launcher is None:
             if self._own is None:
-                raise NotRun("It needs the function to serve TLS.", option="--exec")
+                raise NotRun("This check needs a function that serves TLS.", option="--exec")
             endpoint = self._client.endpoint
             return self._try_clients([], endpoint.address, self._own, endpoint.server_name or "")
         trial = self.by_own_flag
         if trial.problem and (trial := self.by_variable).problem:
-            raise NotRun("Neither the flag nor the variable made it serve TLS.", option="--tls-flag")
+            raise NotRun(
+                "Neither the certificate flag nor TLS_SERVER_CERTS_DIR made the function serve TLS.",
+                option="--tls-flag",
+            )
         return trial
 
     @once

@@ -52,7 +52,8 @@ def _require_schemas(session: CompositionSession) -> None:
     "XCO-API-001",
     MUST,
     "The XR's status fits its XRD.",
-    consequence="The whole status is refused. The XR's conditions are never updated again, and only an event says why.",
+    consequence="The API server refuses the whole status. "
+    "The XR's conditions are never updated again, and only an event says why.",
 )
 def test_the_status_fits(session: CompositionSession) -> None:
     _expect_accepted(session, "The XR's status")
@@ -63,17 +64,17 @@ def test_the_status_fits(session: CompositionSession) -> None:
 
 
 @requirement(
-    "XCO-API-002", MUST, "Composed resources fit their schemas, and have no field that those lack.", consequence=_STUCK
+    "XCO-API-002", MUST, "Composed resources fit their schemas, and have no unknown fields.", consequence=_STUCK
 )
 def test_resources_fit(session: CompositionSession) -> None:
-    _expect_accepted(session, "What is composed")
-    _expect_kept(session, "What is composed", session.end.prepared)
+    _expect_accepted(session, "The composed resources")
+    _expect_kept(session, "The composed resources", session.end.prepared)
     _require_schemas(session)
 
 
-@requirement("XCO-API-003", MUST, "Composed resources keep the CEL rules of their CRDs.", consequence=_STUCK)
+@requirement("XCO-API-003", MUST, "Composed resources satisfy the CEL rules of their CRDs.", consequence=_STUCK)
 def test_resources_keep_the_rules(session: CompositionSession) -> None:
-    _expect_accepted(session, "What is composed")
+    _expect_accepted(session, "The composed resources")
     _require_schemas(session)
     rules = session.scenario.api.rules
     for rule, why in rules.undecided.items():
@@ -87,14 +88,15 @@ def test_resources_keep_the_rules(session: CompositionSession) -> None:
     "XCO-API-004",
     MUST,
     "Composed resources have a kind, and valid names, labels and annotations.",
-    consequence=f"{_STUCK} With a bad name, no other resource is either. A number in a label drops all labels.",
+    consequence=f"{_STUCK} An invalid name also blocks all other resources, and a label that is not a string drops "
+    "all labels.",
 )
 def test_metadata_is_valid(session: CompositionSession) -> None:
     for end in session.ends:
         dropped = [f"{key}: {member}" for key in end.prepared for member in unreadable_members(end.desired[key])]
         if dropped:
-            raise session.failure(end, "What is composed", "only text in labels and annotations", dropped)
-    _expect_accepted(session, "What is composed")
+            raise session.failure(end, "The composed resources", "only text in labels and annotations", dropped)
+    _expect_accepted(session, "The composed resources")
 
 
 @requirement(
@@ -107,10 +109,10 @@ def test_no_value_is_missing(session: CompositionSession) -> None:
     missing = MissingValues(session.scenario)
     for end in session.ends:
         if found := missing.of(end, lasting=True):
-            raise session.failure(end, "The output", "a value in every place", found)
+            raise session.failure(end, "The pipeline's output", "a value in every place", found)
     for record in session.reconciles(*_ON_THE_WAY, Theme.INPUT_MISSING):
         if found := missing.of(record, lasting=False):
-            raise session.failure(record, "The output", "a value in every place", found)
+            raise session.failure(record, "The pipeline's output", "a value in every place", found)
     session.require_a_whole_life()
 
 
@@ -121,7 +123,7 @@ def test_no_value_is_missing(session: CompositionSession) -> None:
     consequence="The reconcile fails each time, and the XR stays at Synced=False.",
 )
 def test_scopes_fit(session: CompositionSession) -> None:
-    _expect_accepted(session, "What is composed")
+    _expect_accepted(session, "The composed resources")
     if session.scenario.may_be_namespaced:
         raise NotRun("Only the XRD tells whether the XR is namespaced.", option="--xrd")
     api = session.scenario.api
@@ -133,7 +135,7 @@ def test_scopes_fit(session: CompositionSession) -> None:
 @requirement(
     "XCO-API-007",
     SHOULD,
-    "Nothing is refused while the pipeline waits for a resource to turn ready.",
+    "The API server refuses nothing while the pipeline waits for a resource to turn ready.",
     consequence="Until the value arrives, the XR shows Synced=False and warnings.",
 )
 def test_nothing_is_refused_on_the_way(session: CompositionSession) -> None:
@@ -141,19 +143,20 @@ def test_nothing_is_refused_on_the_way(session: CompositionSession) -> None:
     for record in session.reconciles(*_ON_THE_WAY):
         if record.refusals and not session.excuse(record):
             findings = [f"{key or 'the XR'}: {refusal}" for key, refusal in record.refusals]
-            raise session.failure(record, "What is applied", "the API server to accept it", findings)
+            raise session.failure(record, "What Crossplane applies", "the API server to accept it", findings)
 
 
 @requirement(
     "XCO-API-008",
     SHOULD,
-    "The pipeline sets nothing that is dropped: the XR's spec or metadata, a resource's status, another namespace.",
-    consequence="Crossplane drops it without an error.",
+    "The pipeline sets nothing that Crossplane ignores: the XR's spec or metadata, a resource's status, or another "
+    "namespace than the XR's.",
+    consequence="Crossplane drops the value without an error.",
 )
 def test_nothing_is_dropped(session: CompositionSession) -> None:
     session.require_a_whole_life()
     if dropped := list(_dropped(session.end)):
-        raise session.failure(session.end, "The output", "only what takes effect", dropped)
+        raise session.failure(session.end, "The pipeline's output", "only fields that Crossplane applies", dropped)
 
 
 def _dropped(end: Reconcile) -> Iterator[str]:

@@ -17,7 +17,7 @@ _UPDATES = (Theme.GIVEN_UPDATE, Theme.TRIED_UPDATE)
 @requirement(
     "XCO-UPD-001",
     MUST,
-    "No update gives the key of an existing resource to another kind.",
+    "When the XR is updated, no existing resource's key is reused for a resource of another kind.",
     consequence="Crossplane forgets the old resource without deleting it, so it runs on unmanaged.",
 )
 def test_an_update_leaves_nothing_behind(session: CompositionSession) -> None:
@@ -52,13 +52,18 @@ def test_allowed_updates_work(session: CompositionSession) -> None:
     if broken:
         (end, findings), others = next(iter(broken.values())), list(broken)[1:]
         likewise = [f"likewise when {some(others)}"] if others else []
-        raise session.failure(end, "The output", "it to be accepted and whole", [listed(findings, 3), *likewise])
+        raise session.failure(
+            end,
+            "The pipeline's output",
+            "resources that the API server accepts, with no missing value",
+            [listed(findings, 3), *likewise],
+        )
 
 
 @requirement(
     "XCO-UPD-003",
     SHOULD,
-    "Taking an item out of a list deletes that item's resource, and not another's.",
+    "Removing an item from a list in the XR deletes that item's resource, and no other.",
     consequence="The last resource is deleted, and each of the others is rewritten with the settings of the next.",
 )
 def test_keys_do_not_shift(session: CompositionSession) -> None:
@@ -89,7 +94,7 @@ def _failure_in_deletion(session: CompositionSession, expected: str, findings: l
 @requirement(
     "XCO-DEL-001",
     MUST,
-    "The Usages among the resources form no circle.",
+    "The Usages among the composed resources form no cycle.",
     consequence="Each resource waits for the other to go first, so none of them is ever deleted.",
 )
 def test_everything_can_be_deleted(session: CompositionSession) -> None:
@@ -99,14 +104,16 @@ def test_everything_can_be_deleted(session: CompositionSession) -> None:
         raise Unsupported("No Usage ties two of the XR's resources together.")
     if stuck := waves(bodies)[1]:
         circle = [f"{each.used} waits for {each.user}" for each in declared if each.usage in stuck]
-        raise _failure_in_deletion(session, "all of them to go", circle)
+        raise _failure_in_deletion(session, "all of them to be deleted", circle)
 
 
 @requirement(
     "XCO-DEL-002",
     SHOULD,
-    "A resource that is reached with another's credentials is deleted before that one, or not at all.",
-    consequence="All are deleted at once. Once the cluster or server has gone, what ran on it hangs in deletion.",
+    "A resource that is managed with another resource's credentials is deleted before that resource, or is left in "
+    "place.",
+    consequence="Crossplane deletes all resources at once. "
+    "When the cluster or server is gone, the resources that ran on it hang in deletion.",
 )
 def test_dependents_go_first(session: CompositionSession) -> None:
     session.require_a_whole_life()

@@ -40,14 +40,14 @@ def test_details_reach_a_secret(session: CompositionSession) -> None:
             f"but the pipeline returns {some(sorted(details - allowed))}"
         )
     if problem:
-        raise session.failure(end, "The XR's connection details", "them in a Secret", [problem])
+        raise session.failure(end, "The XR's connection details", "a Secret that holds them", [problem])
 
 
 @requirement(
     "XCO-CON-002",
     SHOULD,
     "Connection details have a source, and are the keys that the XRD lists.",
-    consequence="The Secret lacks that key, and nothing says so.",
+    consequence="The Secret lacks that key, and no error says so.",
 )
 def test_details_are_complete(session: CompositionSession) -> None:
     session.require_a_whole_life(accepted=True)

@@ -7,10 +7,10 @@ from wireproof_conformance.engine import MUST, Failed, Unsupported, requirement
 _MOST_SHOWN = 40
 
 
-@requirement("XCO-EXP-001", MUST, "The resources and the XR hold what --expect says.")
+@requirement("XCO-EXP-001", MUST, "The composed resources and the XR match the file given with --expect.")
 def test_it_is_as_expected(session: CompositionSession) -> None:
     if not (path := session.options.expect):
-        raise Unsupported("Nothing is expected. --expect PATH names resources that are.")
+        raise Unsupported("No expected resources were given. --expect PATH names them.")
     session.require_a_whole_life(accepted=True)
     end = session.end
     if session.expected is None:
@@ -20,5 +20,8 @@ def test_it_is_as_expected(session: CompositionSession) -> None:
         end.failed.append(session.run.requirement_id)
         received = listed(found, _MOST_SHOWN)
         raise Failed(
-            "What is composed in the end", expected=f"what {path} holds", received=received, exchange=end.entries
+            "The XR and its resources once everything is ready",
+            expected=f"what {path} holds",
+            received=received,
+            exchange=end.entries,
         )

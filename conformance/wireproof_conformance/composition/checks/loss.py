@@ -9,8 +9,10 @@ from wireproof_conformance.engine import MUST, SHOULD, Unsupported, requirement
 from wireproof_protos.wellknown import Object
 from wireproof_reference.crossplane.objects import group_and_kind, text
 
-_DELETED = "Crossplane deletes the resource, and its provider deletes what it stands for."
-_UNMANAGED = "Nothing points at the old one any more. It runs on unmanaged, and a provider may create a second."
+_DELETED = "Crossplane deletes the resource, and its provider deletes the real thing, such as a database."
+_UNMANAGED = (
+    "Nothing refers to the old resource any more. It keeps running unmanaged, and a provider may create a second one."
+)
 
 
 def _named(body: Object) -> str:
@@ -36,7 +38,9 @@ def _expect_no_loss(session: CompositionSession, *themes: Theme) -> None:
         for record in chapter:
             if losses := list(_losses(record, chapter)):
                 consequence = "" if record.deleted else _UNMANAGED
-                raise session.failure(record, "The existing resources", "them to stay", losses, consequence)
+                raise session.failure(
+                    record, "The existing resources", "none of them to be deleted or renamed", losses, consequence
+                )
     session.require_a_whole_life()
 
 
@@ -44,7 +48,7 @@ def _expect_no_loss(session: CompositionSession, *themes: Theme) -> None:
     "XCO-LOS-001",
     MUST,
     "No step replaces the resource of an earlier step with another.",
-    consequence="Only the later resource is composed, and nothing says so.",
+    consequence="Only the later resource is composed, and no error says so.",
 )
 def test_no_step_replaces_a_resource(session: CompositionSession) -> None:
     for record in session.reconciles(Theme.CREATION, Theme.GIVEN_UPDATE):
@@ -73,13 +77,18 @@ def test_readiness_deletes_nothing(session: CompositionSession) -> None:
     "XCO-LOS-003",
     MUST,
     "No resource is deleted or renamed because a status or a required resource is missing for a while.",
-    consequence=f"{_DELETED} A restore from a backup brings no status back.",
+    consequence=f"{_DELETED} A status goes missing whenever a cluster is restored from a backup.",
 )
 def test_a_missing_input_deletes_nothing(session: CompositionSession) -> None:
     _expect_no_loss(session, Theme.INPUT_MISSING)
 
 
-@requirement("XCO-LOS-004", SHOULD, "A resource that is deleted by hand takes no other with it.", consequence=_DELETED)
+@requirement(
+    "XCO-LOS-004",
+    SHOULD,
+    "Deleting one composed resource by hand causes no other to be deleted or renamed.",
+    consequence=_DELETED,
+)
 def test_one_deletion_stays_one(session: CompositionSession) -> None:
     _expect_no_loss(session, Theme.DELETED_BY_HAND)
 
@@ -88,7 +97,7 @@ def test_one_deletion_stays_one(session: CompositionSession) -> None:
     "XCO-LOS-005",
     SHOULD,
     "The resources that are given as observed are still composed.",
-    consequence="Where they exist, this Composition makes Crossplane delete or forget them.",
+    consequence="In a cluster where these resources exist, this Composition makes Crossplane delete or forget them.",
 )
 def test_observed_resources_stay(session: CompositionSession) -> None:
     if not (observed := session.scenario.observed):
@@ -101,7 +110,7 @@ def test_observed_resources_stay(session: CompositionSession) -> None:
         if group_and_kind(end.desired.get(key, {})) != group_and_kind(body)
     ]
     if gone:
-        raise session.failure(end, "The desired resources", "those that exist", gone)
+        raise session.failure(end, "The desired resources", "a desired resource for each observed one", gone)
 
 
 @requirement(
@@ -130,7 +139,7 @@ def _expect_no_clash(session: CompositionSession, *, avoidable: bool) -> None:
         raise session.failure(session.end, "The names of the resources", "names that no other XR gets", findings)
 
 
-_SECOND_XR = "The API server refuses a second controller, so the second XR stays at Synced=False without it."
+_SECOND_XR = "An object can have only one controlling owner, so the second XR never gets it and stays at Synced=False."
 
 
 @requirement("XCO-OWN-002", MUST, "Two XRs do not compose the same object.", consequence=_SECOND_XR)
@@ -141,7 +150,7 @@ def test_two_xrs_can_exist(session: CompositionSession) -> None:
 @requirement(
     "XCO-OWN-003",
     SHOULD,
-    "Nor do two XRs that share a setting, or two claims of one name in different namespaces.",
+    "Two XRs that share a setting, or two claims of one name in different namespaces, do not compose the same object.",
     consequence=_SECOND_XR,
 )
 def test_similar_xrs_can_exist(session: CompositionSession) -> None:

@@ -14,7 +14,7 @@ from wireproof_reference.crossplane.objects import mapping
 @requirement(
     "XCO-PIP-001",
     MUST,
-    "The pipeline does not fail for good, and no function dies or hangs.",
+    "The pipeline does not fail permanently, and no function dies or hangs.",
     consequence="Crossplane applies nothing, sets Synced=False, and tries again for ever.",
 )
 def test_the_pipeline_runs(session: CompositionSession) -> None:
@@ -42,8 +42,9 @@ def test_the_pipeline_bears_waiting(session: CompositionSession) -> None:
 @requirement(
     "XCO-PIP-003",
     SHOULD,
-    "No patch reads a field that the XRD lacks, and no step a status field that a CRD lacks.",
-    consequence="The value never comes. A patch is skipped without a word, and what waits for it is never composed.",
+    "No patch reads a field that the XRD lacks, and no step reads a status field that a CRD lacks.",
+    consequence="The field never gets a value. A patch that reads it is silently skipped, and a resource that waits "
+    "for it is never composed.",
 )
 def test_what_is_read_can_exist(session: CompositionSession) -> None:
     session.require_a_whole_life()
@@ -55,7 +56,7 @@ def test_what_is_read_can_exist(session: CompositionSession) -> None:
     ]
     known = [(owner, schema, keys) for owner, body, keys in wanted if (schema := api.kind_of(body).schema)]
     if not known:
-        raise Unsupported("Nothing is seen to be read from an object that has a schema.")
+        raise Unsupported("wireproof found no step that reads a field of an object whose schema it has.")
     if absent := [f"{owner} has no {place}" for owner, schema, keys in known if (place := _absent(schema, keys))]:
         raise session.failure(end, "What the steps read", "fields that can exist", absent)
 

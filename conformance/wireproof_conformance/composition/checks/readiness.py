@@ -25,7 +25,7 @@ _TICK_SECONDS = 1.05
     "XCO-RDY-001",
     MUST,
     "The XR is not Ready before all of its resources are composed.",
-    consequence="Whatever waits for the XR goes ahead while a part of it does not exist.",
+    consequence="Whatever waits for the XR goes ahead while some of its resources do not exist.",
 )
 def test_not_ready_too_early(session: CompositionSession) -> None:
     session.require_a_whole_life()
@@ -59,7 +59,7 @@ def test_ready_in_the_end(session: CompositionSession) -> None:
                 f"The XR stays unready, and nothing was found for {some(list(end.not_found))}.", option=RESOURCES_OPTION
             )
         if not certain and (made_up := [key for key in session.made_up(end) if key in end.unready or not end.unready]):
-            warned = f" It warns: {listed(end.warnings, 2)}." if end.warnings else ""
+            warned = f" The pipeline warns: {listed(end.warnings, 2)}." if end.warnings else ""
             raise NotRun(
                 f"The XR stays unready on the made-up status of {some(made_up)}.{warned}", option=OBSERVED_OPTION
             )
@@ -81,8 +81,8 @@ def _why_never_ready(session: CompositionSession, end: Reconcile, key: str) -> s
 @requirement(
     "XCO-RDY-003",
     MUST,
-    "The pipeline comes to rest: when nothing else changes, neither does its output.",
-    consequence="Each write sets off the next reconcile, and a provider is made to apply each change.",
+    "The pipeline's output stops changing when nothing else changes.",
+    consequence="Each write triggers another reconcile, and the provider has to apply each change.",
 )
 def test_it_comes_to_rest(session: CompositionSession) -> None:
     session.require_a_whole_life()
@@ -91,18 +91,22 @@ def test_it_comes_to_rest(session: CompositionSession) -> None:
             if len(chapter.reconciles) == MOST_RECONCILES and not chapter.last.changed:
                 raise Inconclusive(f"Resources were still being created after {MOST_RECONCILES} reconciles.")
             changing = next(record for record in reversed(chapter.reconciles) if record.changed)
-            raise session.failure(changing, "The output", "the same as before", _changes(changing))
+            raise session.failure(
+                changing, "The pipeline's output", "the same output as in the reconcile before", _changes(changing)
+            )
     if copied := [
         f"{key} has metadata.uid" for key, body in session.end.prepared.items() if text(body, "metadata", "uid")
     ]:
         consequence = "Crossplane rewrites the XR in every reconcile, until its circuit breaker opens."
-        raise session.failure(session.end, "The output", "no uid", copied, consequence)
+        raise session.failure(session.end, "The pipeline's output", "no uid", copied, consequence)
     if _tells_the_time(session.end):
         time.sleep(_TICK_SECONDS)
     for _ in range(_CONFIRMATIONS):
         if (again := session.while_functions_answer(session.life.once_more)).changed:
             session.end.failed.append(session.run.requirement_id)
-            raise session.failure(again, "The output", "the same as before", _changes(again))
+            raise session.failure(
+                again, "The pipeline's output", "the same output as in the reconcile before", _changes(again)
+            )
 
 
 def _tells_the_time(record: Reconcile) -> bool:
@@ -169,9 +173,9 @@ def test_selectors_find_something(session: CompositionSession) -> None:
                 labels = ", ".join(f"{name}={value}" for name, value in mapping(selector, "matchLabels").items())
                 in_vain.append(f"{key}: no other resource fits {key_path(keys)} {labels}".strip())
     if in_vain:
-        raise session.failure(end, "The selectors", "each to find a resource", in_vain)
+        raise session.failure(end, "The selectors", "each selector to find a resource", in_vain)
     if not judged:
-        raise Unsupported("No resource has such a selector.")
+        raise Unsupported("No resource has a selector with matchControllerRef.")
 
 
 def _sibling_selectors(value: object, keys: Keys) -> Iterator[tuple[Keys, Object]]:

@@ -130,7 +130,7 @@ def _notes(pairing: Pairing) -> Iterator[str]:
     repository, used = pairing.repository, [pair.composition for pair in pairing.pairs]
     unused = [name_of(each) for each in repository.compositions if not any(each is other for other in used)]
     passed_over = {
-        "No example gets these Compositions, so they were not checked": unused if repository.roots else [],
+        "No example XR uses these Compositions, so they were not checked": unused if repository.roots else [],
         "No Composition was found for the XRs in": [str(each.path) for each in pairing.uncomposed],
         "These files cannot be read": [
             str(path) for path in repository.unreadable.keys() - dict(repository.broken()).keys()

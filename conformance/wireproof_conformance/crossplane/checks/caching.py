@@ -64,10 +64,12 @@ def _ttl(turn: Turn) -> float:
 @requirement(
     "XFN-TAG-002",
     SHOULD,
-    "Requests differing only in the tag (empty, long, not hex, no meta) get otherwise equal responses.",
+    "Requests that differ only in meta.tag (empty, long, not hex, or no meta) get the same response apart from the "
+    "tag.",
     needs=SERVED,
     impact=Impact.STATEFUL,
-    consequence="The tag is opaque. Crossplane before 1.20 sends none, and nor does crossplane render up to 2.2.",
+    consequence="The tag's form is not specified. Crossplane before 1.20 sends no tag, nor does crossplane render up "
+    "to 2.2.",
 )
 def test_tag_is_opaque(session: FunctionSession) -> None:
     for turn in session.evidence.envelopes[:1]:
@@ -83,10 +85,11 @@ def test_tag_is_opaque(session: FunctionSession) -> None:
 @requirement(
     "XFN-TAG-003",
     MUST,
-    "Different requests under one tag are each answered on their own content.",
+    "Two different requests with the same tag each get the response to their own content.",
     needs=SERVED,
     impact=Impact.STATEFUL,
-    consequence="The tag stays the same through the requirements loop, so a function that caches by it is stuck.",
+    consequence="Crossplane keeps the tag when it calls again with the required resources. "
+    "A function that caches by tag never sees them.",
 )
 def test_tag_is_not_a_cache_key(session: FunctionSession) -> None:
     source, told_apart = session.run.random(), False
@@ -103,7 +106,7 @@ def test_tag_is_not_a_cache_key(session: FunctionSession) -> None:
             told_apart = True
             session.expect_alike(second, under_used_tag)
     if not told_apart:
-        reason = "It gives different requests the same answer even under different tags."
+        reason = "The function answers different requests alike even under different tags, so a cache would not show."
         raise Unsupported(reason) if session.scenario.given else NotRun(reason, option=FILES_OPTION)
 
 
@@ -125,12 +128,13 @@ def test_ttl_is_set(session: FunctionSession) -> None:
     SHOULD,
     "An identical request repeated within a positive TTL gets the same desired state, whatever calls came between.",
     needs=SERVED,
-    consequence="Each difference is written to the cluster and triggers a reconcile. If meant, use --ignore-path.",
+    consequence="Crossplane writes each difference to the cluster, which triggers another reconcile. "
+    "If the output is random on purpose, name it with --ignore-path.",
 )
 def test_output_is_repeatable(session: FunctionSession) -> None:
     promising = [turn for turn in session.evidence.baselines if _ttl(turn) > 0]
     if not promising:
-        raise Unsupported("With no positive TTL it promises no repeatability.")
+        raise Unsupported("The response has no positive TTL, so the function does not promise to repeat it.")
     source, compared = session.run.random(), 0
     firsts = [(time.monotonic(), session.again(turn)) for turn in promising]
     for attempt in range(CONFIRMATIONS + 1):
@@ -156,7 +160,7 @@ def test_output_is_repeatable(session: FunctionSession) -> None:
                     ],
                 )
     if not compared:
-        raise Inconclusive("Its TTL ends before a request can be repeated.")
+        raise Inconclusive("The response's TTL ends before the request can be repeated.")
 
 
 @requirement(
@@ -164,7 +168,7 @@ def test_output_is_repeatable(session: FunctionSession) -> None:
     SHOULD,
     "Every response, FATAL included, carries the request's tag unchanged.",
     needs=SERVED,
-    consequence="The specification asks for it. Crossplane itself never reads the tag of a response.",
+    consequence="The function specification asks for the tag, though Crossplane itself never reads it.",
 )
 def test_tag_is_echoed(session: FunctionSession) -> None:
     start = session.evidence.envelopes[0].request
@@ -183,7 +187,7 @@ def test_tag_is_echoed(session: FunctionSession) -> None:
     SHOULD,
     "A TTL that is set is a valid, non-negative duration.",
     needs=SERVED,
-    consequence="Crossplane takes a negative TTL for none, and sets no time for the next reconcile.",
+    consequence="Crossplane treats a negative TTL as no TTL, and schedules no next reconcile.",
 )
 def test_ttl_is_valid(session: FunctionSession) -> None:
     turns = [turn for turn in session.evidence.answered if turn.response.meta.HasField("ttl")]

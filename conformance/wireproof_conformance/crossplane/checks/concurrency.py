@@ -36,7 +36,7 @@ class _Member:
     MUST,
     "Concurrent calls on one channel, for different XRs and steps, each get the answer they would get alone.",
     needs=SERVED,
-    consequence="Crossplane reconciles up to 100 XRs at once over one channel, and applies one's values to another.",
+    consequence="Crossplane reconciles up to 100 XRs at once over one channel, so one XR would get another's values.",
 )
 def test_concurrent_calls_stay_apart(session: FunctionSession) -> None:
     crowd = _Crowd(session)

@@ -42,9 +42,11 @@ def _desires(reconcile: Reconcile, step: str, key: str) -> bool:
 @requirement(
     "XFN-CNV-001",
     MUST,
-    "A resource that the function added stays desired once it is observed, whichever others are ready or exist.",
+    "A resource that the function added stays in the desired state once it exists, whether or not other resources "
+    "exist or are ready.",
     needs=SERVED,
-    consequence="Crossplane deletes the resource. Waive this for objects that are meant to run once.",
+    consequence="Crossplane deletes a resource that is no longer desired. "
+    "Waive this for objects that are meant to run once.",
 )
 def test_observed_resources_stay_desired(session: FunctionSession) -> None:
     lifecycle = session.evidence.lifecycle
@@ -86,9 +88,10 @@ def test_observed_resources_stay_desired(session: FunctionSession) -> None:
 @requirement(
     "XFN-CNV-002",
     MUST,
-    "Feeding applied output back as observed reaches a fixed point of keys and bodies.",
+    "When the function's output is applied and sent back as observed state, the desired resources stop changing.",
     needs=SERVED,
-    consequence="Each write triggers another reconcile, until Crossplane's circuit breaker opens.",
+    consequence="Each change is written and triggers another reconcile, until Crossplane's circuit breaker throttles "
+    "the XR.",
 )
 def test_output_reaches_a_fixed_point(session: FunctionSession) -> None:
     lifecycle = session.evidence.lifecycle
@@ -107,7 +110,7 @@ def test_output_reaches_a_fixed_point(session: FunctionSession) -> None:
         if times[found.region] > 1 and not found.touches(noise):
             raise _restless(session, found, before, after)
     if len(lifecycle.growth) == MOST_RECONCILES and not noise:
-        raise Inconclusive(f"It was still adding resources after {MOST_RECONCILES} reconciles.")
+        raise Inconclusive(f"The function was still adding resources after {MOST_RECONCILES} reconciles.")
     session.run.remark = "Apart from output that is random, which counts against XFN-TTL-003 only."
 
 
@@ -129,7 +132,8 @@ def _restless(session: FunctionSession, found: Difference, before: Reconcile, af
 @requirement(
     "XFN-CNV-003",
     MUST,
-    "Composed resources that are absent or have no status, in any mix with others, cause no FATAL or gRPC error.",
+    "The function returns no FATAL result or gRPC error when some composed resources do not exist yet or have no "
+    "status.",
     needs=SERVED,
     consequence="Crossplane applies nothing while the step fails, so a missing resource is never created.",
 )
@@ -155,20 +159,26 @@ def test_young_resources_are_tolerated(session: FunctionSession) -> None:
     SHOULD,
     "The whole pipeline makes the XR ready once all composed resources are observed ready.",
     needs=SERVED,
-    consequence="Crossplane does not read a resource's own conditions. Set ready, or end with function-auto-ready.",
+    consequence="Crossplane does not read a composed resource's own conditions. "
+    "Set ready in the response, or end the pipeline with function-auto-ready.",
 )
 def test_composite_becomes_ready(session: FunctionSession) -> None:
     lifecycle = session.evidence.lifecycle
     last = _last_of_growth(lifecycle)
     assert last.plan is not None
     if skipped := last.play.skipped:
-        raise NotRun(f"It needs the whole pipeline, and {skipped[0].function} was not reached.", option=OTHERS_OPTION)
+        raise NotRun(
+            f"This check needs the whole pipeline, and {skipped[0].function} was not reached.", option=OTHERS_OPTION
+        )
     if last.plan.ready:
         return
     if not last.all_ready:
         raise Inconclusive("The set of composed resources never settled.")
     if invented := lifecycle.made_up(last):
-        reason = f"The XR stayed unready, but it may wait for more than the made-up status of {', '.join(invented)}."
+        reason = (
+            "The XR stayed unready, but the pipeline may be waiting for more than the status that wireproof made up "
+            f"for {', '.join(invented)}."
+        )
         raise NotRun(reason, option=OBSERVED_OPTION)
     raise Failed(
         "The XR's readiness, with every composed resource observed ready",
@@ -181,9 +191,9 @@ def test_composite_becomes_ready(session: FunctionSession) -> None:
 @requirement(
     "XFN-RES-003",
     SHOULD,
-    "A converged, unchanged XR does not get a NORMAL or WARNING result on every call.",
+    "Once an XR has settled, the function does not return a NORMAL or WARNING result on every call.",
     needs=SERVED,
-    consequence="Each one becomes a Kubernetes event, on every reconcile, for ever.",
+    consequence="Each result becomes a Kubernetes event, on every reconcile, for ever.",
 )
 def test_converged_composite_is_quiet(session: FunctionSession) -> None:
     lifecycle = session.evidence.lifecycle
@@ -198,7 +208,9 @@ def test_converged_composite_is_quiet(session: FunctionSession) -> None:
         if not last.all_ready:
             raise Inconclusive("The set of composed resources never settled.")
         if excuse := _may_still_be_waiting(lifecycle, last, turn, content):
-            raise NotRun(f"It keeps saying {show(result.message)}, but {excuse[0]}.", option=excuse[1])
+            raise NotRun(
+                f"The function keeps returning the result {show(result.message)}, but {excuse[0]}.", option=excuse[1]
+            )
         raise Failed(
             f"The results of {turn.name}, {STEADY_RECONCILES} reconciles in a row",
             expected="none",

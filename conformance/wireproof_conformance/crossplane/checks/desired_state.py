@@ -69,7 +69,7 @@ def _renamed(before: Object, after: Object) -> Any:
 @requirement(
     "XFN-DES-007",
     SHOULD,
-    "No non-empty spec or metadata is added to the desired XR.",
+    "The function adds no spec or metadata to the desired XR.",
     needs=SERVED,
     consequence="Crossplane applies only the XR's status, and silently ignores the rest.",
 )
@@ -83,9 +83,9 @@ def test_only_status_is_added_to_the_composite(session: FunctionSession) -> None
 @requirement(
     "XFN-DES-008",
     SHOULD,
-    "No non-empty status is added to a desired composed resource.",
+    "The function adds no status to a desired composed resource.",
     needs=SERVED,
-    consequence="A composed resource's status belongs to its own controller; Crossplane ignores this one.",
+    consequence="Crossplane ignores this status, since only the resource's own controller writes one.",
 )
 def test_no_status_is_added_to_resources(session: FunctionSession) -> None:
     for turn in _composing(session):
@@ -99,7 +99,7 @@ def test_no_status_is_added_to_resources(session: FunctionSession) -> None:
     MUST,
     "Each added resource has a non-empty key, apiVersion and kind.",
     needs=SERVED,
-    consequence="If this is what the pipeline ends with, Crossplane cannot apply it and the run fails.",
+    consequence="Unless a later step completes the resource, Crossplane cannot apply it and the reconcile fails.",
 )
 def test_added_resources_are_identified(session: FunctionSession) -> None:
     for turn, key, _, after in _changes(session, session.evidence.accepted):
@@ -117,7 +117,7 @@ def test_added_resources_are_identified(session: FunctionSession) -> None:
     MUST,
     "A metadata.name that is set is an RFC 1123 subdomain, apart from the colons of RBAC kinds.",
     needs=SERVED,
-    consequence="One bad name fails the whole run before anything is written.",
+    consequence="One invalid name fails the whole reconcile before anything is written.",
 )
 def test_names_are_valid(session: FunctionSession) -> None:
     for turn, key, before, after in _changes(session, _composing(session)):
@@ -134,7 +134,8 @@ def test_names_are_valid(session: FunctionSession) -> None:
     SHOULD,
     "Added composed resources leave metadata.name unset, or repeat the observed name.",
     needs=SERVED,
-    consequence="Two XRs collide unless the name is unique to each. Fixed names are common; waive this if meant.",
+    consequence="Two XRs that compose the same name collide. "
+    "Waive this if the name is unique to each XR, or fixed on purpose.",
 )
 def test_names_are_left_to_crossplane(session: FunctionSession) -> None:
     for turn, key, before, after in _changes(session, _composing(session)):
@@ -159,7 +160,8 @@ def _non_finite(value: Any, path: Path) -> Iterator[tuple[Path, float]]:
     MUST,
     "Desired state and output hold no NaN or infinity, and labels and annotations are strings.",
     needs=SERVED,
-    consequence="Crossplane writes such a number as text. With one bad label or annotation it drops them all.",
+    consequence="Crossplane writes NaN and infinity as text. "
+    "If one label or annotation is not a string, it drops all of them.",
 )
 def test_values_fit_kubernetes(session: FunctionSession) -> None:
     for turn in session.evidence.accepted:
@@ -192,9 +194,9 @@ def _expect_strings(turn: Turn, place: Path, before: Any, after: Any) -> None:
 @requirement(
     "XFN-DES-013",
     MUST,
-    "No two keys name the same kind, namespace and name.",
+    "No two desired resources have the same kind, namespace and name.",
     needs=SERVED,
-    consequence="The two overwrite each other on every reconcile.",
+    consequence="The two resources overwrite each other on every reconcile.",
 )
 def test_no_object_is_desired_twice(session: FunctionSession) -> None:
     def identity(turn: Turn, key: str, body: Object) -> tuple[str, ...]:
@@ -238,9 +240,10 @@ def test_the_version_is_not_copied(session: FunctionSession) -> None:
 @requirement(
     "XFN-DES-017",
     MUST,
-    "No managedFields is added to the desired XR or a desired resource, and no uid to a composed one.",
+    "The function adds no managedFields to the desired XR or a desired resource, and no uid to a composed resource.",
     needs=SERVED,
-    consequence="The API server refuses managedFields. A uid has the XR rewritten until its circuit breaker opens.",
+    consequence="The API server refuses managedFields. "
+    "A uid makes Crossplane rewrite the XR in every reconcile, until its circuit breaker opens.",
 )
 def test_server_owned_metadata_is_not_copied(session: FunctionSession) -> None:
     lifecycle = session.evidence.lifecycle
@@ -278,7 +281,7 @@ def test_resources_stay_in_the_namespace(session: FunctionSession) -> None:
     SHOULD,
     "No connection_details are added to composed resources.",
     needs=SERVED,
-    consequence="Crossplane ignores them; only those of the XR reach a Secret.",
+    consequence="Crossplane ignores them. Only the XR's connection details reach a Secret.",
 )
 def test_no_connection_details_are_added_to_resources(session: FunctionSession) -> None:
     for turn in _composing(session):
@@ -293,11 +296,11 @@ def test_no_connection_details_are_added_to_resources(session: FunctionSession) 
     MUST,
     "In an Operation each desired resource has apiVersion, kind and metadata.name.",
     needs=SERVED,
-    consequence="An Operation generates no names, so it cannot apply the resource.",
+    consequence="An Operation generates no names, so Crossplane cannot apply the resource.",
 )
 def test_operation_resources_are_named(session: FunctionSession) -> None:
     if session.options.no_operations:
-        raise Unsupported("As --no-operations declares, no Operation can call it.")
+        raise Unsupported("As --no-operations declares, no Operation can call the function.")
     play = session.evidence.operation
     if obstacle := play.obstacle():
         raise obstacle

@@ -105,7 +105,7 @@ def _expect_service(
     "With no address flag the server listens on TCP 9443.",
     needs=SERVED,
     launches=True,
-    consequence="Crossplane passes no address, and its Service points at this port.",
+    consequence="Crossplane passes no address flag, and the Service that it creates points at port 9443.",
 )
 def test_default_port(session: FunctionSession) -> None:
     launcher, subject = session.serving.launcher, "The function with no address"
@@ -137,7 +137,7 @@ def _port_taken(session: FunctionSession, reason: str) -> Exception:
     "--debug is accepted.",
     needs=SERVED,
     launches=True,
-    consequence="The specification asks for it. Crossplane itself never passes it.",
+    consequence="The function specification asks for this flag, though Crossplane itself never passes it.",
 )
 def test_debug_flag(session: FunctionSession) -> None:
     launcher = session.serving.launcher
@@ -147,7 +147,7 @@ def test_debug_flag(session: FunctionSession) -> None:
 @requirement(
     "XFN-CFG-003",
     MUST,
-    "--insecure serves plaintext.",
+    "With --insecure the server accepts plaintext calls.",
     needs=SERVED,
     launches=True,
     consequence="crossplane render starts every function this way.",
@@ -168,10 +168,10 @@ def _expect_tls(trial: TlsTrial, subject: str) -> None:
 @requirement(
     "XFN-CFG-004",
     SHOULD,
-    "--tls-certs-dir serves TLS with that directory's certificate.",
+    "With --tls-certs-dir the server serves TLS with that directory's certificate.",
     needs=SERVED,
     launches=True,
-    consequence="The specification asks for it. Crossplane itself sets the variable, and never passes the flag.",
+    consequence="The function specification asks for this flag. Crossplane itself sets TLS_SERVER_CERTS_DIR instead.",
 )
 def test_certs_flag(session: FunctionSession) -> None:
     _expect_tls(session.serving.by_specified_flag, f"The function with {SPECIFIED_TLS_FLAG}")
@@ -180,10 +180,11 @@ def test_certs_flag(session: FunctionSession) -> None:
 @requirement(
     "XFN-CFG-005",
     MUST,
-    "TLS_SERVER_CERTS_DIR alone has the same effect.",
+    "With only TLS_SERVER_CERTS_DIR set, the server serves TLS with that directory's certificate.",
     needs=SERVED,
     launches=True,
-    consequence="This is how Crossplane says where the certificates are. Waive it if /tls/server is read by default.",
+    consequence="Crossplane uses this variable to say where the certificates are. "
+    "Waive this if the function reads /tls/server by default.",
 )
 def test_certs_variable(session: FunctionSession) -> None:
     _expect_tls(session.serving.by_variable, f"The function with only {CERTS_DIR_VARIABLE}")
@@ -195,7 +196,8 @@ def test_certs_variable(session: FunctionSession) -> None:
     "With both certificates and --insecure, every new connection is plaintext.",
     needs=("XFN-CFG-003",),
     launches=True,
-    consequence="Whoever adds --insecure to a pod gets a mix. Crossplane never combines the two itself.",
+    consequence="If someone adds --insecure to the function's pod, plaintext calls fail at random. "
+    "Crossplane itself never sets both.",
 )
 def test_insecure_wins_over_certificates(session: FunctionSession) -> None:
     serving, launcher = session.serving, session.serving.launcher
@@ -228,7 +230,7 @@ def _expect_visit(trial: TlsTrial, client: str, *, served: bool) -> None:
             exchange=[*trial.launch, *visit.answer.entries],
         )
     if not control.served:
-        raise Inconclusive("It refuses a trusted client as well, so this refusal shows nothing.")
+        raise Inconclusive("The function refuses a trusted client as well, so this refusal shows nothing.")
 
 
 @requirement(
@@ -270,7 +272,7 @@ def test_no_plaintext_unasked(session: FunctionSession) -> None:
     MUST,
     "A client with a certificate signed by ca.crt is served.",
     needs=SERVED,
-    consequence="That client is Crossplane.",
+    consequence="Crossplane calls with such a certificate, so every step that uses the function fails.",
 )
 def test_trusted_client_is_served(session: FunctionSession) -> None:
     _expect_visit(session.serving.with_tls, "trusted", served=True)

@@ -43,9 +43,12 @@ def _planted(session: FunctionSession, changes: dict[str, Change], *, composite:
                 yield turn
     if not any(turn.accepted for turn in turns):
         if failure := next((turn for turn in turns if turn.fault is not Fault.FATAL), None):
-            raise Inconclusive(f"It accepts the request only without the suite's addition, which brought {failure}.")
+            raise Inconclusive(
+                "The function accepts the request, but not with what wireproof added as an earlier step's output. "
+                f"That got {failure}."
+            )
         # Crossplane applies nothing after FATAL.
-        raise Unsupported(f"It refuses what it does not know from earlier steps, and so loses none of it: {turns[0]}.")
+        raise Unsupported(f"The function refuses unknown output of earlier steps, so it cannot lose any: {turns[0]}.")
 
 
 def _with_canary(session: FunctionSession, key: str, then: Change = lambda request: None) -> Iterator[Turn]:
@@ -136,7 +139,7 @@ def test_values_of_earlier_steps_survive(session: FunctionSession) -> None:
 @requirement(
     "XFN-DES-003",
     MUST,
-    "An explicit ready on a foreign desired resource is not reset to UNSPECIFIED.",
+    "The ready value that an earlier step set on a desired resource is not reset to UNSPECIFIED.",
     needs=KEPT,
     consequence="Only READY_TRUE counts as ready, so the XR can stay unready for good.",
 )
@@ -167,7 +170,7 @@ def _expect_readiness_kept(turn: Turn) -> None:
 @requirement(
     "XFN-DES-004",
     MUST,
-    "Foreign fields of the desired XR's status survive.",
+    "Fields that earlier steps wrote to the desired XR's status are kept.",
     needs=SERVED,
     consequence="What earlier steps wrote to the XR's status is lost.",
 )
@@ -188,9 +191,9 @@ def test_composite_status_of_earlier_steps_survives(session: FunctionSession) ->
 @requirement(
     "XFN-DES-005",
     MUST,
-    "Foreign connection details of the desired XR survive byte for byte.",
+    "Connection details that earlier steps gave the desired XR are kept byte for byte.",
     needs=SERVED,
-    consequence="They go missing from the XR's connection Secret, or arrive damaged.",
+    consequence="The details go missing from the XR's connection Secret, or arrive damaged.",
 )
 def test_connection_details_of_earlier_steps_survive(session: FunctionSession) -> None:
     key = made_up.token(session.run.random())
@@ -207,9 +210,9 @@ def test_connection_details_of_earlier_steps_survive(session: FunctionSession) -
 @requirement(
     "XFN-DES-006",
     MUST,
-    "An explicit desired.composite.ready is not reset to UNSPECIFIED.",
+    "The desired.composite.ready that an earlier step set is not reset to UNSPECIFIED.",
     needs=SERVED,
-    consequence="An earlier step's word on the XR's readiness is lost, so it can turn ready too soon.",
+    consequence="An earlier step's decision on the XR's readiness is lost, so the XR can turn ready too soon.",
 )
 def test_composite_readiness_survives(session: FunctionSession) -> None:
     def plant(request: pb.RunFunctionRequest, ready: pb.Ready.ValueType) -> None:
@@ -229,9 +232,10 @@ def test_composite_readiness_survives(session: FunctionSession) -> None:
 @requirement(
     "XFN-CTX-001",
     MUST,
-    "Foreign context keys are returned with their values.",
+    "Context keys that the function did not set are returned with their values.",
     needs=SERVED,
-    consequence="Later steps get only the context that this one returns, so what they took from it is removed.",
+    consequence="Later steps get only the context that this step returns, so whatever they built from the lost keys "
+    "is removed.",
 )
 def test_context_of_earlier_steps_survives(session: FunctionSession) -> None:
     key = f"{made_up.GROUP}/{made_up.token(session.run.random())}"

@@ -43,7 +43,10 @@ def _finding_nothing(session: FunctionSession, turn: Turn) -> Turn:
             answer.Clear()
 
     if turn.found_something and not session.run.disposable:
-        raise NotRun("A function that takes an object for granted may die without it.", option="--disposable")
+        raise NotRun(
+            "This check withholds a required object, which may crash a function that takes it for granted.",
+            option="--disposable",
+        )
     return take_turn(session.client, turn.changing(empty_the_answers), Cluster(), f"{turn.name}, finding nothing")
 
 
@@ -71,7 +74,7 @@ def _selectors(session: FunctionSession) -> list[tuple[Answer, str, pb.ResourceS
 @requirement(
     "XFN-REQ-001",
     MUST,
-    "Requirements stabilise within 6 calls when nothing is found.",
+    "When no required resource is found, the function's requirements stop changing within 6 calls.",
     needs=SERVED,
     consequence=_NEVER_SETTLES,
 )
@@ -86,7 +89,7 @@ def test_requirements_stabilise_when_nothing_is_found(session: FunctionSession) 
 @requirement(
     "XFN-REQ-002",
     MUST,
-    "Requirements stabilise within 6 calls when the objects are found.",
+    "When the required resources are found, the function's requirements stop changing within 6 calls.",
     needs=SERVED,
     consequence=_NEVER_SETTLES,
 )
@@ -98,7 +101,7 @@ def test_requirements_stabilise_when_objects_are_found(session: FunctionSession)
     if not (answered := [turn for turn in asking if turn.found_something]):
         if len(asking[0].answers) == 1:
             raise session.evidence.nothing_to_judge("requirements that could be answered")
-        raise NotRun("Nothing in the files matches what it asks for.", option=RESOURCES_OPTION)
+        raise NotRun("No object in the given files matches the function's requirements.", option=RESOURCES_OPTION)
     for turn in answered:
         _expect_stable(turn)
 
@@ -108,7 +111,7 @@ def test_requirements_stabilise_when_objects_are_found(session: FunctionSession)
     MUST,
     "Each resource or schema selector has api_version and kind, and a match_name that is set is not empty.",
     needs=SERVED,
-    consequence="The look-up is an error, and the step fails.",
+    consequence="Crossplane cannot look the selector up, and the step fails.",
 )
 def test_selectors_are_complete(session: FunctionSession) -> None:
     for answer, place, selector in _selectors(session):
@@ -122,9 +125,10 @@ def test_selectors_are_complete(session: FunctionSession) -> None:
 @requirement(
     "XFN-REQ-004",
     SHOULD,
-    "Each resource selector sets a name or labels, which older releases insist on.",
+    "Each resource selector sets match_name or match_labels.",
     needs=SERVED,
-    consequence="Before Crossplane 2.2.1 the step fails. Empty match_labels select everything in every release.",
+    consequence="Before Crossplane 2.2.1 the step fails. "
+    "To select everything in every release, send an empty match_labels.",
 )
 def test_selectors_say_what_to_match(session: FunctionSession) -> None:
     for answer, place, selector in _selectors(session):
@@ -135,7 +139,8 @@ def test_selectors_say_what_to_match(session: FunctionSession) -> None:
 @requirement(
     "XFN-REQ-005",
     SHOULD,
-    "A key holding an empty Resources or Schema gets a response, FATAL allowed, and not a gRPC error.",
+    "A requirement that is answered with an empty Resources or Schema leads to a response, which may be FATAL, and "
+    "not to a gRPC error.",
     needs=SERVED,
     consequence="An empty entry is how Crossplane says that nothing was found. A gRPC error hides what is missing.",
 )
@@ -165,7 +170,7 @@ def test_not_found_gets_a_response(session: FunctionSession) -> None:
 def test_first_call_is_not_fatal(session: FunctionSession) -> None:
     asking = [turn for turn in _with_look_ups(session) if turn.asks]
     if not asking:
-        raise Unsupported("Its requirements are all declared in the pipeline.")
+        raise Unsupported("The pipeline step already declares all of the function's requirements.")
     for turn in (turn for turn in asking if turn.answers[0].declined):
         first = turn.answers[0]
         try:
@@ -188,9 +193,11 @@ def test_first_call_is_not_fatal(session: FunctionSession) -> None:
 @requirement(
     "XFN-REQ-007",
     MUST,
-    "Supplying the required objects on call 1, or under unrequested keys, leaves the final desired state the same.",
+    "The final desired state is the same if required resources come with the first call, or if unrequested ones come "
+    "too.",
     needs=SERVED,
-    consequence="Crossplane sends what the last successful reconcile asked for, needed or not, so a refusal lasts.",
+    consequence="Crossplane sends what the last successful reconcile asked for, even if it is no longer needed. "
+    "A function that refuses it keeps failing.",
 )
 def test_objects_may_come_early_or_unasked(session: FunctionSession) -> None:
     key = made_up.token(session.run.random())
@@ -209,10 +216,11 @@ def test_objects_may_come_early_or_unasked(session: FunctionSession) -> None:
 @requirement(
     "XFN-REQ-008",
     SHOULD,
-    "When capabilities are advertised without one that it needs, the function copes or answers FATAL.",
+    "If the request lacks a capability that the function needs, the function does without it or answers FATAL.",
     needs=SERVED,
     impact=Impact.STATEFUL,
-    consequence="A function that waits in silence for an answer that never comes has its resources deleted.",
+    consequence="The requirement is never answered. If the function leaves its resources out while it waits, "
+    "Crossplane deletes them.",
 )
 def test_missing_capability_is_handled(session: FunctionSession) -> None:
     cases = [
@@ -222,7 +230,7 @@ def test_missing_capability_is_handled(session: FunctionSession) -> None:
         if getattr(turn.final.request, member)
     ]
     if not cases:
-        raise Unsupported("With these files it needs no optional capability.")
+        raise Unsupported("With these files the function needs no optional capability.")
     for turn, capability, member in cases:
         request = turn.changing(lambda request: request.meta.capabilities.remove(capability))  # noqa: B023
         name = f"{turn.name}, from a caller without {pb.Capability.Name(capability)}"

@@ -57,6 +57,7 @@ def test_results_have_a_severity(session: FunctionSession) -> None:
     SHOULD,
     "Each result has a non-empty message, and a PascalCase reason if any.",
     needs=SERVED,
+    consequence="The message and reason become a Kubernetes event, which is how users learn what happened.",
 )
 def test_results_explain_themselves(session: FunctionSession) -> None:
     for result, check in _results(session):
@@ -67,7 +68,8 @@ def test_results_explain_themselves(session: FunctionSession) -> None:
 @requirement(
     "XFN-RES-004",
     MUST,
-    "A scenario that the user declares valid ends without FATAL or gRPC error.",
+    "The files that you gave are processed without a FATAL result or a gRPC error, unless --expect-fatal asks for "
+    "FATAL.",
     needs=SERVED,
     consequence="The scenario is not accepted: nothing would be applied. If that is meant, use --expect-fatal.",
 )
@@ -107,7 +109,8 @@ def test_scenario_is_accepted(session: FunctionSession) -> None:
     SHOULD,
     "Each condition has a non-empty type and reason.",
     needs=SERVED,
-    consequence="The protocol requires both. Crossplane stores it as it is, and those with no type replace each other.",
+    consequence="The protocol requires both. Crossplane stores the condition as it is, and conditions without a type "
+    "replace each other.",
 )
 def test_conditions_are_complete(session: FunctionSession) -> None:
     for condition, check in _conditions(session):
@@ -117,8 +120,9 @@ def test_conditions_are_complete(session: FunctionSession) -> None:
 @requirement(
     "XFN-CND-002",
     SHOULD,
-    "Type and reason are PascalCase, and status is TRUE, FALSE or UNKNOWN.",
+    "A condition's type and reason are PascalCase, and its status is TRUE, FALSE or UNKNOWN.",
     needs=SERVED,
+    consequence="The condition goes into the XR's status, where tools expect Kubernetes' conventions.",
 )
 def test_conditions_follow_convention(session: FunctionSession) -> None:
     for condition, check in _conditions(session):
@@ -130,9 +134,9 @@ def test_conditions_follow_convention(session: FunctionSession) -> None:
 @requirement(
     "XFN-CND-003",
     SHOULD,
-    "No condition uses a reserved type.",
+    "No condition has a type that Crossplane reserves, such as Ready or Synced.",
     needs=SERVED,
-    consequence="Crossplane silently drops it.",
+    consequence="Crossplane silently drops the condition.",
 )
 def test_conditions_avoid_reserved_types(session: FunctionSession) -> None:
     for condition, check in _conditions(session):
@@ -150,7 +154,7 @@ def test_credentials_stay_out_of_messages(session: FunctionSession) -> None:
     _ = session.evidence.real_baselines
     turns = [turn for turn in session.evidence.answered if turn.request.credentials]
     if not turns:
-        raise Unsupported("No step gives it credentials.")
+        raise Unsupported("No step gives the function credentials.")
     searched = False
     for turn in turns:
         public = copy_of(turn.final.request)

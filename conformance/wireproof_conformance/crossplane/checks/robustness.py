@@ -42,7 +42,8 @@ def _expect_survival(session: FunctionSession, label: str, payload: bytes) -> No
     "Absent desired, desired.composite or context is handled like an empty one.",
     needs=SERVED,
     impact=Impact.STATEFUL,
-    consequence="The first step gets no desired.composite, and a step gets whatever the one before it left out.",
+    consequence="Crossplane sends the first step no desired.composite, and later steps lack whatever the step before "
+    "them left out.",
 )
 def test_absent_is_like_empty(session: FunctionSession) -> None:
     cases: dict[str, tuple[Change, Change]] = {
@@ -64,12 +65,14 @@ def test_absent_is_like_empty(session: FunctionSession) -> None:
 @requirement(
     "XFN-ROB-002",
     MUST,
-    "The server still answers after absent, foreign or mistyped input.",
+    "The server still answers after a step input that is absent, meant for another function or of the wrong types.",
     needs=SERVED,
     impact=Impact.STATEFUL,
+    consequence="Crossplane does not validate a step's input, so one faulty Composition would stop the function for "
+    "every XR.",
 )
 def test_survives_unusable_input(session: FunctionSession) -> None:
-    session.run.remark = f"It answered after {len(session.evidence.unusable)} kinds of input."
+    session.run.remark = f"The function still answered after {len(session.evidence.unusable)} kinds of input."
     session.client.require_alive()
 
 
@@ -79,7 +82,7 @@ def test_survives_unusable_input(session: FunctionSession) -> None:
     "Unusable input is reported as a FATAL result and not as a gRPC error.",
     needs=(*SERVED, "XFN-ROB-002"),
     impact=Impact.STATEFUL,
-    consequence="A gRPC error also loses the events and conditions of earlier steps.",
+    consequence="After a gRPC error, Crossplane also drops the events and conditions of earlier steps.",
 )
 def test_unusable_input_is_fatal(session: FunctionSession) -> None:
     for turn in session.evidence.unusable:
@@ -91,7 +94,8 @@ def test_unusable_input_is_fatal(session: FunctionSession) -> None:
 @requirement(
     "XFN-ROB-008",
     MUST,
-    "An unusable input that is not refused leaves the existing resources in the desired state.",
+    "Given an input that it cannot use, the function answers FATAL or keeps the existing resources in the desired "
+    "state.",
     needs=(*SERVED, "XFN-ROB-002"),
     impact=Impact.STATEFUL,
     consequence="Only FATAL stops Crossplane. After a warning it deletes every resource that is not desired.",
@@ -146,6 +150,7 @@ def _expect_nothing_deleted(
     "The server still answers after a request without observed.",
     needs=SERVED,
     impact=Impact.STATEFUL,
+    consequence="An Operation's request has no observed state, so one Operation would stop the function for every XR.",
 )
 def test_survives_an_operation(session: FunctionSession) -> None:
     for turn in session.evidence.starting_points:
@@ -189,6 +194,7 @@ def test_survives_an_oversized_request(session: FunctionSession) -> None:
     "The server still answers after a cancelled or timed-out call.",
     needs=SERVED,
     impact=Impact.STATEFUL,
+    consequence="Crossplane abandons calls at its deadline, so one slow call would stop the function for every XR.",
 )
 def test_survives_abandoned_calls(session: FunctionSession) -> None:
     client, transcript = session.client, session.run.transcript
@@ -265,9 +271,11 @@ def _send_mutations(session: FunctionSession, turns: list[Turn], *, sendable: bo
 @requirement(
     "XFN-ROB-006",
     MUST,
-    "Removing or retyping any one member of a working input, or of the XR's spec or status, does not kill the server.",
+    "The server still answers when any one field of a working input, or of the XR's spec or status, is removed or "
+    "has another type.",
     needs=SERVED,
     impact=Impact.STATEFUL,
+    consequence="One faulty Composition or XR would stop the function for every XR.",
 )
 def test_survives_every_single_mutation(session: FunctionSession) -> None:
     session.run.remark = _send_mutations(session, session.evidence.real_baselines, sendable=True)

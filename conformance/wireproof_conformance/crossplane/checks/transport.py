@@ -50,7 +50,13 @@ def test_run_function_is_served(session: FunctionSession) -> None:
         )
 
 
-@requirement("XFN-RPC-002", SHOULD, "The v1 service is served.", needs=SERVED)
+@requirement(
+    "XFN-RPC-002",
+    SHOULD,
+    "The v1 service is served.",
+    needs=SERVED,
+    consequence="Crossplane calls v1 first, and has to fall back to v1beta1.",
+)
 def test_v1_is_served(session: FunctionSession) -> None:
     answer = _contact(session).v1
     if answer.status.code == "UNIMPLEMENTED":
@@ -61,7 +67,7 @@ def _require_v1beta1(session: FunctionSession) -> None:
     contact = _contact(session)
     answer = contact.v1beta1
     if answer is None or answer.status.code == "UNIMPLEMENTED":
-        raise Unsupported("It serves v1 only.")
+        raise Unsupported("The function serves v1 only.")
 
 
 @requirement("XFN-RPC-003", MAY, "v1beta1 is served as well, for Crossplane before 1.17.", needs=SERVED)
@@ -69,11 +75,17 @@ def test_v1beta1_is_served(session: FunctionSession) -> None:
     _require_v1beta1(session)
 
 
-@requirement("XFN-RPC-004", SHOULD, "If both versions are served, they answer the same request alike.", needs=SERVED)
+@requirement(
+    "XFN-RPC-004",
+    SHOULD,
+    "If both versions are served, they answer the same request alike.",
+    needs=SERVED,
+    consequence="The same Composition gives different results, depending on the release of Crossplane.",
+)
 def test_versions_agree(session: FunctionSession) -> None:
     _require_v1beta1(session)
     if session.client.method == RUN_FUNCTION_V1BETA1:
-        raise Unsupported("It serves v1beta1 only.")
+        raise Unsupported("The function serves v1beta1 only.")
     for turn in session.evidence.envelopes:
         arguments = (session.client, turn.request, session.scenario.cluster, "the same request to v1beta1")
         session.expect_alike(turn, partial(take_turn, *arguments, method=RUN_FUNCTION_V1BETA1))
@@ -85,7 +97,7 @@ def test_versions_agree(session: FunctionSession) -> None:
     "Unknown request fields do not change the outcome.",
     needs=SERVED,
     impact=Impact.STATEFUL,
-    consequence="No release sends these fields, but Crossplane adds some in minor releases.",
+    consequence="Crossplane adds request fields in minor releases, and each would break the function.",
 )
 def test_unknown_fields_are_ignored(session: FunctionSession) -> None:
     for turn in session.evidence.envelopes:
@@ -143,7 +155,12 @@ def test_answers_within_the_reconcile_deadline(session: FunctionSession) -> None
     _expect_answer_within(session, RECONCILE_SECONDS)
 
 
-@requirement("XFN-RPC-008", SHOULD, "A call is answered within 10 s, the limit up to Crossplane 1.18.")
+@requirement(
+    "XFN-RPC-008",
+    SHOULD,
+    "A call is answered within 10 s, the limit up to Crossplane 1.18.",
+    consequence="Crossplane 1.18 and earlier give up on the call, and the reconcile fails.",
+)
 def test_answers_within_the_old_deadline(session: FunctionSession) -> None:
     _expect_answer_within(session, 10.0)
 
@@ -182,7 +199,7 @@ def test_large_request_is_served(session: FunctionSession) -> None:
     MUST,
     "The response to a real request is at most 4 MiB.",
     needs=SERVED,
-    consequence="Crossplane refuses a larger one, and has no flag to raise the limit.",
+    consequence="Crossplane refuses a larger response, and has no flag to raise the limit.",
 )
 def test_response_fits(session: FunctionSession) -> None:
     plays = session.evidence.plays
