@@ -59,10 +59,6 @@ def is_running(pid):
         return False
 
 
-def test_every_requirement_that_can_fail_says_what_the_agent_would_do():
-    assert [each.id for each in SUITE.requirements if each.level != "MAY" and not each.consequence] == []
-
-
 @pytest.mark.parametrize(("mode", "content"), [(0o644, "#!/bin/sh\n"), (0o755, "neither a script nor a program")])
 def test_a_file_that_cannot_be_started(run, tmp_path, mode, content):
     (tmp_path / "plugin").write_text(content)

@@ -28,7 +28,11 @@ def run_replay(file: Path, arguments: list[str], *, trust: bool) -> None:
         if again.still_failing:
             print_failures(again.report, now, console)
             word, colour = "STILL FAILING", "red"
-            detail = "as before" if now.message == before.message else f"and it was saved as: {before.message}"
+            detail = (
+                "as before"
+                if now.message == before.message
+                else (f"with another message than the saved one: {before.message}")
+            )
         elif now.status is Status.PASSED:
             word, colour, detail = "FIXED", "green", "passes on the saved inputs"
         else:

@@ -34,10 +34,18 @@ def simulate(
         ),
     ] = None,
     assignments: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY.PATH=VALUE", help="Change the scenario. Repeatable.")
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="KEY.PATH=VALUE",
+            help="Change a key, as in faults[0].at=2m. The value is YAML; an empty one removes the key. Repeatable.",
+        ),
     ] = None,
     exact: Annotated[
-        bool, typer.Option("--exact", help="Take no shortcut: every tick, heartbeat and encoding. Slow.")
+        bool,
+        typer.Option(
+            "--exact", help="Simulate every raft tick, heartbeat and message encoding. Slower, with the same result."
+        ),
     ] = False,
     defect: Annotated[
         str | None, typer.Option(metavar="NAME", help="Plant one of `wireproof list defects simulator`.")
@@ -48,7 +56,10 @@ def simulate(
         typer.Option(metavar="prophet=HOST:PORT", help="Run the stores in real time against this empty server."),
     ] = None,
     disposable: Annotated[
-        bool, typer.Option("--disposable", help="The --target may be filled with what cannot be deleted.")
+        bool,
+        typer.Option(
+            "--disposable", help="Allow writing stores and shards to the --target, which cannot be deleted afterwards."
+        ),
     ] = False,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where reports go.")] = Path("wireproof-report"),
 ) -> None:

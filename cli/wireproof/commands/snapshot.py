@@ -17,9 +17,11 @@ command = typer.Typer(
 def snapshot(
     address: Annotated[str, typer.Argument(metavar="ADDRESS", help="Any node of the Prophet, as HOST:PORT.")],
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Where it goes. By default, to standard output.")
+        Path | None, typer.Option(metavar="FILE", help="The file to write. By default, standard output.")
     ] = None,
-    timeout: Annotated[float, typer.Option(metavar="S", min=0.1, max=3600, help="For each call.")] = 10.0,
+    timeout: Annotated[
+        float, typer.Option(metavar="S", min=0.1, max=3600, help="The longest wait for each call, in seconds.")
+    ] = 10.0,
 ) -> None:
     """Save a live Prophet's stores and shards for a scenario's `prophet.snapshot`, changing nothing."""
     from wireproof_simulator.worlds.prophet.capture import capture

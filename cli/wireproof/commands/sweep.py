@@ -39,8 +39,12 @@ class Each(StrEnum):
 @command.command()
 def sweep(
     scenario: Annotated[str, typer.Argument(metavar="SCENARIO", help="A file, or one of `wireproof list scenarios`.")],
-    seeds: Annotated[int, typer.Option(metavar="N", min=1, max=1_000_000, help="How many, for each setting.")] = 20,
-    first_seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**62, help="The others follow it.")] = 1,
+    seeds: Annotated[
+        int, typer.Option(metavar="N", min=1, max=1_000_000, help="How many seeds to run for each setting.")
+    ] = 20,
+    first_seed: Annotated[
+        int, typer.Option(metavar="N", min=0, max=2**62, help="The first seed. The others count up from it.")
+    ] = 1,
     jobs: Annotated[
         int | None, typer.Option(metavar="N", min=1, max=1024, help="Local processes. By default one for each core.")
     ] = None,
@@ -60,9 +64,16 @@ def sweep(
         str | None,
         typer.Option(metavar="KEY.PATH=LOW..HIGH", help="Find the value nearest to LOW at which every seed passes."),
     ] = None,
-    each: Annotated[Each | None, typer.Option(case_sensitive=False, help="Lose each of these in turn.")] = None,
-    lose_at: Annotated[str | None, typer.Option(metavar="TIME", help="When --each crashes it.")] = None,
-    lose_for: Annotated[str | None, typer.Option(metavar="TIME", help="How long it stays down.")] = None,
+    each: Annotated[
+        Each | None, typer.Option(case_sensitive=False, help="Crash each zone, rack or machine in turn.")
+    ] = None,
+    lose_at: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="The time of the crash of --each. By default, a tenth of the duration."),
+    ] = None,
+    lose_for: Annotated[
+        str | None, typer.Option(metavar="TIME", help="How long the crash of --each lasts. By default, for good.")
+    ] = None,
     defect: Annotated[
         str | None, typer.Option(metavar="NAME", help="Plant one of `wireproof list defects simulator`.")
     ] = None,

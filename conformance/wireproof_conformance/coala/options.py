@@ -22,7 +22,9 @@ class DialectName(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class CoalaOptions(CheckOptions):
-    dialect: Annotated[DialectName | None, option("--dialect", None, "Detected unless given.", PEERS)] = None
+    dialect: Annotated[
+        DialectName | None, option("--dialect", None, "Insist on this dialect. By default it is detected.", PEERS)
+    ] = None
 
     def validate_callback(self, flag: str, address: str | None, placeholder: str) -> None:
         """For an address at which the suite listens, and which the target is told at its start."""
@@ -37,7 +39,13 @@ class CoalaOptions(CheckOptions):
 class ModelOptions(CoalaOptions):
     model: Annotated[
         Path | None,
-        option("--model", "FILE", "A pickled torch module to use as a template. It is never unpickled here.", MODEL),
+        option(
+            "--model",
+            "FILE",
+            "Your own torch module, from pickle.dump, in place of a Linear. "
+            "wireproof overwrites its tensors and never unpickles it.",
+            MODEL,
+        ),
     ] = None
     input_shape: Annotated[
         str | None,

@@ -12,7 +12,7 @@ from wireproof_protos.coala.dialects import MAX_MESSAGE_BYTES
     MUST,
     "A successful call ends with gRPC OK and status code SC_OK.",
     impact=Impact.STATEFUL,
-    consequence="The caller takes work that was done for a failure.",
+    consequence="The caller believes that the call failed, although the work was done.",
 )
 def test_success_is_reported_as_such(session: CoalaSession) -> None:
     for reply in session.do_ordinary_work():
@@ -35,7 +35,7 @@ def test_survives_an_undecodable_payload(session: CoalaSession) -> None:
 @requirement(
     "FL-WIRE-004",
     SHOULD,
-    "A refusal is given in status with a message, not as a gRPC error.",
+    "A refusal is given in the response's status field, with a message, and not as a gRPC error.",
     impact=Impact.STATEFUL,
     last=True,
     consequence="Real callers catch no gRPC error, so it ends the thread that made the call.",
@@ -43,7 +43,9 @@ def test_survives_an_undecodable_payload(session: CoalaSession) -> None:
 def test_refusal_is_in_band(session: CoalaSession) -> None:
     reply = session.send_undecodable()
     if reply.ok:
-        raise Unsupported(f"It accepted {reply.method} with an undecodable payload, so there was no refusal to judge.")
+        raise Unsupported(
+            f"The service accepted {reply.method} with an undecodable payload, so there was no refusal to judge."
+        )
     if reply.message is None or not reply.message.status.message:
         raise reply.failure("gRPC OK, with an error code and a message in status", to=f"an undecodable {reply.method}")
 

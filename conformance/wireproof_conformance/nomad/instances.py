@@ -68,7 +68,7 @@ class Instances:
 
     def require_disposable(self) -> None:
         if not self.run.disposable:
-            raise NotRun("It has to configure the plugin.", option="--disposable")
+            raise NotRun("This check has to configure the plugin.", option="--disposable")
 
     @contextlib.contextmanager
     def completing(self) -> Iterator[None]:

@@ -31,7 +31,7 @@ class PluginOptions(CheckOptions):
         option(
             "--topology",
             "FILE",
-            "The machine to tell it of: a preset, or from `wireproof topology`.",
+            "A machine to describe to the plugin: a preset, or a file from `wireproof topology`.",
             _PLUGIN,
             use=Use.DATA,
             path=True,

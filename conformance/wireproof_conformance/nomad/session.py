@@ -100,7 +100,9 @@ class PluginSession(Session):
 
     def require_type(self, wanted: int) -> None:
         if self.description.plugin_type != wanted:
-            raise Unsupported("It is a device plugin." if wanted == pb.DRIVER else "It is a task driver.")
+            raise Unsupported(
+                "The plugin is a device plugin." if wanted == pb.DRIVER else "The plugin is a task driver."
+            )
 
     @once
     def device_groups(self) -> list[DeviceGroup]:
@@ -111,7 +113,7 @@ class PluginSession(Session):
         if not stream.messages:
             raise Inconclusive("No fingerprint came.")
         if not stream.messages[0].device_group:
-            raise Unsupported("It lists no device on this machine.")
+            raise Unsupported("The plugin lists no device on this machine.")
         return list(stream.messages[0].device_group)
 
     @once

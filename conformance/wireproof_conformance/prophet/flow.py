@@ -13,7 +13,7 @@ def begin_destroying(box: Sandbox, shard_id: int, replicas: Sequence[int]) -> me
     """Returns the record. Only once it has been seen is a report safe: without one the real server exits."""
     box.peer.create_destroying(shard_id, SPLIT_INDEX, replicas)
     if (record := box.peer.get_destroying(shard_id)) is None:
-        failure = Failed("The record after CreateDestroying", expected="one", received="none")
+        failure = Failed("The record after CreateDestroying", expected="a destroying record", received="none")
         raise box.link.run.blame("PRO-DES-002", failure)
     return record
 

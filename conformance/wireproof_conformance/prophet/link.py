@@ -25,7 +25,7 @@ class NeedsAnEmptyServer(NotRun):
     """What the server held before the run is in the check's way."""
 
     def __init__(self, reason: str) -> None:
-        super().__init__(f"{reason} It needs an empty server.", option="--exec")
+        super().__init__(f"{reason} This check needs an empty server.", option="--exec")
 
 
 def says_unimplemented(error: bytes) -> bool:
@@ -132,7 +132,7 @@ class Link:
         missing.stopped.add(self.run.requirement_id)
         option = f"{name} to the server, and drop it from --unimplemented" if missing.failure is None else ""
         raise _NeedsRequest(
-            f"It needs {name}, which is missing: {missing.sign}.", option=option, blocked_by=missing.met_by
+            f"This check needs {name}, which is missing: {missing.sign}.", option=option, blocked_by=missing.met_by
         )
 
     def found_missing(self, name: str, sign: str, failure: Failed, met_by: str = "") -> None:

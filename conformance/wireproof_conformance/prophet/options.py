@@ -24,15 +24,25 @@ class AdapterName(StrEnum):
 class ProphetOptions(CheckOptions):
     settings: Annotated[
         Path | None,
-        option("--settings", "FILE", "How it is configured: replicas, joint consensus, down and merge times.", _SERVER),
+        option(
+            "--settings",
+            "FILE",
+            "How the server is configured: replicas, joint consensus, down and merge times.",
+            _SERVER,
+        ),
     ] = None
     adapter: Annotated[
-        AdapterName | None, option("--adapter", None, "The encoding of its metadata; detected by default.", _SERVER)
+        AdapterName | None,
+        option("--adapter", None, "How the server encodes shards and stores. By default this is detected.", _SERVER),
     ] = None
     unimplemented: Annotated[
         list[str] | None,
         option(
-            "--unimplemented", "TYPE,...", "Requests that are never sent, such as AskBatchSplit.", _SERVER, use=Use.DATA
+            "--unimplemented",
+            "TYPE,...",
+            "Never send these requests, such as AskBatchSplit. The checks that need them are not run.",
+            _SERVER,
+            use=Use.DATA,
         ),
     ] = None
     follower: Annotated[
@@ -55,8 +65,8 @@ class ProphetOptions(CheckOptions):
         option(
             "--step-down",
             "COMMAND",
-            "Ends the target's leadership. {address} and {port} are filled in; also {pid} and {dir} with --exec, "
-            "and {container} with --image.",
+            "A command that ends the target's leadership. "
+            "{address} and {port} are filled in; also {pid} and {dir} with --exec, and {container} with --image.",
             _LEADERSHIP,
             use=Use.COMMAND,
         ),

@@ -255,7 +255,9 @@ class Peer(Calls):
     def _unanswered(self, name: str, error: OSError) -> Outcome:
         run = self.link.run
         self.transcript.note(f"{self.label}{error}")
-        failure = Failed(f"The reply to {name}", expected="one, on a connection that stays open", received=str(error))
+        failure = Failed(
+            f"The reply to {name}", expected="a reply, on a connection that stays open", received=str(error)
+        )
         if not self._is_target:
             return failure
         if death := run.target.died(0.2):

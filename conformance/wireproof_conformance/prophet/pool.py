@@ -118,4 +118,7 @@ def start_without_a_pool(box: Sandbox) -> None:
         box.session.revive()
     box.peer = box.connect()
     if box.init_event().containers:
-        raise NotRun("It needs a second start with no state.", option="--exec with the server's state in {dir}")
+        raise NotRun(
+            "This check needs a second start of the server, with no state.",
+            option="--exec with the server's state in {dir}",
+        )

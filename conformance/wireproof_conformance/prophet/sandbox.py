@@ -275,7 +275,10 @@ class Sandbox:
         """How many such a shard is due. It ends the check if the server's rules and the settings disagree."""
         expected, counts = self.settings.replicas, [rule.count for rule in self.default_rules()]
         if len(counts) > 1:
-            reason = "The server has placement rules of its own, so what a shard is due is not known."
+            reason = (
+                "The server has placement rules of its own, so wireproof cannot tell which replicas a shard should "
+                "have."
+            )
             raise NeedsAnEmptyServer(reason) if self.session.used else Inconclusive(reason)
         if counts and counts != [expected]:
             reason = f"The server's default rule asks for {counts[0]} replicas, and the settings say {expected}."
@@ -309,8 +312,8 @@ def _require_room_for_rules(session: ProphetSession) -> None:
     with Sandbox(session, Transcript()) as box:
         if not session.options.hazards and (shards := foreign_shards(box)):
             raise NotRun(
-                f"Its rule would have a boundary inside shard {shards[0].id}, which is not the suite's. "
-                "The split that Prophet then orders ends a real store.",
+                f"This check's placement rule would have a boundary inside shard {shards[0].id}, which is not the "
+                "suite's. The split that Prophet then orders ends a real store.",
                 option="--hazards",
             )
 

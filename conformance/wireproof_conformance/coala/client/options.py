@@ -29,18 +29,20 @@ class ClientOptions(ModelOptions):
             use=Use.REACH,
         ),
     ] = None
-    data_index: Annotated[int, option("--data-index", "N", "A partition that it has; 0 by default.", _DATA)] = 0
+    data_index: Annotated[
+        int, option("--data-index", "N", "The index of a partition that the client has; 0 by default.", _DATA)
+    ] = 0
     partition_sizes: Annotated[
         str | None,
         option(
             "--partition-sizes",
             "TRAIN:TEST,...",
-            "The samples in each of its partitions, in order.",
+            "The numbers of training and test samples in each of the client's partitions, to check data_size against.",
             _DATA,
             use=Use.DATA,
         ),
     ] = None
-    track: Annotated[bool, option("--track", None, "It was started with client.track.", _DATA)] = False
+    track: Annotated[bool, option("--track", None, "The client was started with client.track.", _DATA)] = False
 
     @property
     def partitions(self) -> list[Partition]:

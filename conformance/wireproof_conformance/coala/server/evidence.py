@@ -118,7 +118,7 @@ def first_aggregate(session: CoalaSession, training: Training) -> Aggregate:
 def left_early(phase: Phase, following: Phase | None) -> Failed:
     return Failed(
         f"The server after uploads from {len(phase.uploads)} of the {len(phase.operations)} clients in {phase}",
-        expected="it to wait for the rest",
+        expected="the server to wait for the other uploads",
         received=str(following or "the end of the run"),
         exchange=following.exchange if following else None,
     )

@@ -40,4 +40,4 @@ class Knowledge:
 
 
 def unknown(key: str) -> NotRun:
-    return NotRun(f"It depends on the server's {key}, which cannot be told from outside.", option="--settings")
+    return NotRun(f"This check depends on the server's {key}, which cannot be told from outside.", option="--settings")

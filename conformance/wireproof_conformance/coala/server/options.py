@@ -58,7 +58,12 @@ class ServerOptions(ModelOptions):
     ] = None
     aggregation: Annotated[
         Aggregation,
-        option("--aggregation", None, "custom: the server has a rule of its own, so expect no mean.", _SETTINGS),
+        option(
+            "--aggregation",
+            None,
+            "custom: the server has its own aggregation rule, so do not expect a mean.",
+            _SETTINGS,
+        ),
     ] = Aggregation.STANDARD
 
     def container_needs(self) -> ContainerNeeds:

@@ -116,7 +116,7 @@ class ServerSession(CoalaSession):
 
     def require_several_clients(self) -> None:
         if self.per_round < 2:
-            raise NotRun("It needs a server with at least 2 clients in a round.", option="--settings")
+            raise NotRun("This check needs a server with at least 2 clients in a round.", option="--settings")
 
     @property
     def survey(self) -> Survey:
@@ -131,7 +131,7 @@ class ServerSession(CoalaSession):
         self.survey.completed()
         limit = self.knowledge.get(keys.ROUND_TIMEOUT)
         if limit and limit < LONGEST_HOLD and self.profiles.wanted == self.profiles.base:
-            reason = f"It may hold uploads back, so it needs a round_timeout of at least {LONGEST_HOLD} s."
+            reason = f"This check may hold uploads back, so it needs a round_timeout of at least {LONGEST_HOLD} s."
             raise NotRun(reason, option="--settings")
         self.recover()
         with self._stage(self.per_round if size is None else size) as stage:

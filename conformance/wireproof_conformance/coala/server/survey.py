@@ -53,7 +53,9 @@ class Survey:
     def expect_same_aggregate(self, other: Training, number: int = 0, despite: str = "") -> None:
         theirs = aggregates(self.session, other)
         if len(self.aggregates()) <= number:
-            raise NotRun(f"It needs {number + 1} rounds whose aggregate an operation carries.", option="--settings")
+            raise NotRun(
+                f"This check needs {number + 1} rounds whose aggregate an operation carries.", option="--settings"
+            )
         if len(theirs) <= number:
             raise other.ended_too_soon()
         ours, specimen = self.aggregates()[number], other.author.specimen

@@ -136,7 +136,9 @@ class Training:
         if not self._setup.patience.wait("upload", self.stage.changed, lambda: call.reply) or not call.reply:
             self._setup.caller.require_alive()
             waited = f"none within {self._setup.patience.seconds('upload'):.0f} s"
-            raise Failed("The answer to Upload", expected="one without waiting for other clients", received=waited)
+            raise Failed(
+                "The answer to Upload", expected="an answer that does not wait for other clients", received=waited
+            )
         return call.reply
 
     def complete(self, phase: Phase) -> None:

@@ -7,7 +7,13 @@ from wireproof_conformance.engine import MUST, Failed, Unsupported, requirement
 _MOST_SHOWN = 40
 
 
-@requirement("XCO-EXP-001", MUST, "The composed resources and the XR match the file given with --expect.")
+@requirement(
+    "XCO-EXP-001",
+    MUST,
+    "The composed resources and the XR match the file given with --expect.",
+    consequence="The Composition no longer makes what you wrote down. "
+    "If the change is meant, run with --update-expected.",
+)
 def test_it_is_as_expected(session: CompositionSession) -> None:
     if not (path := session.options.expect):
         raise Unsupported("No expected resources were given. --expect PATH names them.")

@@ -47,7 +47,7 @@ class Run:
     def command(self) -> CommandTarget:
         """The target, for a check that launches it."""
         if not isinstance(self.target, CommandTarget):
-            raise NotRun("It has to start the target.", option="--exec")
+            raise NotRun("This check has to start the target itself.", option="--exec")
         return self.target
 
     @property

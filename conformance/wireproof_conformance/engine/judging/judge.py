@@ -161,7 +161,7 @@ class Judge:
 
     def _require_switches(self, requirement: Requirement) -> None:
         if requirement.launches and not isinstance(self.run.target, CommandTarget):
-            raise NotRun("It has to start the target.", option="--exec")
+            raise NotRun("This check has to start the target itself.", option="--exec")
         missing = []
         if requirement.impact is not Impact.SAFE and not self.run.disposable:
             missing.append("--disposable")

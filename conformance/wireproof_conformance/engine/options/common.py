@@ -50,29 +50,56 @@ class CheckOptions:
     ] = None
     image: Annotated[
         str | None,
-        _launch("--image", "IMAGE", "The same in a container. Arguments may follow the name, in one quoted string."),
+        _launch(
+            "--image",
+            "IMAGE",
+            "Start the server in a container. Arguments may follow the image's name, in one quoted string.",
+        ),
     ] = None
     image_port: Annotated[
-        int | None, _container("--image-port", "N", "Where it listens, if not on the usual port or at {address}.")
+        int | None,
+        _container(
+            "--image-port", "N", "The port on which the image listens, if not the protocol's usual one or {address}."
+        ),
     ] = None
     image_env: Annotated[
         list[str] | None,
-        _container("--image-env", "NAME[=VALUE]", "A variable; by default with its value here. Repeatable."),
+        _container(
+            "--image-env",
+            "NAME[=VALUE]",
+            "An environment variable for the container. A bare NAME passes on its current value. Repeatable.",
+        ),
     ] = None
     image_mount: Annotated[
         list[str] | None,
         _container("--image-mount", "HOST_PATH:PATH", "A file or folder that the container can read. Repeatable."),
     ] = None
     reference: Annotated[bool, _target("--reference", None, "Check wireproof's own server.")] = False
-    defect: Annotated[str | None, _target("--defect", "NAME", "With --reference: a broken variant.")] = None
+    defect: Annotated[
+        str | None,
+        _target("--defect", "NAME", "With --reference: a deliberately broken variant, from `wireproof list defects`."),
+    ] = None
     disposable: Annotated[
         bool, _target("--disposable", None, "Also run checks that may change or harm a running server.")
     ] = False
     hazards: Annotated[bool, _target("--hazards", None, "Also send what is known to kill some servers.")] = False
-    timeout: Annotated[float | None, option("--timeout", "S", "The longest wait for one call.", "Target")] = None
+    timeout: Annotated[
+        float | None,
+        option(
+            "--timeout",
+            "S",
+            "The longest wait for one call, in seconds. By default, as long as the requirement allows.",
+            "Target",
+        ),
+    ] = None
     wait: Annotated[
         float | None,
-        _target("--wait", "S", "How long the target may take to come up: 60 if it is started, else 3.", use=Use.DATA),
+        _target(
+            "--wait",
+            "S",
+            "Seconds that the target may take to come up: 60 if wireproof starts it, else 3.",
+            use=Use.DATA,
+        ),
     ] = None
     only: Annotated[list[str] | None, _selection("--only", "GLOB", "Run only these requirement ids. Repeatable.")] = (
         None
@@ -87,9 +114,14 @@ class CheckOptions:
     require_complete: Annotated[
         bool, _gate("--require-complete", None, "Fail the gate if a requirement was not judged.")
     ] = False
-    baseline: Annotated[Path | None, _gate("--baseline", "FILE", "What passed, known failures and waivers.")] = None
+    baseline: Annotated[
+        Path | None,
+        _gate("--baseline", "FILE", "Compare with this file of earlier passes, known failures and waivers."),
+    ] = None
     update_baseline: Annotated[bool, _gate("--update-baseline", None, "Write the results to the baseline.")] = False
-    deadline: Annotated[float | None, _gate("--deadline", "S", "The longest time for the run; 3600 by default.")] = None
+    deadline: Annotated[
+        float | None, _gate("--deadline", "S", "The longest time for the whole run, in seconds; 3600 by default.")
+    ] = None
     out: Annotated[Path, _gate("--out", "DIR", "Where reports go; wireproof-report by default.", panel=None)] = Path(
         "wireproof-report"
     )

@@ -77,7 +77,9 @@ class _Gate:
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         judge = self._judge
         if not self._items:
-            raise _usage_error("pytest collected none of the checks. See to python_functions and --ignore.")
+            raise _usage_error(
+                "pytest collected none of the checks. Check python_functions and --ignore in your pytest settings."
+            )
         chosen = {id_: item for id_, item in self._items.items() if item in session.items}
         if session.config.option.collectonly or not chosen:
             return (yield)

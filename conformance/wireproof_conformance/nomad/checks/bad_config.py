@@ -32,7 +32,7 @@ def _expect_refusals(session: PluginSession, configs: dict[str, bytes]) -> None:
 @check(
     "NOM-CFG-008",
     SHOULD,
-    "Truncated or malformed msgpack gets an error status (any code).",
+    "SetConfig with truncated or malformed msgpack gets an error status (any code).",
     _UNNOTICED,
     impact=Impact.STATEFUL,
 )
@@ -46,7 +46,7 @@ def test_malformed(session: PluginSession) -> None:
 @check(
     "NOM-CFG-009",
     SHOULD,
-    "A value that cannot be of the declared type gets an error status.",
+    "SetConfig with a value that cannot be of the declared type gets an error status.",
     _UNNOTICED,
     impact=Impact.STATEFUL,
 )
@@ -67,8 +67,8 @@ def test_wrong_types(session: PluginSession) -> None:
 @check(
     "NOM-CFG-010",
     SHOULD,
-    "After a refused SetConfig it still serves and accepts a valid one.",
-    tolerated("It never sends a second config after a refusal, but another host may."),
+    "After a refused SetConfig the plugin still serves, and accepts a valid config.",
+    tolerated("Nomad never sends a second config after a refusal, but another host may."),
     impact=Impact.STATEFUL,
     needs=("NOM-CFG-008",),
 )
@@ -78,7 +78,7 @@ def test_recovers(session: PluginSession) -> None:
     plugin = session.instances.current
     plugin = session.instances.fresh() if plugin.accepted else plugin
     if plugin.set_config(changed(request, msgpack_config=NOT_MSGPACK)).ok:
-        raise Unsupported("It does not refuse even bytes that are not MessagePack.")
+        raise Unsupported("The plugin refuses no config, not even bytes that are not MessagePack.")
     if not (answer := plugin.set_config(request)).ok:
         raise answer.failure("A valid SetConfig after a refused one")
 
@@ -86,7 +86,8 @@ def test_recovers(session: PluginSession) -> None:
 @check(
     "NOM-CFG-011",
     MAY,
-    "It accepts or refuses unknown keys, trailing bytes and API versions that it never offered.",
+    "The plugin answers a config with unknown keys or trailing bytes, and an API version that it never offered. "
+    "It may accept or refuse them.",
     impact=Impact.STATEFUL,
 )
 def test_leniency(session: PluginSession) -> None:

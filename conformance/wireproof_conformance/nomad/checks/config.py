@@ -24,7 +24,7 @@ MOST_LAUNCHES = 20
 
 def schema_of(session: PluginSession) -> Node:
     if (schema := session.description.sound_schema) is None:
-        raise Unsupported("It has no schema.")
+        raise Unsupported("The plugin has no config schema.")
     return schema
 
 
@@ -34,14 +34,24 @@ def test_first_call(session: PluginSession) -> None:
 
 
 @check(
-    "NOM-CFG-002", MUST, "If it has a schema, SetConfig succeeds with `nomad_config` absent.", ABORT, impact=STATEFUL
+    "NOM-CFG-002",
+    MUST,
+    "If the plugin has a config schema, SetConfig succeeds with `nomad_config` absent.",
+    ABORT,
+    impact=STATEFUL,
 )
 def test_without_nomad_config(session: PluginSession) -> None:
     schema_of(session)
     _ = session.configuring.accepted
 
 
-@check("NOM-CFG-003", MUST, "If it has a schema, a second identical SetConfig succeeds.", ABORT, impact=STATEFUL)
+@check(
+    "NOM-CFG-003",
+    MUST,
+    "If the plugin has a config schema, a second identical SetConfig succeeds.",
+    ABORT,
+    impact=STATEFUL,
+)
 def test_second_call(session: PluginSession) -> None:
     schema_of(session)
     request = session.configuring.accepted.request
@@ -66,15 +76,25 @@ def test_with_nomad_config(session: PluginSession) -> None:
 
 
 @check(
-    "NOM-CFG-005", MUST, "If it has no schema, SetConfig accepts a zero-length config.", DEAD_AND_LATE, impact=STATEFUL
+    "NOM-CFG-005",
+    MUST,
+    "If the plugin has no config schema, SetConfig accepts a zero-length config.",
+    DEAD_AND_LATE,
+    impact=STATEFUL,
 )
 def test_zero_length_config(session: PluginSession) -> None:
     if session.description.schema:
-        raise Unsupported("It has a schema.")
+        raise Unsupported("The plugin has a config schema.")
     _ = session.configuring.accepted
 
 
-@check("NOM-CFG-007", MUST, "It accepts the negotiated API version as it spelled it.", ABORT, impact=STATEFUL)
+@check(
+    "NOM-CFG-007",
+    MUST,
+    "SetConfig accepts the negotiated API version, spelled as in the plugin's PluginInfo.",
+    ABORT,
+    impact=STATEFUL,
+)
 def test_own_spelling(session: PluginSession) -> None:
     session.run.remark = f"It took {session.configuring.accepted.request.plugin_api_version}."
 
@@ -135,7 +155,7 @@ def _making_up() -> Iterator[None]:
 @check(
     "NOM-CFG-006",
     MUST,
-    "It decodes every encoding that Nomad uses, including nil for unset items and numbers sent as strings.",
+    "SetConfig decodes every encoding that Nomad uses, including nil for unset items and numbers sent as strings.",
     ABORT,
     impact=STATEFUL,
 )
@@ -147,11 +167,11 @@ def test_encodings(session: PluginSession) -> None:
         generated = bodies(schema_of(session), configuring.accepted.body, kept=configuring.given or {})
         for_all(session.run, generated, trials.judge, examples=25 if configuring.rereads else 5)
     session.run.remark = (
-        f"Beyond the first config it took {trials.taken}, and refused {trials.declined} for their values."
+        f"After the first config the plugin accepted {trials.taken}, and refused {trials.declined} for their values."
     )
 
 
-@check("NOM-CFG-012", MAY, "It refuses a schema-valid config for its own reasons.", impact=STATEFUL)
+@check("NOM-CFG-012", MAY, "The plugin refuses a config that fits its schema, for reasons of its own.", impact=STATEFUL)
 def test_own_reasons(session: PluginSession) -> None:
     trials = _Trials(session)
     with _making_up():
@@ -159,4 +179,4 @@ def test_own_reasons(session: PluginSession) -> None:
             if (answer := trials.send(body)) and not answer.ok:
                 session.run.remark = f"{show(body):.200} got {answer.text:.200}."
                 return
-    raise Unsupported(f"It took all {trials.taken} further configs.")
+    raise Unsupported(f"The plugin accepted all {trials.taken} further configs.")

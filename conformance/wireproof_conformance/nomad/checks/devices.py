@@ -70,7 +70,7 @@ def _listed(response: pb.FingerprintResponse) -> set[str]:
 @check("NOM-DEV-004", MUST, "Every later fingerprint is valid and lists all devices.", DEVICES_VANISH, **_MARKS)
 def test_later_fingerprints(session: PluginSession) -> None:
     if len(responses := _watched(session).fingerprints) < 2:
-        raise Unsupported(f"It sent no later fingerprint within {WATCH_SECONDS:g} s.")
+        raise Unsupported(f"The plugin sent no later fingerprint within {WATCH_SECONDS:g} s.")
     listed, dropped = _listed(responses[0]), set[str]()
     for response in responses[1:]:
         for fault in (
@@ -88,7 +88,7 @@ def test_later_fingerprints(session: PluginSession) -> None:
             raise Failed("A later fingerprint", expected="all devices, since it replaces the list", received=received)
 
 
-@check("NOM-DEV-005", MUST, "Ids are unique within a group.", FEWER_DEVICES, **_MARKS)
+@check("NOM-DEV-005", MUST, "Device ids are unique within a group.", FEWER_DEVICES, **_MARKS)
 def test_unique_ids(session: PluginSession) -> None:
     for group in session.device_groups:
         for id_, count in Counter(device.ID for device in group.devices).items():
@@ -103,7 +103,7 @@ def _reservations(session: PluginSession) -> list[tuple[list[str], Answer]]:
         groups = [[device.ID for device in group.devices if device.healthy] for group in session.device_groups]
         groups = [list(dict.fromkeys(ids))[:MOST_RESERVED] for ids in groups[:MOST_RESERVED] if ids]
         if not groups:
-            raise Unsupported("It lists no healthy device on this machine.")
+            raise Unsupported("The plugin lists no healthy device on this machine.")
         plugin = session.serving()
         plugin.open(DEVICE_FINGERPRINT).await_message(session.run.deadline(FINGERPRINT_SECONDS))
         answers: list[tuple[list[str], Answer]] = []
@@ -117,7 +117,11 @@ def _reservations(session: PluginSession) -> list[tuple[list[str], Answer]]:
 
 
 @check(
-    "NOM-DEV-006", MUST, "Reserve accepts fingerprinted healthy ids, also ones reserved before.", NEVER_STARTS, **_MARKS
+    "NOM-DEV-006",
+    MUST,
+    "Reserve accepts the ids of healthy devices from the fingerprint, also if they were reserved before.",
+    NEVER_STARTS,
+    **_MARKS,
 )
 def test_reserve(session: PluginSession) -> None:
     *earlier, (ids, answer) = _reservations(session)
@@ -146,7 +150,7 @@ def test_reservation(session: PluginSession) -> None:
 @check(
     "NOM-DEV-008",
     SHOULD,
-    "Stats stays open and uses the fingerprint's vendor, type, name and ids.",
+    "The Stats stream stays open, and uses the fingerprint's vendor, type, name and ids.",
     DEVICE_STATS_LOST,
     **_MARKS,
 )
@@ -159,7 +163,7 @@ def test_stats_match(session: PluginSession) -> None:
         for name in sorted(f"{group.vendor}/{group.type}/{group.name}/{id_}" for id_ in group.instance_stats):
             if name not in known:
                 raise Failed("A device in Stats", expected=f"one of {', '.join(sorted(known)[:5])}", received=name)
-    session.run.remark = "" if watched.samples else f"It sent nothing within {WATCH_SECONDS:g} s."
+    session.run.remark = "" if watched.samples else f"The plugin sent no statistics within {WATCH_SECONDS:g} s."
 
 
 @check(
@@ -172,7 +176,7 @@ def test_stats_match(session: PluginSession) -> None:
 def test_stats_are_usable(session: PluginSession) -> None:
     groups = [group for sample in _watched(session).samples for group in sample.groups]
     if not (samples := [pair for group in groups for pair in sorted(group.instance_stats.items())]):
-        raise Unsupported("It sends no statistics.")
+        raise Unsupported("The plugin sends no statistics.")
     for id_, stats in samples:
         expect(stats, f"The statistics of {id_}").to(stats.HasField("timestamp"), "a timestamp among them")
         for place, number in not_finite(stats, id_):

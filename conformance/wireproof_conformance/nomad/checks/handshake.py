@@ -23,27 +23,39 @@ def test_handshake_comes_first(session: PluginSession) -> None:
     _judge_first_launch(session)
 
 
-@check("NOM-HS-002", MUST, "The line is newline-terminated and delivered within 60 s of launch.", ABORT, launches=True)
+@check(
+    "NOM-HS-002",
+    MUST,
+    "The handshake line ends with a newline, and is printed within 60 s of launch.",
+    ABORT,
+    launches=True,
+)
 def test_handshake_comes_in_time(session: PluginSession) -> None:
     _judge_first_launch(session)
 
 
-@check("NOM-HS-003", MUST, "Field 1, the core version, is `1`.", ABORT, launches=True)
+@check("NOM-HS-003", MUST, "Field 1 of the handshake, the core version, is `1`.", ABORT, launches=True)
 def test_core_version(session: PluginSession) -> None:
     _judge_first_launch(session)
 
 
-@check("NOM-HS-004", MUST, "Field 2, the application version, is `2`.", ABORT, launches=True)
+@check("NOM-HS-004", MUST, "Field 2 of the handshake, the application version, is `2`.", ABORT, launches=True)
 def test_application_version(session: PluginSession) -> None:
     _judge_first_launch(session)
 
 
-@check("NOM-HS-005", MUST, "Fields 3 and 4 are `unix` and a bare path, or `tcp` and `host:port`.", ABORT, launches=True)
+@check(
+    "NOM-HS-005",
+    MUST,
+    "Fields 3 and 4 of the handshake are `unix` and a bare path, or `tcp` and `host:port`.",
+    ABORT,
+    launches=True,
+)
 def test_address(session: PluginSession) -> None:
     _judge_first_launch(session)
 
 
-@check("NOM-HS-006", MUST, "Field 5 is present and is `grpc`.", ABORT, launches=True)
+@check("NOM-HS-006", MUST, "Field 5 of the handshake is present and is `grpc`.", ABORT, launches=True)
 def test_protocol(session: PluginSession) -> None:
     _judge_first_launch(session)
 
@@ -51,7 +63,7 @@ def test_protocol(session: PluginSession) -> None:
 @check(
     "NOM-HS-007",
     MUST,
-    "Without `PLUGIN_CLIENT_CERT`, field 6 is absent or at most 50 characters long.",
+    "Without `PLUGIN_CLIENT_CERT`, field 6 of the handshake is absent or at most 50 characters long.",
     CRASH,
     launches=True,
 )
@@ -59,7 +71,13 @@ def test_no_certificate(session: PluginSession) -> None:
     _judge_first_launch(session)
 
 
-@check("NOM-HS-008", MUST, "The address accepts plaintext gRPC by the time the line is printed.", ABORT, launches=True)
+@check(
+    "NOM-HS-008",
+    MUST,
+    "The address in the handshake accepts plaintext gRPC by the time the line is printed.",
+    ABORT,
+    launches=True,
+)
 def test_listens_before_it_announces(session: PluginSession) -> None:
     session.instances.require_handshake()
 
@@ -67,8 +85,8 @@ def test_listens_before_it_announces(session: PluginSession) -> None:
 @check(
     "NOM-HS-009",
     SHOULD,
-    "With a missing or wrong cookie it prints no handshake and exits non-zero.",
-    tolerated("Someone who runs it by hand gets a server and no explanation."),
+    "If `NOMAD_PLUGIN_MAGIC_COOKIE` is missing or wrong, the plugin prints no handshake and exits non-zero.",
+    tolerated("Someone who runs the plugin by hand gets a server and no explanation."),
     launches=True,
     last=True,
 )
@@ -93,14 +111,14 @@ def test_needs_the_cookie(session: PluginSession) -> None:
     "NOM-HS-010",
     SHOULD,
     "A TCP address is on loopback, since the channel is unauthenticated.",
-    tolerated("Anyone who can reach the port can configure or stop it."),
+    tolerated("Anyone who can reach the port can configure or stop the plugin."),
     launches=True,
 )
 def test_tcp_is_on_loopback(session: PluginSession) -> None:
     session.instances.require_handshake()
     handshake = session.instances.first_launch.handshake
     if handshake.network != "tcp":
-        raise Unsupported("It serves on a Unix socket.")
+        raise Unsupported("The plugin serves on a Unix socket.")
     host = "" if handshake.location.startswith(":") else Address.parse(handshake.location).host
     expect(handshake.location, "The address in the handshake").to(_is_loopback(host), "one on loopback")
 

@@ -25,7 +25,7 @@ def test_info_succeeds(session: PluginSession) -> None:
         session.run.remark = "At an address, whether the plugin was already configured is not known."
 
 
-@check("NOM-INFO-002", MUST, "`type` is DRIVER or DEVICE.", ABORT)
+@check("NOM-INFO-002", MUST, "PluginInfo's `type` is DRIVER or DEVICE.", ABORT)
 def test_type(session: PluginSession) -> None:
     _ = session.description.plugin_type
 
@@ -71,7 +71,12 @@ def test_has_a_common_api_version(session: PluginSession) -> None:
     session.run.remark = f"The agent would send {session.description.api_version}."
 
 
-@check("NOM-INFO-008", SHOULD, "`name` is not empty.", tolerated("Logs and jobs have nothing to call it by."))
+@check(
+    "NOM-INFO-008",
+    SHOULD,
+    "PluginInfo's `name` is not empty.",
+    tolerated("Logs and jobs have no name to call the plugin by."),
+)
 def test_has_a_name(session: PluginSession) -> None:
     expect(session.description.info.name, "name").to_differ_from("")
 
@@ -80,7 +85,7 @@ def test_has_a_name(session: PluginSession) -> None:
     "NOM-INFO-009",
     SHOULD,
     "PluginInfo is the same on every call and launch, and after SetConfig.",
-    tolerated("It goes by the first answer, and may not recognise the plugin after a restart."),
+    tolerated("The agent keeps the first answer, and may not recognise the plugin after a restart."),
     last=True,
 )
 def test_info_is_stable(session: PluginSession) -> None:
@@ -94,7 +99,7 @@ def test_info_is_stable(session: PluginSession) -> None:
     plugin = session.instances.replace()
     for _ in range(3):
         compare(plugin, "on another launch" if session.instances.launchable else "on another call")
-    session.run.remark = "It was not compared after a SetConfig."
+    session.run.remark = "PluginInfo was not compared after a SetConfig."
     with contextlib.suppress(Inconclusive, NotRun):
         request = session.configuring.accepted.request
         plugin = session.instances.current

@@ -29,7 +29,13 @@ def _process(plugin: Plugin) -> Process:
     return plugin.process
 
 
-@check("NOM-LIFE-001", MUST, "It can be launched repeatedly, each process working on its own.", ABORT, launches=True)
+@check(
+    "NOM-LIFE-001",
+    MUST,
+    "The plugin can be launched repeatedly, and each process works on its own.",
+    ABORT,
+    launches=True,
+)
 def test_relaunches(session: PluginSession) -> None:
     _ = session.description.info, session.instances.current
     for _launch in range(2):
@@ -38,7 +44,7 @@ def test_relaunches(session: PluginSession) -> None:
             _expect_answer(session.instances.replace(), "on a later launch")
 
 
-@check("NOM-LIFE-002", MUST, "It keeps serving when stdin is at end-of-file.", ABORT, launches=True)
+@check("NOM-LIFE-002", MUST, "The plugin keeps serving when stdin is at end-of-file.", ABORT, launches=True)
 def test_needs_no_stdin(session: PluginSession) -> None:
     _ = session.description.info
     launch = session.instances.launcher.launch(open_stdin=False)
@@ -74,7 +80,7 @@ def test_calls_complete(session: PluginSession) -> None:
 @check(
     "NOM-LIFE-010",
     MUST,
-    "It answers BasePlugin calls while the host has the stdio and broker streams open.",
+    "The plugin answers BasePlugin calls while the host has go-plugin's stdio and broker streams open.",
     HANG,
     impact=Impact.STATEFUL,
 )
@@ -103,14 +109,14 @@ def test_streams_may_be_missing(session: PluginSession) -> None:
     endings = [stream.await_ending(_REACTION_SECONDS) for stream in plugin.open_auxiliary_streams()]
     plugin.close_streams()
     if not any(ending and ending.code == "UNIMPLEMENTED" for ending in endings):
-        raise Unsupported("It serves them.")
+        raise Unsupported("The plugin serves these streams.")
 
 
 @check(
     "NOM-LIFE-009",
     SHOULD,
     "A health check for service `plugin` answers SERVING.",
-    tolerated("It does not ask, but go-plugin's contract has the service and other hosts use it."),
+    tolerated("Nomad makes no health check, but the service is part of go-plugin's contract and other hosts use it."),
 )
 def test_health(session: PluginSession) -> None:
     answer = session.instances.current.call(methods.HEALTH, HealthCheckRequest(service=methods.HEALTH_SERVICE))
@@ -124,8 +130,8 @@ def test_health(session: PluginSession) -> None:
 @check(
     "NOM-LIFE-008",
     SHOULD,
-    "After the host disconnects it accepts a new connection and stays configured.",
-    tolerated("After a restart it dials a surviving driver again, and sends it no SetConfig."),
+    "After the host disconnects, the plugin accepts a new connection and stays configured.",
+    tolerated("A restarted agent reconnects to a driver that is still running, and sends no new SetConfig."),
     impact=Impact.STATEFUL,
 )
 def test_survives_a_disconnection(session: PluginSession) -> None:
@@ -145,14 +151,17 @@ def test_survives_a_disconnection(session: PluginSession) -> None:
     plugin.reconnect()
     _expect_answer(plugin, "on a new connection")
     if before is None:
-        raise Inconclusive("It took a new connection, but sends no fingerprint that could show it to be configured.")
+        raise Inconclusive(
+            "The plugin accepted a new connection, but sends no fingerprint that could show whether it is still "
+            "configured."
+        )
     expect(fingerprint(), "The first fingerprint on a new connection").to_be(before)
 
 
 @check(
     "NOM-LIFE-007",
     SHOULD,
-    "It survives SIGINT.",
+    "The plugin survives SIGINT.",
     tolerated("Ctrl-C on the agent ends the plugin while the agent still needs it."),
     launches=True,
 )
@@ -187,14 +196,14 @@ def _shut_down(session: PluginSession) -> tuple[Plugin, Answer, int | None]:
 )
 def test_shutdown_ends(session: PluginSession) -> None:
     _, answer, _ = _shut_down(session)
-    session.run.remark = f"It ended with {answer.code}."
+    session.run.remark = f"The call ended with {answer.code}."
 
 
 @check(
     "NOM-LIFE-005",
     SHOULD,
-    "It exits with status 0 within 2 s of Shutdown.",
-    tolerated("It waits 2 s after each of its launches, and then kills the process."),
+    "The plugin exits with status 0 within 2 s of Shutdown.",
+    tolerated("Each time the agent stops the plugin, it waits 2 s and then kills the process."),
     launches=True,
     needs=("NOM-LIFE-004",),
 )
@@ -211,17 +220,17 @@ def test_exits_on_shutdown(session: PluginSession) -> None:
 @check(
     "NOM-LIFE-006",
     SHOULD,
-    "Its socket file is gone after Shutdown.",
-    tolerated("Each of its launches leaves a file behind."),
+    "The plugin's socket file is gone after Shutdown.",
+    tolerated("Each launch of the plugin leaves a file behind."),
     launches=True,
     needs=("NOM-LIFE-005",),
 )
 def test_removes_its_socket(session: PluginSession) -> None:
     path = session.instances.fresh().address.path
     if not path or path.startswith("\0"):
-        raise Unsupported("It has no socket file.")
+        raise Unsupported("The plugin has no socket file.")
     plugin, _, status = _shut_down(session)
     if Path(plugin.address.path).exists():
         if status is None:
-            raise Inconclusive("It had to be killed before it could remove its socket.")
+            raise Inconclusive("The plugin had to be killed before it could remove its socket.")
         raise Failed("The socket file after Shutdown", expected="no such file", received=plugin.address.path)

@@ -20,7 +20,9 @@ def _findings(session: PluginSession) -> list[Finding]:
 def _judge(session: PluginSession, rule: Rule, expected: str = "") -> None:
     findings = [finding for finding in _findings(session) if finding.rule is rule]
     if not findings:
-        raise Unsupported("Nothing in the schema is subject to it." if session.description.schema else "No schema.")
+        raise Unsupported(
+            "This requirement applies to nothing in the schema." if session.description.schema else "No schema."
+        )
     if broken := [finding for finding in findings if finding.broken]:
         _, wanted, consequence = FATAL_RULES.get(rule, ("", expected, ""))
         raise schema_failure(broken, wanted, consequence)
@@ -36,10 +38,10 @@ def test_schema_succeeds(session: PluginSession) -> None:
     _ = session.description.schema_response
 
 
-@check("NOM-SCH-002", MAY, "`spec` is absent, for a plugin that takes no config.")
+@check("NOM-SCH-002", MAY, "ConfigSchema leaves `spec` absent, if the plugin takes no config.")
 def test_no_schema(session: PluginSession) -> None:
     if session.description.schema:
-        raise Unsupported("It has a schema.")
+        raise Unsupported("The plugin has a config schema.")
 
 
 @check("NOM-DRV-003", MUST, "A driver answers TaskConfigSchema with a spec.", NO_TASKS)
@@ -47,12 +49,12 @@ def test_task_schema(session: PluginSession) -> None:
     _ = session.task_schema
 
 
-@check("NOM-SCH-003", MUST, "Every `Spec` that is present has a member set.", ABORT)
+@check("NOM-SCH-003", MUST, "Every `Spec` in a schema has one of its members set.", ABORT)
 def test_members(session: PluginSession) -> None:
     _judge(session, Rule.MEMBER)
 
 
-@check("NOM-SCH-004", MUST, "Every `type` is a valid type expression.", ABORT)
+@check("NOM-SCH-004", MUST, "Every `type` in a schema is a valid HCL type expression.", ABORT)
 def test_types(session: PluginSession) -> None:
     _judge(session, Rule.TYPE)
 
@@ -92,12 +94,12 @@ def test_default_children(session: PluginSession) -> None:
     _judge(session, Rule.DEFAULT_CHILDREN)
 
 
-@check("NOM-SCH-010", MUST, "Every literal parses and evaluates without variables.", ABORT)
+@check("NOM-SCH-010", MUST, "Every literal in a schema is an HCL expression that evaluates without variables.", ABORT)
 def test_literals(session: PluginSession) -> None:
     _judge(session, Rule.LITERAL)
 
 
-@check("NOM-SCH-011", MUST, "No `any` occurs inside a `block_map`.", CRASH)
+@check("NOM-SCH-011", MUST, "The type `any` does not occur inside a `block_map`.", CRASH)
 def test_no_any_in_block_maps(session: PluginSession) -> None:
     _judge(session, Rule.NO_ANY_IN_BLOCK_MAP)
 
@@ -111,7 +113,7 @@ def test_item_bounds(session: PluginSession) -> None:
     "NOM-SCH-013",
     SHOULD,
     "No `block_attrs` has the element type `any`.",
-    tolerated("It crashes once an operator gives the block values of different types."),
+    tolerated("The agent crashes once an operator gives the block values of different types."),
 )
 def test_no_block_attrs_of_any(session: PluginSession) -> None:
     _judge(session, Rule.NO_ANY_IN_BLOCK_ATTRS, "a definite type, such as string")
@@ -121,7 +123,7 @@ def test_no_block_attrs_of_any(session: PluginSession) -> None:
     "NOM-SCH-014",
     SHOULD,
     "No `Attr` has a top-level `map` or `object` type.",
-    tolerated("It aborts once an operator sets the attribute in an agent file."),
+    tolerated("The agent refuses to start once an operator sets the attribute in an agent file."),
 )
 def test_no_map_attributes(session: PluginSession) -> None:
     _judge(session, Rule.NO_MAP_ATTR, "list(map(T)), or a block_attrs")
@@ -130,14 +132,16 @@ def test_no_map_attributes(session: PluginSession) -> None:
 @check(
     "NOM-SCH-015",
     SHOULD,
-    "A default has its primary's type, and that primary is not `required`.",
-    tolerated("It sends a default unconverted, and aborts if a required primary is left out."),
+    "In a `default` spec, the default value has the type of `primary`, and `primary` is not `required`.",
+    tolerated(
+        "The agent sends a default without converting it, and refuses to start if a required primary is left out."
+    ),
 )
 def test_defaults_fit(session: PluginSession) -> None:
     _judge(session, Rule.DEFAULT_FITS, "an optional primary and a default of its type")
 
 
-@check("NOM-SCH-016", SHOULD, "The root decodes to a map.", tolerated("Nomad 2.0.5 insists on a map."))
+@check("NOM-SCH-016", SHOULD, "The root of the schema decodes to a map.", tolerated("Nomad 2.0.5 insists on a map."))
 def test_root_is_a_map(session: PluginSession) -> None:
     _judge(session, Rule.ROOT_MAP, "an object or a map")
 
@@ -146,7 +150,7 @@ def test_root_is_a_map(session: PluginSession) -> None:
     "NOM-SCH-017",
     SHOULD,
     "The decoded schema is the same on every call and launch.",
-    tolerated("It decodes the config by the schema of one process and sends it to others."),
+    tolerated("The agent decodes the config with one process's schema, and sends the result to later processes."),
     last=True,
 )
 def test_schema_is_stable(session: PluginSession) -> None:

@@ -40,7 +40,7 @@ def _expect_open(session: PluginSession, plugin: Plugin, stream: Stream, name: s
                 reason = f"With a made-up config, {name} ended with {ending.text}."
                 raise wants_config(reason, [replace(ending, died=died)])
             raise Failed(f"The {name} stream", expected="it to stay open", received=ending.text)
-    session.run.remark = f"It was watched for {WATCH_SECONDS:g} s."
+    session.run.remark = f"The stream was watched for {WATCH_SECONDS:g} s."
 
 
 @check(
@@ -87,7 +87,7 @@ def test_device_names(session: PluginSession) -> None:
 )
 def test_device_attributes(session: PluginSession) -> None:
     if not any(group.attributes for group in session.device_groups):
-        raise Unsupported("Its devices have no attributes.")
+        raise Unsupported("The plugin's devices have no attributes.")
     expected = f"attributes with a value and, on a number, at most one of the units {', '.join(UNITS)}"
     for group in session.device_groups:
         for fault in attribute_faults(group):

@@ -47,7 +47,7 @@ def _expect_taken(
 @check(
     "NOM-TOPO-001",
     MUST,
-    "SetConfig accepts one node with a SLIT of dimension 0.",
+    "SetConfig accepts a topology with one NUMA node and an empty table of distances (SLIT).",
     _ON_SUCH_A_MACHINE,
     impact=Impact.STATEFUL,
 )
@@ -59,12 +59,13 @@ def test_no_distances(session: PluginSession) -> None:
 @check(
     "NOM-TOPO-002",
     MUST,
-    "SetConfig accepts several nodes, gaps in node ids, mixed grades, disabled cores, zero speeds and overrides.",
+    "SetConfig accepts a topology with several NUMA nodes, gaps in node ids, mixed core grades, disabled cores, zero "
+    "speeds and compute overrides.",
     _ON_SUCH_A_MACHINE,
     impact=Impact.STATEFUL,
 )
 def test_real_machines(session: PluginSession) -> None:
-    examples = {"the nodes 0, 2 and 3, unlike cores and overrides": AWKWARD}
+    examples = {"the NUMA nodes 0, 2 and 3, cores of different kinds and compute overrides": AWKWARD}
     examples |= {f"the preset {name}": preset for name, preset in PRESETS.items() if preset.distances}
     _expect_taken(session, examples | _own_machine(session, with_distances=True), topologies.machines())
 
@@ -102,8 +103,8 @@ def test_no_topology(session: PluginSession) -> None:
 @check(
     "NOM-TOPO-005",
     SHOULD,
-    "It survives a SLIT whose length is not `dimension` squared (refusing it is fine).",
-    tolerated("It never sends such a table, but another host may."),
+    "The plugin survives a table of distances (SLIT) whose length is not `dimension` squared. It may refuse the table.",
+    tolerated("Nomad never sends such a table, but another host may."),
     impact=Impact.HAZARDOUS,
     last=True,
 )

@@ -127,7 +127,10 @@ class Bench:
         if not self._is_seen(task):
             if failure := hidden_failure(answer.message):
                 raise self.run.blame(FAILS_BY_STATUS, failure)
-            reason = "It started a task, which was not seen to run. That takes /bin/sh and the allocation's directory."
+            reason = (
+                "The driver started a task, but it was not seen to run. "
+                "The task needs /bin/sh and access to the allocation's directory."
+            )
             raise NotRun(reason + task.last_words, option="--task")
         self.run.facts["tasks"] = "from --task" if self.block().given else "made up from the schema"
         self.discard(task)
@@ -161,7 +164,7 @@ class Bench:
                 failure.exchange, failure.consequence = exchange, NEVER_STARTS
                 return self.run.blame(STARTS, failure)
         return NotRun(
-            f"It cannot run a task here: StartTask got {answer.text.removesuffix('.'):.500}.", option="--task"
+            f"The driver cannot run a task here: StartTask got {answer.text.removesuffix('.'):.500}.", option="--task"
         )
 
     def discard(self, task: Task) -> None:

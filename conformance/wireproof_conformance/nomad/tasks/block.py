@@ -66,7 +66,10 @@ class TaskBlock:
                 return kept | {"command": words[0], "args": words[1:]}
             case {"command": "list"}:
                 return kept | {"command": words}
-        reason = f"Its tasks have no `command` and `args`. Write {SCRIPT} in --task where the text for `sh -c` goes."
+        reason = (
+            "The driver's tasks have no `command` and `args`. "
+            f"Write {SCRIPT} in --task where the text for `sh -c` goes."
+        )
         raise NotRun(reason, option="--task")
 
     def value(self, body: Body, environment: Mapping[str, str]) -> Value:

@@ -88,10 +88,11 @@ class DriverLink:
         if wait_for(lambda: stream.latest and stream.latest.health == pb.FingerprintResponse.HEALTHY, HEALTH_SECONDS):
             return ""
         if stream.latest is None:
-            return "It sent no fingerprint."
+            return "The driver sent no fingerprint."
         health = "undetected" if stream.latest.health == pb.FingerprintResponse.UNDETECTED else "unhealthy"
         return (
-            f"It is {health} here: {stream.latest.health_description.removesuffix('.') or 'it gives no reason':.300}."
+            f"The driver is {health} here: "
+            f"{stream.latest.health_description.removesuffix('.') or 'it gives no reason':.300}."
         )
 
     def require_health(self) -> None:

@@ -17,7 +17,7 @@ def _await_repeat(stage: Stage, watch: Watch, unique: str) -> Generator[Wait, No
     """Returns the repeats that no CreateResources explains: the real server also announces all again after each."""
     interval = stage.settings.announce_interval
     if interval > 120:
-        raise NotRun(f"It would have to wait for an announce_interval of {interval:g} s.", option="--settings")
+        raise NotRun(f"This check would have to wait for an announce_interval of {interval:g} s.", option="--settings")
     first = watch.creations(unique)[0]
 
     def repeats() -> list[ShardEvent]:
@@ -57,6 +57,7 @@ def test_create_is_repeated(stage: Stage) -> Script:
     impact=Impact.STATEFUL,
     needs=("PRO-RES-004", *EVENTS),
     slow=True,
+    consequence="Stores keep being told to create a shard that already runs.",
 )
 @scene
 def test_first_heartbeat_ends_the_wait(stage: Stage) -> Script:

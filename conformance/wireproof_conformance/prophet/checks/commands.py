@@ -30,11 +30,11 @@ _CHANGES = (growth, surplus, replacement)
 @requirement(
     "PRO-SCH-001",
     MUST,
-    "A command is an error-free type-2 response with a non-zero resourceID, on the connection registered for the "
-    "leader's store.",
+    "A command is a response of type 2 with no error and a non-zero resourceID. "
+    "It is sent on the connection that the shard leader's store registered.",
     impact=Impact.STATEFUL,
     needs=SHARDS,
-    consequence="The leader never hears of it, so no shard is ever repaired.",
+    consequence="The shard's leader never gets the command, so no shard is ever repaired.",
 )
 @scene
 def test_delivery(stage: Stage) -> Script:
@@ -99,17 +99,22 @@ def _clash(order: Order) -> str:
     "A command has id 0, the shard's epoch, its leader as targetReplica, and exactly one action.",
     impact=Impact.STATEFUL,
     needs=COMMANDS,
+    consequence="The real server sends commands in this form. A store carries out only one action of a command.",
 )
 @reviewing(*_CHANGES)
 def test_envelope(stage: Stage, order: Order) -> bool:
     command = order.command
     expect(order.response.id, "The id of a command").to_be(0)
-    expect(actions_of(command), "Its actions").to(len(actions_of(command)) == 1, "exactly one")
+    expect(actions_of(command), "The actions of the command").to(len(actions_of(command)) == 1, "exactly one")
     epochs = [report.shard.epoch for report in order.history]
-    expect(command.resourceEpoch, "Its resourceEpoch").to(command.resourceEpoch in epochs, show(epochs[-1]))
+    expect(command.resourceEpoch, "The resourceEpoch of the command").to(
+        command.resourceEpoch in epochs, show(epochs[-1])
+    )
     leaders = [(leader_of(report).id, leader_of(report).containerID) for report in order.history]
     named = (command.targetReplica.id, command.targetReplica.containerID) in leaders
-    expect(replica_text(command.targetReplica), "Its targetReplica").to(named, replica_text(leader_of(order.report)))
+    expect(replica_text(command.targetReplica), "The targetReplica of the command").to(
+        named, replica_text(leader_of(order.report))
+    )
     return True
 
 
@@ -137,7 +142,8 @@ def test_new_registration(stage: Stage) -> Script:
 @requirement(
     "PRO-SCH-005",
     SHOULD,
-    "A voter is added as a learner first, and promoted under the same id only when reported and not pending.",
+    "A voter is first added as a learner. "
+    "It is promoted, under the same id, only after a heartbeat lists it and not as pending.",
     impact=Impact.STATEFUL,
     needs=REPAIR,
     consequence="A voter that has no data yet counts towards the quorum.",
@@ -155,13 +161,16 @@ def test_learner_first(stage: Stage) -> Script:
             found = "pending" if find(order.report, promoted) else "not reported"
             if not caught_up:
                 expected = "a learner that was reported, and not as pending"
-                raise Failed(f"The subject of AddNode, {replica_text(promoted)}", expected=expected, received=found)
+                raise Failed(
+                    f"The replica that AddNode promotes, {replica_text(promoted)}", expected=expected, received=found
+                )
 
 
 @requirement(
     "PRO-SCH-006",
     MUST,
-    "AddLearnerNode carries role Learner, AddNode role Voter, and RemoveNode the existing replica's id and store.",
+    "AddLearnerNode carries the role Learner, AddNode carries the role Voter, and RemoveNode carries an existing "
+    "replica's id and store.",
     impact=Impact.STATEFUL,
     needs=REPAIR,
     consequence="The real store drops the change, so the shard is never repaired.",
@@ -172,7 +181,9 @@ def test_roles_in_changes(stage: Stage, order: Order) -> bool:
         return False
     change = order.command.configChange
     replica = expect(replica_text(change.replica), "The replica in a configChange")
-    expect(change.changeType, "Its changeType").to_be_one_of([metapb.AddNode, metapb.RemoveNode, metapb.AddLearnerNode])
+    expect(change.changeType, "The changeType of the configChange").to_be_one_of(
+        [metapb.AddNode, metapb.RemoveNode, metapb.AddLearnerNode]
+    )
     if change.changeType == metapb.RemoveNode:
         replica.to(any(find(report, change.replica) for report in order.history), "one of the shard's, for RemoveNode")
     elif change.changeType == metapb.AddNode:
@@ -196,7 +207,7 @@ def _ignored(stage: Stage) -> Generator[Wait, None, PlayedShard]:
     "A command that was not carried out is sent again.",
     impact=Impact.STATEFUL,
     needs=REPAIR,
-    consequence="Stores drop commands in the ordinary course of things, and the repair then stalls.",
+    consequence="Stores routinely drop commands, for example during an election. The repair then stalls.",
 )
 @scene
 def test_resend(stage: Stage) -> Script:
@@ -208,10 +219,10 @@ def test_resend(stage: Stage) -> Script:
 @requirement(
     "PRO-SCH-008",
     SHOULD,
-    "Repeats of an add name the same replica id and store while the operator lives.",
+    "When a command to add a replica is repeated, it names the same replica id and store.",
     impact=Impact.STATEFUL,
     needs=("PRO-SCH-007",),
-    consequence="A store that takes both adds two replicas for one that was missing.",
+    consequence="A leader that carries out both commands adds two replicas where one was missing.",
 )
 @scene
 def test_repeats_are_the_same(stage: Stage) -> Script:
@@ -227,6 +238,7 @@ def test_repeats_are_the_same(stage: Stage) -> Script:
     "A surplus replica is removed once all rules are satisfied.",
     impact=Impact.STATEFUL,
     needs=COMMANDS,
+    consequence="The surplus replica takes up disk space and raft traffic for ever.",
 )
 @scene
 def test_surplus(stage: Stage) -> Script:
@@ -243,7 +255,7 @@ def test_surplus(stage: Stage) -> Script:
 @requirement(
     "PRO-SCH-012",
     MUST,
-    "The current leader is never the subject of RemoveNode; leadership is moved first.",
+    "RemoveNode never names the shard's current leader. Leadership is transferred first.",
     impact=Impact.STATEFUL,
     needs=COMMANDS,
     consequence="The real store drops the command, so the replica is never removed.",
@@ -253,7 +265,9 @@ def test_leader_is_not_removed(stage: Stage, order: Order) -> bool:
     if (removed := order.change(metapb.RemoveNode)) is None:
         return False
     leads = order.heard and removed.id == leader_of(order.report).id
-    expect(replica_text(removed), "The subject of RemoveNode").to(not leads, "another replica than the leader")
+    expect(replica_text(removed), "The replica that RemoveNode removes").to(
+        not leads, "another replica than the leader"
+    )
     return True
 
 
@@ -298,7 +312,7 @@ def _learner_beside_a_draining_leader(stage: Stage) -> Script:
     "transferLeader names a voter of that shard.",
     impact=Impact.STATEFUL,
     needs=COMMANDS,
-    consequence="The real store ignores it, and whatever waits for the transfer stalls.",
+    consequence="The real store ignores the command, and whatever waits for the transfer stalls.",
 )
 @reviewing(surplus, replacement, _learner_beside_a_draining_leader)
 def test_transfer_names_a_voter(stage: Stage, order: Order) -> bool:
@@ -371,7 +385,7 @@ def test_destroy_directly(stage: Stage) -> Script:
     "Ids from AllocID, splits, created shards and added replicas never collide.",
     impact=Impact.STATEFUL,
     needs=(*REPAIR, "PRO-SPL-001", *CREATION),
-    consequence="Two raft groups or replicas take each other's messages.",
+    consequence="Two raft groups or replicas with one id receive each other's messages.",
 )
 @scene
 def test_ids_never_collide(stage: Stage) -> Script:

@@ -61,8 +61,9 @@ def test_one_reply_with_the_id(box: Sandbox) -> None:
 @requirement(
     "PRO-CON-002",
     SHOULD,
-    "A reply's type is the request type plus one, also on error, except as PRO-CON-011 finds.",
+    "A reply's type is the request's type plus one, also on an error. PRO-CON-011 checks RemoveJob.",
     needs=_FRAMES,
+    consequence="A client that looks at the type misreads the reply. The real client matches by id alone.",
 )
 def test_reply_types(box: Sandbox) -> None:
     count = 0
@@ -74,7 +75,12 @@ def test_reply_types(box: Sandbox) -> None:
 
 
 @requirement(
-    "PRO-CON-011", SHOULD, "The reply to RemoveJob has its own type, 34.", impact=Impact.STATEFUL, needs=_FRAMES
+    "PRO-CON-011",
+    SHOULD,
+    "The reply to RemoveJob has its own type, 34.",
+    impact=Impact.STATEFUL,
+    needs=_FRAMES,
+    consequence="A client that looks at the type takes the reply for that of another request.",
 )
 def test_reply_type_of_remove_job(box: Sandbox) -> None:
     reply = box.peer.exchange(request("RemoveJob", job=UNUSED_JOB))
@@ -82,7 +88,11 @@ def test_reply_type_of_remove_job(box: Sandbox) -> None:
 
 
 @requirement(
-    "PRO-CON-004", SHOULD, "Pipelined requests take effect and are answered in the order sent.", needs=("PRO-CON-003",)
+    "PRO-CON-004",
+    SHOULD,
+    "Pipelined requests take effect and are answered in the order sent.",
+    needs=("PRO-CON-003",),
+    consequence="The real server keeps this order, so a client may send a read right behind a write.",
 )
 def test_order(box: Sandbox) -> None:
     peer = box.peer
@@ -104,7 +114,9 @@ def test_order(box: Sandbox) -> None:
         if put.type == rpc.TypePutContainerReq:
             found = box.link.adapter.decode_store(peer.require_success("GetContainer", reply).getContainer.data)
             expected = box.link.adapter.decode_store(put.putContainer.container).version
-            expect(found.version, "The version that a GetContainer sees right behind a PutContainer").to_be(expected)
+            expect(found.version, "The store's version from a GetContainer sent right behind a PutContainer").to_be(
+                expected
+            )
 
 
 @requirement(
@@ -125,7 +137,7 @@ def test_register_is_silent(box: Sandbox) -> None:
 @requirement(
     "PRO-FRM-007",
     MUST,
-    "No response body is empty or, while the metadata would fit in one, exceeds 10,485,760 bytes.",
+    "No response body is empty. None exceeds 10,485,760 bytes, as long as the cluster's metadata fits in that size.",
     needs=_FRAMES,
     consequence="The real client panics on an empty body, and drops the connection on a larger one.",
 )
@@ -153,7 +165,7 @@ def test_response_sizes(box: Sandbox) -> None:
     "An unknown request type is never answered with success (the real leader closes the connection).",
     impact=Impact.STATEFUL,
     needs=_FRAMES,
-    consequence="A newer client takes a request that was ignored for done.",
+    consequence="A newer client would believe that a request was carried out when it was ignored.",
 )
 def test_unknown_types(box: Sandbox) -> None:
     for number in (41, 1000, rpc.TypeAllocIDRsp):

@@ -35,7 +35,7 @@ def _made(box: Sandbox, watch: Watch, wanted: Iterable[meta.Shard]) -> set[int]:
 @requirement(
     "PRO-RES-001",
     MUST,
-    "CreateResources leads to a create event with a fresh id and the requested group, range, unique, rule groups "
+    "CreateResources leads to a create event with a fresh id and the requested group, range, `unique`, rule groups "
     "and data.",
     impact=Impact.STATEFUL,
     needs=(*IDS, "PRO-WAT-001"),
@@ -48,7 +48,7 @@ def test_create(box: Sandbox) -> None:
     made = box.create(box.watch(), wanted).shard
     names = ("group", "start", "end", "unique", "data")
     expect_alike(fields_of(made, names), fields_of(wanted, names), "The shard in the create event")
-    expect(list(made.ruleGroups), "Its ruleGroups").to_be(list(wanted.ruleGroups))
+    expect(list(made.ruleGroups), "The ruleGroups of the new shard").to_be(list(wanted.ruleGroups))
     expect_unused(box, [made.id], "Ids of the new shard")
 
 
@@ -78,6 +78,7 @@ def test_replicas(box: Sandbox) -> None:
     "A created shard has state Creating, version 0 and confVer equal to its replica count.",
     impact=Impact.STATEFUL,
     needs=CREATION,
+    consequence="Stores start the shard with the state and epoch in the create event.",
 )
 def test_state_and_epoch(box: Sandbox) -> None:
     made = box.create(box.watch(), box.wanted_shard(epoch=metapb.ResourceEpoch(confVer=9, version=9))).shard
@@ -88,7 +89,7 @@ def test_state_and_epoch(box: Sandbox) -> None:
 @requirement(
     "PRO-RES-006",
     MUST,
-    "Creating a unique that is waiting or running succeeds and makes no second shard.",
+    "CreateResources with the `unique` value of a waiting or running shard succeeds and makes no second shard.",
     impact=Impact.STATEFUL,
     needs=(*CREATION, *EVENTS),
     consequence="A caller that retries after a timeout gets two shards for the same keys.",
@@ -97,23 +98,24 @@ def test_unique(box: Sandbox) -> None:
     watch, wanted = box.watch(), box.wanted_shard()
     made = box.create(watch, wanted).shard
     box.peer.create_shards([wanted])
-    expect(_made(box, watch, [wanted]), "The shards with a unique that was created again while waiting").to_be(
-        {made.id}
-    )
+    expect(
+        _made(box, watch, [wanted]),
+        "The shards with one `unique` value, created again before the first had sent a heartbeat",
+    ).to_be({made.id})
     box.peer.shard_heartbeat(box.report_of(changed(made, state=metapb.Running)))
     box.peer.create_shards([wanted])
-    expect(_made(box, watch, [wanted]), "The shards with a unique that was created again while running").to_be(
-        {made.id}
-    )
+    expect(
+        _made(box, watch, [wanted]), "The shards with one `unique` value, created again while the first was running"
+    ).to_be({made.id})
 
 
 @requirement(
     "PRO-RES-007",
     MUST,
-    "A create batch of 4 is accepted.",
+    "CreateResources accepts a batch of 4 shards.",
     impact=Impact.STATEFUL,
     needs=CREATION,
-    consequence="The shard pool asks for four at a time, and never fills.",
+    consequence="A store's shard pool asks for four shards at a time, so it would never fill.",
 )
 def test_batch_of_four(box: Sandbox) -> None:
     watch, batch = box.watch(), [box.wanted_shard(start, f"{start}z") for start in "abcd"]
@@ -128,9 +130,10 @@ def test_batch_of_four(box: Sandbox) -> None:
 @requirement(
     "PRO-RES-008",
     SHOULD,
-    "A create or remove batch of 5 is refused whole.",
+    "CreateResources and RemoveResources refuse a batch of 5 shards, and carry out no part of it.",
     impact=Impact.STATEFUL,
     needs=(*_REFUSING, "PRO-RES-011"),
+    consequence="The real server's limit is 4, so a client that is tested only against this one fails there.",
 )
 def test_batch_of_five(box: Sandbox) -> None:
     watch, batch = box.watch(), [box.wanted_shard(start, f"{start}z") for start in "abcde"]
@@ -147,9 +150,10 @@ def test_batch_of_five(box: Sandbox) -> None:
 @requirement(
     "PRO-RES-009",
     SHOULD,
-    "A shard that already lists replicas, or overlaps a higher-version shard, is refused.",
+    "CreateResources refuses a shard that already lists replicas, or that overlaps a shard with a higher version.",
     impact=Impact.STATEFUL,
     needs=_REFUSING,
+    consequence="Prophet no longer chooses where the replicas go, or two shards hold the same keys.",
 )
 def test_invalid_entries(box: Sandbox) -> None:
     watch = box.watch()
@@ -172,6 +176,7 @@ def test_invalid_entries(box: Sandbox) -> None:
     "With too few eligible stores creation fails, unless leastReplicas equals the number that can be placed.",
     impact=Impact.STATEFUL,
     needs=(*_REFUSING, *FENCES),
+    consequence="A shard starts with fewer replicas than the caller agreed to, or cannot be created at all.",
 )
 def test_too_few_stores(box: Sandbox) -> None:
     stores = [box.fenced_store().id for _ in range(2)]
@@ -192,7 +197,7 @@ def test_too_few_stores(box: Sandbox) -> None:
 @requirement(
     "PRO-DES-010",
     MUST,
-    "Running, waiting and unknown shards are in neither result bitmap.",
+    "CheckResourceState lists running, waiting and unknown shards neither as destroyed nor as destroying.",
     impact=Impact.STATEFUL,
     needs=(*SHARDS, *STATES),
     consequence="A store deletes its replica of a live shard.",
@@ -211,7 +216,7 @@ def test_live_shards_are_not_listed(box: Sandbox) -> None:
 @requirement(
     "PRO-RES-016",
     SHOULD,
-    "A batch that holds one unique twice makes at most one shard of it.",
+    "A CreateResources batch that holds the same `unique` value twice makes at most one shard for it.",
     impact=Impact.STATEFUL,
     needs=("PRO-RES-006",),
     consequence="Two shards are made for the same keys.",
@@ -222,7 +227,9 @@ def test_unique_within_a_batch(box: Sandbox) -> None:
     with box.peer.tolerating_refusal():
         box.peer.create_shards([wanted, wanted])
     made = _made(box, watch, [wanted])
-    expect(made, "The shards made of a batch with one unique twice").to(len(made) <= 1, "at most one")
+    expect(made, "The shards created from a batch that holds one `unique` value twice").to(
+        len(made) <= 1, "at most one"
+    )
 
 
 @requirement(

@@ -15,7 +15,7 @@ from wireproof_protos.pb import prophet_metapb as metapb
 from wireproof_protos.prophet.bitmaps import BitmapError, decode_ids, encode_ids
 from wireproof_protos.prophet.calls import request
 
-_DATA_LOSS = "Stores erase the parent's keys, which by then are its children's data."
+_DATA_LOSS = "After a split, stores erase the parent shard's keys, which by then belong to the new shards."
 _FINISHED = ("PRO-DES-005",)
 
 
@@ -31,9 +31,10 @@ def _listed(box: Sandbox, shard_id: int) -> list[str]:
 @requirement(
     "PRO-DES-001",
     MUST,
-    "GetDestroying without a record succeeds with status absent.",
+    "GetDestroying for a shard without a destroying record succeeds, and leaves status absent.",
     needs=("PRO-FRM-001",),
-    consequence="The leader of a split shard waits for an absent status before it starts the flow.",
+    consequence="After a split, the parent's leader calls CreateDestroying only if status is absent. "
+    "Otherwise stores keep the parent for ever.",
 )
 def test_no_record(box: Sandbox) -> None:
     expect(box.peer.get_destroying(box.unknown_id()), "The status of a shard without a record").to_be(None)
@@ -45,7 +46,8 @@ def test_no_record(box: Sandbox) -> None:
     "CheckResourceState accepts 64-bit roaring bitmaps, the empty set and ids above 2^32 included, and answers in "
     "that format.",
     needs=("PRO-FRM-001",),
-    consequence="A store asks before it starts, and panics on a bitmap that it cannot read. It reads 32 bits too.",
+    consequence="A store makes this call before it starts, and panics on a bitmap that it cannot read. "
+    "It also reads the 32-bit form, which loses ids above 2^32.",
 )
 def test_bitmaps(box: Sandbox) -> None:
     high = box.unknown_id()
@@ -95,7 +97,8 @@ def test_create(box: Sandbox) -> None:
     "A second CreateDestroying succeeds and leaves the record as it was.",
     impact=Impact.STATEFUL,
     needs=RECORDS,
-    consequence="A repeated request wipes out reports from replicas that are gone, so Prophet keeps the record.",
+    consequence="A repeated request wipes out the reports of replicas that are already gone, so the record never "
+    "finishes.",
 )
 def test_first_writer_wins(box: Sandbox) -> None:
     shard_id, *replicas = box.new_ids(4)
@@ -103,14 +106,19 @@ def test_first_writer_wins(box: Sandbox) -> None:
     _expect_state(
         box.peer.create_destroying(shard_id, 99, replicas[:1], True), "Destroying", "a second CreateDestroying"
     )
-    expect_alike(record_facts(box.peer.get_destroying(shard_id)), record_facts(before), "The record after it")
+    expect_alike(
+        record_facts(box.peer.get_destroying(shard_id)),
+        record_facts(before),
+        "The destroying record after a second CreateDestroying",
+    )
     consult(box, destroying_sequences)
 
 
 @requirement(
     "PRO-DES-004",
     SHOULD,
-    "The state stays Destroying until every listed replica has reported; repeated or unlisted ids do not count.",
+    "A destroying record stays Destroying until every listed replica has sent ReportDestroyed. "
+    "Repeated or unlisted ids do not count.",
     impact=Impact.STATEFUL,
     needs=RECORDS,
     consequence="The shard counts as destroyed while a replica of it still runs.",
@@ -132,7 +140,8 @@ def test_every_replica_must_report(box: Sandbox) -> None:
 @requirement(
     "PRO-DES-005",
     MUST,
-    "The last report answers Destroyed, and CheckResourceState then lists the shard as destroyed.",
+    "The last replica's ReportDestroyed is answered with Destroyed, and CheckResourceState then lists the shard as "
+    "destroyed.",
     impact=Impact.STATEFUL,
     needs=(*RECORDS, *STATES),
     consequence="A replica that was away never learns that its shard is gone.",
@@ -165,9 +174,10 @@ def test_after_the_end(box: Sandbox) -> None:
 @requirement(
     "PRO-DES-007",
     SHOULD,
-    "A finished record stays readable with state Destroyed, its index, and no replicas.",
+    "A finished destroying record stays readable with state Destroyed, its index, and no replicas.",
     impact=Impact.STATEFUL,
     needs=_FINISHED,
+    consequence="A replica that calls GetDestroying late cannot see that the shard has been destroyed.",
 )
 def test_finished_record(box: Sandbox) -> None:
     shard_id = box.new_id()
@@ -179,7 +189,8 @@ def test_finished_record(box: Sandbox) -> None:
 @requirement(
     "PRO-DES-008",
     MUST,
-    "The destroying flow causes no removed event, and no destroyDirectly before it has finished.",
+    "CreateDestroying and ReportDestroyed cause no removed event, and no destroyDirectly before the last replica has "
+    "reported.",
     impact=Impact.STATEFUL,
     needs=(*_FINISHED, *EVENTS),
     consequence=_DATA_LOSS,
@@ -208,7 +219,7 @@ def test_flow_erases_nothing(box: Sandbox) -> None:
 @requirement(
     "PRO-DES-012",
     SHOULD,
-    "A shard whose heartbeat says Destroying is listed in destroying and not in destroyed.",
+    "CheckResourceState lists a shard whose heartbeat says Destroying as destroying, and not as destroyed.",
     impact=Impact.STATEFUL,
     needs=(*SHARDS, *STATES),
     consequence="A replica that missed the split can learn of it only from its leader.",
@@ -223,9 +234,10 @@ def test_destroying_is_listed(box: Sandbox) -> None:
 @requirement(
     "PRO-DES-011",
     SHOULD,
-    "Both result bitmaps hold only ids that were asked about.",
+    "The bitmaps in the reply to CheckResourceState hold only ids that were asked about.",
     impact=Impact.STATEFUL,
     needs=(*_FINISHED, "PRO-DES-012"),
+    consequence="The reply grows with the cluster's history, and names shards that the store did not ask about.",
 )
 def test_only_what_was_asked(box: Sandbox) -> None:
     destroyed = box.new_ids(2)
@@ -241,7 +253,7 @@ def test_only_what_was_asked(box: Sandbox) -> None:
 @requirement(
     "PRO-DES-013",
     MUST,
-    "A shard whose destroying flow has ended without removeData is not sent destroyDirectly.",
+    "A shard that was destroyed through CreateDestroying with removeData false is never sent destroyDirectly.",
     impact=Impact.STATEFUL,
     needs=(*_FINISHED, *SHARDS),
     consequence=_DATA_LOSS,

@@ -10,7 +10,7 @@ from wireproof_conformance.prophet.values import changed, elected, revised
 from wireproof_protos.prophet.calls import ShardReport
 
 _DEPOSED = "Clients are sent to a deposed leader, even a dead one, until the true leader's next heartbeat."
-_ROUTING = "Clients are routed by a view that the shard has left behind."
+_ROUTING = "Clients are routed by an out-of-date range or list of replicas."
 
 
 def _expect_ignored(box: Sandbox, report: ShardReport, stale: ShardReport, what: str) -> None:
@@ -21,7 +21,7 @@ def _expect_ignored(box: Sandbox, report: ShardReport, stale: ShardReport, what:
 @requirement(
     "PRO-HB-005",
     MUST,
-    "A heartbeat with a lower version leaves the record unchanged, even with a higher confVer.",
+    "A heartbeat with a lower epoch version does not change the stored shard, even if its confVer is higher.",
     impact=Impact.STATEFUL,
     needs=SHARDS,
     consequence=_ROUTING,
@@ -37,7 +37,7 @@ def test_lower_version(box: Sandbox) -> None:
 @requirement(
     "PRO-HB-006",
     MUST,
-    "A heartbeat with a lower confVer leaves the record unchanged, even with a higher version.",
+    "A heartbeat with a lower confVer does not change the stored shard, even if its epoch version is higher.",
     impact=Impact.STATEFUL,
     needs=SHARDS,
     consequence="Replicas that are gone are counted, and commands are planned for them.",
@@ -70,6 +70,7 @@ def test_lower_term(box: Sandbox) -> None:
     "A stale heartbeat is answered with an error and causes no event.",
     impact=Impact.STATEFUL,
     needs=(*EVENTS, *REFUSALS),
+    consequence="Watchers get out-of-date routes, or the sender is not told that its heartbeat was ignored.",
 )
 def test_stale_heartbeat_is_refused(box: Sandbox) -> None:
     watch = box.watch()
@@ -131,7 +132,7 @@ def test_higher_epoch(box: Sandbox) -> None:
     "A new shard that overlaps a higher-version shard of its group is not recorded.",
     impact=Impact.STATEFUL,
     needs=SHARDS,
-    consequence="A late report of a parent that Prophet no longer knows evicts its children.",
+    consequence="After a split, a late heartbeat of the parent shard replaces the new shards in Prophet's records.",
 )
 def test_overlap_with_a_higher_version(box: Sandbox) -> None:
     newer = box.running_shard("f", "m")
@@ -145,7 +146,8 @@ def test_overlap_with_a_higher_version(box: Sandbox) -> None:
 @requirement(
     "PRO-HB-012",
     MUST,
-    "A running shard evicts the lower-version shards of its group that it overlaps.",
+    "A running shard's heartbeat evicts (removes from Prophet's records) the lower-version shards of its group that "
+    "it overlaps.",
     impact=Impact.STATEFUL,
     needs=SHARDS,
     consequence="Prophet lists a split's parent beside its children until the parent reports again.",
@@ -161,9 +163,10 @@ def test_eviction(box: Sandbox) -> None:
 @requirement(
     "PRO-HB-013",
     SHOULD,
-    "An overlapped shard of equal version is evicted too.",
+    "A running shard's heartbeat also evicts an overlapped shard with the same version.",
     impact=Impact.STATEFUL,
     needs=("PRO-HB-012",),
+    consequence="Prophet lists two shards for the same keys.",
 )
 def test_eviction_at_equal_version(box: Sandbox) -> None:
     first, second = box.running_shard("a", "m"), box.new_report("f", "z")
@@ -200,7 +203,7 @@ def test_neighbours(box: Sandbox) -> None:
     "An evicted shard is neither announced as removed nor listed as destroyed.",
     impact=Impact.STATEFUL,
     needs=(*EVENTS, *STATES, "PRO-HB-012"),
-    consequence="Stores erase the parent's keys, which by then are its children's data.",
+    consequence="After a split, stores erase the parent shard's keys, which by then belong to the new shards.",
 )
 def test_eviction_is_not_removal(box: Sandbox) -> None:
     watch = box.watch()
@@ -210,13 +213,15 @@ def test_eviction_is_not_removal(box: Sandbox) -> None:
     expect(
         any(event.removed for event in watch.about(parent)), "Whether the evicted shard was announced as removed"
     ).to_be(False)
-    expect(parent in box.peer.check_states([parent])[0], "Whether it is listed as destroyed").to_be(False)
+    expect(
+        parent in box.peer.check_states([parent])[0], "Whether CheckResourceState lists the evicted shard as destroyed"
+    ).to_be(False)
 
 
 @requirement(
     "PRO-HB-016",
     MUST,
-    "A heartbeat that raises only the term is remembered, so a later one of a term in between changes nothing.",
+    "A heartbeat that raises only the term is stored, so that a later heartbeat with a lower term is stale.",
     impact=Impact.STATEFUL,
     needs=("PRO-HB-007",),
     consequence=_DEPOSED,

@@ -50,7 +50,7 @@ def test_init_event_is_complete(box: Sandbox) -> None:
 @requirement(
     "PRO-WAT-003",
     MUST,
-    "leaders is as long as resources and gives each shard's leader replica id, or 0.",
+    "In an init event, `leaders` is as long as `resources` and gives each shard's leader replica id, or 0.",
     impact=Impact.STATEFUL,
     needs=(*IDS, "PRO-WAT-001"),
     consequence="A store panics on a short list, and routes to the wrong replica on a shuffled one.",
@@ -129,13 +129,22 @@ def test_payloads(box: Sandbox) -> None:
     for response in arrived():
         watch.peer.record(response)
         expect(response.type, "The type of a response on a watcher's connection").to_be(rpc.TypeEventNotify)
-        expect(response.error, "Its error").to_be(b"")
-        expect(response.event.type, "Its event type").to_be_one_of([int(kind) for kind in PAYLOAD_FIELDS])
+        expect(response.error, "The error in a response on a watcher's connection").to_be(b"")
+        expect(response.event.type, "The event type of a response on a watcher's connection").to_be_one_of(
+            [int(kind) for kind in PAYLOAD_FIELDS]
+        )
         payload, present = PAYLOAD_FIELDS[response.event.type], [field.name for field, _ in response.event.ListFields()]
         expect(present, f"The fields of an event of type {response.event.type}").to(payload in present, payload)
 
 
-@requirement("PRO-WAT-007", SHOULD, "Events outside the mask are not delivered.", impact=Impact.STATEFUL, needs=EVENTS)
+@requirement(
+    "PRO-WAT-007",
+    SHOULD,
+    "Events whose type is not in the watcher's flag mask are not delivered.",
+    impact=Impact.STATEFUL,
+    needs=EVENTS,
+    consequence="A watcher gets traffic that it did not ask for, and may not be able to handle.",
+)
 def test_mask(box: Sandbox) -> None:
     watches = {kind: box.watch(kind) for kind in EventType}
     _stir(box)
@@ -152,7 +161,7 @@ def test_mask(box: Sandbox) -> None:
     "Events for one shard arrive in the order in which its heartbeats were acknowledged.",
     impact=Impact.STATEFUL,
     needs=EVENTS,
-    consequence="Routing ends on an older view than the shard's last.",
+    consequence="Stores end up routing by an older state of the shard.",
 )
 def test_order_of_events(box: Sandbox) -> None:
     watch = box.watch()
@@ -203,6 +212,7 @@ def test_repeats_are_silent(box: Sandbox) -> None:
     "A heartbeat with changed stats yields a resource-stats event whose size is in MiB, at least 1.",
     impact=Impact.STATEFUL,
     needs=EVENTS,
+    consequence="Watchers see wrong or out-of-date sizes for the shard.",
 )
 def test_shard_stats_events(box: Sandbox) -> None:
     watch = box.watch()

@@ -79,7 +79,7 @@ def test_needs_no_set_up(box: Sandbox) -> None:
     MUST,
     "A frame split across TCP segments and several frames in one segment are all decoded.",
     needs=("PRO-FRM-001",),
-    consequence="TCP cuts and joins frames as it likes, so requests get lost under load.",
+    consequence="TCP may cut and join frames anywhere, so requests get lost under load.",
 )
 def test_segmentation(box: Sandbox) -> None:
     peer = box.peer
@@ -100,7 +100,7 @@ def test_segmentation(box: Sandbox) -> None:
 @requirement(
     "PRO-FRM-003",
     MUST,
-    "A request carrying all the unrelated empty sub-messages is dispatched on type alone.",
+    "A request is dispatched by its type alone, even if all the other sub-messages are present and empty.",
     needs=("PRO-CON-005",),
     consequence="The real client writes every member of the envelope in every request.",
 )
@@ -115,6 +115,7 @@ def test_dispatch_on_type(box: Sandbox) -> None:
     "A request that omits empty sub-messages or has unknown fields is served normally.",
     impact=Impact.STATEFUL,
     needs=("PRO-CON-005",),
+    consequence="Clients in other languages leave empty sub-messages out, and newer ones add fields.",
 )
 def test_sparse_and_unknown_fields(box: Sandbox) -> None:
     name = box.link.control
@@ -131,6 +132,7 @@ def test_sparse_and_unknown_fields(box: Sandbox) -> None:
     "A body of exactly 10,485,760 bytes is accepted.",
     impact=Impact.STATEFUL,
     needs=("PRO-FRM-002", "PRO-FRM-003"),
+    consequence="The real server accepts this size, so a client may send it.",
 )
 def test_largest_body(box: Sandbox) -> None:
     _send_as_it_is(box, _padded(box, MAX_BODY_BYTES), f"{box.link.control} in the largest frame")
@@ -139,7 +141,7 @@ def test_largest_body(box: Sandbox) -> None:
 @requirement(
     "PRO-FRM-006",
     SHOULD,
-    "A larger length prefix or an undecodable envelope closes that connection only.",
+    "A length prefix above 10,485,760, or a body that is not protobuf, closes that connection and no other.",
     impact=Impact.STATEFUL,
     needs=("PRO-FRM-001",),
     consequence="One bad client can hold memory, or take the others down.",

@@ -49,9 +49,10 @@ def test_add(box: Sandbox) -> None:
 @requirement(
     "PRO-GRP-003",
     SHOULD,
-    "Adding the same group and name again updates the label and leaves one rule with its old id.",
+    "Adding a group rule with an existing group and name updates its label, and keeps its id.",
     impact=Impact.STATEFUL,
     needs=("PRO-GRP-002",),
+    consequence="Stores build groupKey from these rules, so a duplicate changes how shards are balanced.",
 )
 def test_update(box: Sandbox) -> None:
     rule = metapb.ScheduleGroupRule(groupID=box.group, name=box.tag, groupByLabel="old")

@@ -31,7 +31,9 @@ def test_new_shard(box: Sandbox) -> None:
     report = elected(box.new_report(), 1)
     box.peer.shard_heartbeat(report)
     box.expect_known(report, after="its first heartbeat")
-    expect(box.snapshot().shards[report.shard.id].unique, "Its unique").to_be(report.shard.unique)
+    expect(box.snapshot().shards[report.shard.id].unique, "The `unique` field of the shard in an init event").to_be(
+        report.shard.unique
+    )
 
 
 @requirement(
@@ -66,6 +68,7 @@ def test_acknowledgement(box: Sandbox) -> None:
     "A heartbeat with no leader, or a leader on an unknown store, is refused.",
     impact=Impact.STATEFUL,
     needs=(*SHARDS, *REFUSALS),
+    consequence="Prophet records a shard to which no request or command can be routed.",
 )
 def test_leader_must_be_on_a_known_store(box: Sandbox) -> None:
     _expect_refused(box, dataclasses.replace(box.new_report(), leader=None), "without a leader")
@@ -78,6 +81,7 @@ def test_leader_must_be_on_a_known_store(box: Sandbox) -> None:
     "A heartbeat with shard id 0 or no replicas is refused.",
     impact=Impact.STATEFUL,
     needs=(*SHARDS, *REFUSALS),
+    consequence="Prophet records a shard that cannot exist, and tells every watcher about it.",
 )
 def test_shard_must_be_valid(box: Sandbox) -> None:
     _expect_refused(box, revised(box.new_report(), id=0), "for shard 0")
@@ -90,7 +94,8 @@ def test_shard_must_be_valid(box: Sandbox) -> None:
     "A heartbeat whose groupKey is not valid UTF-8 is accepted.",
     impact=Impact.STATEFUL,
     needs=SHARDS,
-    consequence="The field is a string only in name. No shard of group 128 would ever be known.",
+    consequence="groupKey is declared as a string but holds binary data. "
+    "For shard group 128 it is not UTF-8, so Prophet would never learn of those shards.",
 )
 def test_binary_group_key(box: Sandbox) -> None:
     report = box.running_shard(group=box.group | 0xFF << 48)

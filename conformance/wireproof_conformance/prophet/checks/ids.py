@@ -13,7 +13,8 @@ from wireproof_protos.prophet.calls import request
     MUST,
     "AllocID never returns 0.",
     needs=("PRO-CON-005",),
-    consequence="0 means no id at all: no leader, no shard in a command, a store that is refused.",
+    consequence="Everywhere in the protocol, 0 means that there is no id. "
+    "A store, shard or replica with id 0 is refused or ignored.",
 )
 def test_never_zero(box: Sandbox) -> None:
     for _ in range(3):
@@ -27,7 +28,7 @@ def test_never_zero(box: Sandbox) -> None:
     MUST,
     "AllocID never repeats a value, across concurrent connections too.",
     needs=("PRO-ID-001",),
-    consequence="Two stores, shards or replicas take each other for themselves.",
+    consequence="Two stores, shards or replicas get the same id, and are mistaken for each other.",
 )
 def test_never_repeats(box: Sandbox) -> None:
     peers = [box.connect(f"client {number}") for number in range(4)]
@@ -46,7 +47,13 @@ def test_never_repeats(box: Sandbox) -> None:
     expect(repeated[:10], "Ids that AllocID returned more than once").to_be([])
 
 
-@requirement("PRO-ID-003", SHOULD, "Under one leadership successive ids increase.", needs=IDS)
+@requirement(
+    "PRO-ID-003",
+    SHOULD,
+    "Under one leadership successive ids increase.",
+    needs=IDS,
+    consequence="The real server's ids increase, so an application may take a higher id for a newer one.",
+)
 def test_increase(box: Sandbox) -> None:
     peers = [box.peer, box.connect("second client")]
     ids = [peers[turn // 2 % 2].alloc_id() for turn in range(12)]

@@ -20,8 +20,9 @@ _POOL = (*IDS, "PRO-WAT-001", *REFUSALS)
 @requirement(
     "PRO-JOB-001",
     SHOULD,
-    "ExecuteJob for a type without a processor fails with a text that starts missing job processor.",
+    "ExecuteJob for a job type that has no processor fails with an error that starts with `missing job processor`.",
     needs=REFUSALS,
+    consequence="The caller cannot tell that the server does not run this type of job.",
 )
 def test_job_without_a_processor(box: Sandbox) -> None:
     with box.peer.tolerating_refusal() as errors:
@@ -35,7 +36,8 @@ def test_job_without_a_processor(box: Sandbox) -> None:
 @requirement(
     "PRO-JOB-004",
     MAY,
-    "A shard-pool job creates capacity shards with numbered ranges and unique values and replaces allocated ones.",
+    "A shard-pool job creates `capacity` shards with numbered ranges and `unique` values, and replaces each one that "
+    "is allocated.",
     impact=Impact.STATEFUL,
     needs=_POOL,
 )
@@ -96,7 +98,7 @@ def test_empty_pool(box: Sandbox) -> None:
     "Creating an existing job and removing an absent one both succeed and change nothing.",
     impact=Impact.STATEFUL,
     needs=_POOL,
-    consequence="Every store of an application creates the job when it starts. It fails, or resets the pool.",
+    consequence="Every store creates its application's job when it starts. That call would fail, or reset the pool.",
 )
 def test_idempotence(box: Sandbox) -> None:
     pool = running_pool(box)
@@ -115,7 +117,12 @@ def test_idempotence(box: Sandbox) -> None:
 
 
 @requirement(
-    "PRO-JOB-003", SHOULD, "ExecuteJob fails before CreateJob and after RemoveJob.", impact=Impact.STATEFUL, needs=_POOL
+    "PRO-JOB-003",
+    SHOULD,
+    "ExecuteJob fails before CreateJob and after RemoveJob.",
+    impact=Impact.STATEFUL,
+    needs=_POOL,
+    consequence="A job hands out shards although nobody created it, or after it was removed.",
 )
 def test_execute_needs_the_job(box: Sandbox) -> None:
     pool = running_pool(box)

@@ -34,7 +34,7 @@ def _follower(box: Sandbox) -> Iterator[Address]:
         yield Address.parse(options.follower)
         return
     if not options.follower_command:
-        raise NotRun("It needs a node that does not lead.", option="--follower")
+        raise NotRun("This check needs a node of the cluster that is not the leader.", option="--follower")
     target, address = box.run.command, free_address()
     process = target.launch(
         _filled(words_of("--follower-exec", options.follower_command), address, leader=target.address)
@@ -49,7 +49,8 @@ def _follower(box: Sandbox) -> Iterator[Address]:
 @requirement(
     "PRO-CON-009",
     MUST,
-    "A non-leader answers with the request's id and exactly election: not leader, and applies nothing.",
+    "A node that is not the leader answers with the request's id and exactly the error `election: not leader`, and "
+    "changes nothing.",
     impact=Impact.STATEFUL,
     needs=IDS,
     consequence="The real client looks for the leader only on exactly this text; otherwise the call just fails.",
@@ -67,7 +68,7 @@ def test_follower_refuses(box: Sandbox) -> None:
             expect_alike(found, {"id": sent.id, "error": NOT_LEADER}, f"The follower's reply to {name_of(sent)}")
     with box.peer.tolerating_refusal():
         kept, _ = box.peer.get_store(store.id)
-        expect(kept.id, "The store that was put at the follower, at the leader").to(
+        expect(kept.id, "The leader's record of a store that was sent only to the follower").to(
             kept.id != store.id, "no such store"
         )
 
@@ -78,6 +79,7 @@ def test_follower_refuses(box: Sandbox) -> None:
     "A not-leader reply carries the leader's address once one is elected.",
     impact=Impact.STATEFUL,
     needs=("PRO-CON-009",),
+    consequence="A client without access to etcd cannot find the leader.",
 )
 def test_follower_names_the_leader(box: Sandbox) -> None:
     with _follower(box) as address:
@@ -106,7 +108,7 @@ def test_follower_names_the_leader(box: Sandbox) -> None:
 )
 def test_watchers_end_with_the_leadership(box: Sandbox) -> None:
     if not (command := box.session.options.step_down):
-        raise NotRun("It needs a way to end the target's leadership.", option="--step-down")
+        raise NotRun("This check needs a way to end the target's leadership.", option="--step-down")
     target, watch = box.run.target, box.watch()
     words = _filled(words_of("--step-down", command), target.address)
     if isinstance(target, CommandTarget) and target.supervised:

@@ -37,7 +37,8 @@ _LONGEST_WAIT = 120.0
 def _require_short(seconds: float, key: str) -> None:
     if seconds > _LONGEST_WAIT:
         raise NotRun(
-            f"It needs a server whose {key} is at most {_LONGEST_WAIT:g} s, not {seconds:g} s.", option="--settings"
+            f"This check needs a server whose {key} is at most {_LONGEST_WAIT:g} s, not {seconds:g} s.",
+            option="--settings",
         )
 
 
@@ -233,7 +234,7 @@ test_replica_balance = requirement(
 def test_leaving_joint_state(stage: Stage) -> Script:
     # Its leader is one of our stores, so the command that would crash a real one cannot reach any.
     if stage.default_replicas() < 2:
-        raise NotRun("It needs a server with a default of at least two replicas.", option="--settings")
+        raise NotRun("This check needs a server with a default of at least two replicas.", option="--settings")
     report = stage.shard_report(stage.hosts())
     *kept, outgoing, incoming = report.shard.replicas
     joint = [changed(outgoing, role=metapb.DemotingVoter), changed(incoming, role=metapb.IncomingVoter)]
@@ -243,16 +244,16 @@ def test_leaving_joint_state(stage: Stage) -> Script:
         return [order for order in shard.orders if order.command.HasField("configChangeV2")]
 
     yield from stage.require(told, "a configChangeV2 for a shard with joint roles")
-    expect(list(told()[0].command.configChangeV2.changes), "Its changes").to_be([])
+    expect(list(told()[0].command.configChangeV2.changes), "The changes in the configChangeV2").to_be([])
 
 
 @requirement(
     "PRO-SCH-023",
     MUST,
-    "A shard that straddles rule boundaries is sent no splitResource with keys.",
+    "A shard that contains the start or end key of a placement rule is not sent splitResource with keys.",
     impact=Impact.STATEFUL,
     needs=(*COMMANDS, *RULES),
-    consequence="The real store asks for one id too few for the pieces, and exits.",
+    consequence="A real store exits on this command, because it asks for one id too few for the pieces.",
 )
 @scene
 def test_no_split_at_rule_boundaries(stage: Stage) -> Script:

@@ -49,6 +49,7 @@ def test_remove(box: Sandbox) -> None:
     "Removing a destroyed shard again succeeds without an event.",
     impact=Impact.STATEFUL,
     needs=_REMOVAL,
+    consequence="A caller that retries after a timeout gets an error, or stores are told twice to erase the keys.",
 )
 def test_remove_again(box: Sandbox) -> None:
     watch = box.watch()
@@ -66,6 +67,7 @@ def test_remove_again(box: Sandbox) -> None:
     "A remove batch with an unknown id fails and removes nothing.",
     impact=Impact.STATEFUL,
     needs=(*_REMOVAL, *REFUSALS),
+    consequence="The caller is misled about which shards were removed.",
 )
 def test_remove_is_atomic(box: Sandbox) -> None:
     first, last = box.running_shard("a", "f"), box.running_shard("m", "z")
@@ -90,7 +92,9 @@ def test_no_revival(box: Sandbox) -> None:
             box.peer.offer(again)
             box.expect_known(gone=[report], after="its destruction and a heartbeat")
         destroyed, _ = box.peer.check_states([report.shard.id])
-        expect(report.shard.id in destroyed, "Whether it is still listed as destroyed").to_be(True)
+        expect(report.shard.id in destroyed, "Whether CheckResourceState still lists the shard as destroyed").to_be(
+            True
+        )
     consult(box, destroying_sequences)
 
 

@@ -47,7 +47,7 @@ def test_ids(box: Sandbox) -> Iterator[None]:
 @requirement(
     "PRO-PER-002",
     MUST,
-    "Stores, and shards with their last epoch, range and replicas, are still known afterwards.",
+    "After a restart the server still knows each store, and each shard with its last epoch, range and replicas.",
     impact=Impact.STATEFUL,
     needs=(*STORES, "PRO-HB-010"),
     launches=True,
@@ -75,7 +75,8 @@ def test_stores_and_shards(box: Sandbox) -> Iterator[None]:
 @requirement(
     "PRO-PER-003",
     MUST,
-    "Destroyed ids stay destroyed, and waiting shards are announced again with the same ids.",
+    "After a restart, destroyed shards stay destroyed, and created shards that have sent no heartbeat yet are "
+    "announced again with the same ids.",
     impact=Impact.STATEFUL,
     needs=("PRO-RES-011", "PRO-DES-005", *CREATION),
     launches=True,
@@ -103,11 +104,12 @@ def test_destroyed_and_waiting_shards(box: Sandbox) -> Iterator[None]:
 @requirement(
     "PRO-PER-004",
     MUST,
-    "Destroying records keep their index and the reports already made.",
+    "After a restart, destroying records still have their index and the reports already made.",
     impact=Impact.STATEFUL,
     needs=("PRO-DES-002",),
     launches=True,
-    consequence="A replica's report for a lost record is refused for ever. Lost reports keep a record open.",
+    consequence="If the record is lost, a replica's ReportDestroyed is refused for ever. "
+    "If reports are lost, the record never finishes.",
 )
 @across_a_restart
 def test_destroying_records(box: Sandbox) -> Iterator[None]:
@@ -122,7 +124,7 @@ def test_destroying_records(box: Sandbox) -> Iterator[None]:
 @requirement(
     "PRO-PER-005",
     MUST,
-    "Placement rules are still in force afterwards.",
+    "Placement rules are still in force after a restart.",
     impact=Impact.STATEFUL,
     needs=RULES,
     launches=True,
@@ -144,7 +146,7 @@ def test_rules(box: Sandbox) -> Iterator[None]:
 @requirement(
     "PRO-PER-006",
     MUST,
-    "A running job resumes afterwards with its saved progress.",
+    "After a restart, a running job resumes with its saved progress.",
     impact=Impact.STATEFUL,
     needs=("PRO-JOB-005",),
     launches=True,
@@ -171,11 +173,11 @@ def test_jobs(box: Sandbox) -> Iterator[None]:
 @requirement(
     "PRO-PER-007",
     SHOULD,
-    "Schedule group rules are still listed afterwards.",
+    "Schedule group rules are still listed after a restart.",
     impact=Impact.STATEFUL,
     needs=("PRO-GRP-003",),
     launches=True,
-    consequence="Shards that were balanced apart are balanced together.",
+    consequence="Shards that the rules kept in separate groups for balancing are balanced as one group.",
 )
 @across_a_restart
 def test_group_rules(box: Sandbox) -> Iterator[None]:

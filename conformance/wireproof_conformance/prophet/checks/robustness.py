@@ -65,7 +65,8 @@ def test_malformed_arguments(box: Sandbox) -> None:
 @requirement(
     "PRO-WAT-015",
     SHOULD,
-    "A cluster whose metadata has outgrown a frame is not sent in a larger one.",
+    "When the cluster's metadata no longer fits in a frame of 10,485,760 bytes, the server does not send a larger "
+    "frame.",
     impact=Impact.HAZARDOUS,
     needs=("PRO-WAT-001", "PRO-RES-011"),
     last=True,
@@ -95,6 +96,7 @@ def test_init_event_of_a_large_cluster(box: Sandbox) -> None:
     impact=Impact.HAZARDOUS,
     needs=(*REFUSALS, *SHARDS, "PRO-HB-003"),
     last=True,
+    consequence="One faulty client can take Prophet away from the whole cluster.",
 )
 def test_undecodable_shard(box: Sandbox) -> None:
     _require_the_leader(box)
@@ -110,6 +112,7 @@ def test_undecodable_shard(box: Sandbox) -> None:
     impact=Impact.HAZARDOUS,
     needs=(*REFUSALS, *STORES),
     last=True,
+    consequence="One faulty client can take Prophet away from the whole cluster.",
 )
 def test_undecodable_store(box: Sandbox) -> None:
     _require_the_leader(box)
@@ -123,6 +126,7 @@ def test_undecodable_store(box: Sandbox) -> None:
     impact=Impact.HAZARDOUS,
     needs=(*RECORDS, "PRO-DES-004"),
     last=True,
+    consequence="One faulty client can take Prophet away from the whole cluster.",
 )
 def test_report_without_a_record(box: Sandbox) -> None:
     _require_the_leader(box)
@@ -139,6 +143,7 @@ def test_report_without_a_record(box: Sandbox) -> None:
     impact=Impact.HAZARDOUS,
     needs=_POOLS,
     last=True,
+    consequence="One faulty client can take Prophet away from the whole cluster.",
 )
 def test_undecodable_pool_command(box: Sandbox) -> None:
     _require_the_leader(box)
@@ -155,6 +160,7 @@ def test_undecodable_pool_command(box: Sandbox) -> None:
     # The real server saves the job first, and so never starts again.
     launches=True,
     last=True,
+    consequence="One faulty client can take Prophet away from the whole cluster.",
 )
 def test_undecodable_pool_job(box: Sandbox) -> None:
     start_without_a_pool(box)

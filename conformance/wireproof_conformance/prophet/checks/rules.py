@@ -31,7 +31,7 @@ def _expect_refused(box: Sandbox, report: ShardReport, what: str, rule: rpc.Plac
     "replaces it.",
     impact=Impact.STATEFUL,
     needs=SHARDS,
-    consequence="A rule that was acknowledged is lost or altered, and replicas are removed or misplaced by that.",
+    consequence="An acknowledged rule is lost or altered, so replicas are removed or put in the wrong place.",
 )
 def test_put_and_replace(box: Sandbox) -> None:
     box.fenced_store()
@@ -65,6 +65,7 @@ def test_put_and_replace(box: Sandbox) -> None:
     "On a new cluster a shard's only applied rule is prophet/default, Voter, with the configured replica count.",
     impact=Impact.STATEFUL,
     needs=SHARDS,
+    consequence="Shards get another number or kind of replicas than the server is configured for.",
 )
 def test_default_rule(box: Sandbox) -> None:
     rules = box.peer.applied_rules(box.running_shard().shard.id)
@@ -73,7 +74,10 @@ def test_default_rule(box: Sandbox) -> None:
     expect(rule_names(rules), "The rules that apply to a shard").to_be(["prophet/default"])
     expect(rules[0].role, "The role of the default rule, where Voter is 0").to_be(rpc.Voter)
     if rules[0].count not in (0, box.settings.replicas) and "replicas" not in box.settings.model_fields_set:
-        raise NotRun(f"Its count is {rules[0].count}, which may be how it is configured.", option="--settings")
+        raise NotRun(
+            f"The default rule's count is {rules[0].count}, which may be how the server is configured.",
+            option="--settings",
+        )
     expect(rules[0].count, "The count of the default rule").to_be(box.settings.replicas)
 
 
@@ -84,6 +88,7 @@ def test_default_rule(box: Sandbox) -> None:
     "refused.",
     impact=Impact.STATEFUL,
     needs=_REFUSING,
+    consequence="A rule that makes no sense is stored, and no request can delete a rule.",
 )
 def test_invalid_rules(box: Sandbox) -> None:
     report = box.running_shard()
@@ -115,9 +120,10 @@ def test_rule_that_matches_no_store(box: Sandbox) -> None:
 @requirement(
     "PRO-RUL-005",
     SHOULD,
-    "A rule that would leave a segment with two leaders, or with no voter or leader, is refused and changes nothing.",
+    "A rule that would give a key range two leaders, or no voter or leader, is refused and changes nothing.",
     impact=Impact.STATEFUL,
     needs=(*_REFUSING, "PRO-RUL-001"),
+    consequence="No placement can satisfy the rules for the shards in that range.",
 )
 def test_rules_must_leave_one_leader(box: Sandbox) -> None:
     report = box.running_shard()
@@ -134,7 +140,7 @@ def test_rules_must_leave_one_leader(box: Sandbox) -> None:
     "Applied rules are ordered by group, index and id.",
     impact=Impact.STATEFUL,
     needs=RULES,
-    consequence="Replicas are assigned to rules, and rules hidden, in this order.",
+    consequence="This order decides which rule a replica counts for, and which rules `override` hides.",
 )
 def test_order(box: Sandbox) -> None:
     report = box.running_shard()
@@ -149,9 +155,10 @@ def test_order(box: Sandbox) -> None:
 @requirement(
     "PRO-RUL-007",
     SHOULD,
-    "override hides the earlier rules of the same group and no others.",
+    "A rule with `override` hides the earlier rules of its own group, and no others.",
     impact=Impact.STATEFUL,
     needs=RULES,
+    consequence="Shards get more or fewer replicas than the rules ask for.",
 )
 def test_override(box: Sandbox) -> None:
     report = box.running_shard()
@@ -172,6 +179,7 @@ def test_override(box: Sandbox) -> None:
     "A shard with ruleGroups gets only rules of those groups.",
     impact=Impact.STATEFUL,
     needs=RULES,
+    consequence="The shard gets replicas from rules that were meant for other shards.",
 )
 def test_rule_groups(box: Sandbox) -> None:
     wanted = box.put_rule(groupID=f"{box.tag}-a")
@@ -187,6 +195,7 @@ def test_rule_groups(box: Sandbox) -> None:
     "A ranged rule applies only to shards wholly inside it, and a shard that straddles a boundary gets no rules.",
     impact=Impact.STATEFUL,
     needs=RULES,
+    consequence="A rule places the replicas of keys outside its range.",
 )
 def test_ranges(box: Sandbox) -> None:
     rule = box.put_rule(startKey=box.key("f"), endKey=box.key("m"))
@@ -200,7 +209,13 @@ def test_ranges(box: Sandbox) -> None:
     consult(box, rule_sequences)
 
 
-@requirement("PRO-RUL-010", SHOULD, "GetAppliedRules for an unknown shard is an error.", needs=REFUSALS)
+@requirement(
+    "PRO-RUL-010",
+    SHOULD,
+    "GetAppliedRules for an unknown shard is an error.",
+    needs=REFUSALS,
+    consequence="The caller cannot tell an unknown shard from one that has no rules.",
+)
 def test_rules_of_an_unknown_shard(box: Sandbox) -> None:
     with box.peer.refusing("GetAppliedRules for an unknown shard"):
         box.peer.applied_rules(box.unknown_id())

@@ -33,7 +33,7 @@ def test_count(box: Sandbox) -> None:
     "Each entry has a fresh shard id and one fresh replica id per replica in the request.",
     impact=Impact.STATEFUL,
     needs=("PRO-SPL-001",),
-    consequence="The store panics on too few ids; with used ones, two raft groups mix their messages.",
+    consequence="With too few ids the store panics. With ids that are in use, two raft groups mix their messages.",
 )
 def test_fresh_ids(box: Sandbox) -> None:
     parent = box.running_shard()
@@ -51,6 +51,7 @@ def test_fresh_ids(box: Sandbox) -> None:
     "AskBatchSplit with a lower version or confVer than recorded is refused; an equal or higher one is served.",
     impact=Impact.STATEFUL,
     needs=("PRO-SPL-001", *REFUSALS),
+    consequence="A leader with an out-of-date view is allowed to split, or a current one is not.",
 )
 def test_epoch(box: Sandbox) -> None:
     parent = box.running_shard()
@@ -66,6 +67,7 @@ def test_epoch(box: Sandbox) -> None:
     SHOULD,
     "AskBatchSplit for a start key that no shard of the group covers is refused.",
     needs=(*IDS, *REFUSALS),
+    consequence="Ids are handed out to split a shard that Prophet does not know.",
 )
 def test_uncovered_key(box: Sandbox) -> None:
     # In a group that has no shard, so this is safe on any cluster.
@@ -98,10 +100,11 @@ def test_asking_changes_nothing(box: Sandbox) -> None:
 @requirement(
     "PRO-SPL-006",
     MUST,
-    "A Destroying parent at the children's version is accepted before or after them and evicts none of them.",
+    "After a split, the parent's Destroying heartbeat is accepted before or after those of the new shards, and "
+    "evicts none of them.",
     impact=Impact.STATEFUL,
     needs=SHARDS,
-    consequence="Its children drop out of Prophet's records until their next heartbeats.",
+    consequence="The new shards drop out of Prophet's records until their next heartbeats.",
 )
 def test_parent_beside_its_children(box: Sandbox) -> None:
     for order in ((2, 0, 1), (0, 2, 1), (0, 1, 2)):

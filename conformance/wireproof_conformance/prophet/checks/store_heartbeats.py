@@ -48,6 +48,7 @@ def test_new_store_is_announced(box: Sandbox) -> None:
     "After a store heartbeat, GetContainer returns those stats and a fresh lastHeartbeatTime in nanoseconds.",
     impact=Impact.STATEFUL,
     needs=STORES,
+    consequence="A client cannot tell from GetContainer whether the store is alive or how full it is.",
 )
 def test_stats_are_kept(box: Sandbox) -> None:
     store, before = box.put_store(), 0
@@ -69,6 +70,7 @@ def test_stats_are_kept(box: Sandbox) -> None:
     "ContainerHeartbeat for an unknown stats.containerID is an error and creates no store.",
     impact=Impact.STATEFUL,
     needs=(*STORES, *REFUSALS),
+    consequence="Prophet records a store whose address it does not know.",
 )
 def test_heartbeat_of_an_unknown_store(box: Sandbox) -> None:
     stranger = box.new_id()
@@ -82,9 +84,10 @@ def test_heartbeat_of_an_unknown_store(box: Sandbox) -> None:
 @requirement(
     "PRO-STO-008",
     SHOULD,
-    "PutContainer and ContainerHeartbeat for a Tombstone store fail with container is tombstone.",
+    "PutContainer and ContainerHeartbeat for a Tombstone store fail with the error `container is tombstone`.",
     impact=Impact.STATEFUL,
     needs=(*STORES, *REFUSALS),
+    consequence="A store that was retired is not told so when it comes back.",
 )
 def test_tombstone(box: Sandbox) -> None:
     store = box.put_store(state=metapb.Tombstone)
@@ -104,6 +107,7 @@ def test_tombstone(box: Sandbox) -> None:
     "Every store heartbeat yields a container-stats event with its stats.",
     impact=Impact.STATEFUL,
     needs=(*IDS, "PRO-WAT-001"),
+    consequence="Watchers see out-of-date figures for the store.",
 )
 def test_store_stats_events(box: Sandbox) -> None:
     watch = box.watch()

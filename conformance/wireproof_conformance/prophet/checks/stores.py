@@ -39,13 +39,13 @@ def test_put_and_get(box: Sandbox) -> None:
     box.peer.put_store(store)
     found, _ = box.peer.get_store(store.id)
     expect_alike(fields_of(found, _PLAIN), fields_of(store, _PLAIN), "The store from GetContainer")
-    expect(_labels(found), "Its labels").to_be(_labels(store))
+    expect(_labels(found), "The labels of the store from GetContainer").to_be(_labels(store))
 
 
 @requirement(
     "PRO-CON-007",
     MUST,
-    "A refused request is reported in error and the connection stays usable.",
+    "A refused request gets a reply with the `error` field set, and the connection stays usable.",
     needs=("PRO-FRM-001",),
     consequence="Every other call in flight on a store's one connection times out.",
 )
@@ -71,7 +71,7 @@ def test_refusal_keeps_the_connection(box: Sandbox) -> None:
     "PutContainer for a known id succeeds and updates addresses, version, hash, start time and path.",
     impact=Impact.STATEFUL,
     needs=STORES,
-    consequence="A store puts itself again at every start, and does not start until that succeeds.",
+    consequence="A store sends PutContainer at every start, and does not start until that succeeds.",
 )
 def test_update(box: Sandbox) -> None:
     store = _described(box, 1)
@@ -89,6 +89,7 @@ def test_update(box: Sandbox) -> None:
     "A repeated PutContainer merges labels by case-insensitive key, and an empty value deletes one.",
     impact=Impact.STATEFUL,
     needs=("PRO-STO-002",),
+    consequence="Placement rules match on labels, so a lost or doubled label misplaces replicas.",
 )
 def test_labels_merge(box: Sandbox) -> None:
     store = box.put_store(labels=pairs(Kept="1", Changed="2", Deleted="3"))
@@ -122,7 +123,14 @@ def test_state_stays(box: Sandbox) -> None:
     expect(state, "The state of an Offline store (1) put again as UP").to_differ_from(metapb.UP)
 
 
-@requirement("PRO-STO-005", SHOULD, "PutContainer with id 0 is refused.", impact=Impact.STATEFUL, needs=_REFUSING)
+@requirement(
+    "PRO-STO-005",
+    SHOULD,
+    "PutContainer with id 0 is refused.",
+    impact=Impact.STATEFUL,
+    needs=_REFUSING,
+    consequence="Everywhere in the protocol, 0 means that there is no id, so nothing can refer to this store.",
+)
 def test_id_zero(box: Sandbox) -> None:
     store = box.new_store(id=0)
     with box.peer.refusing("PutContainer with id 0"):
@@ -160,7 +168,13 @@ def test_address_of_a_dead_store(box: Sandbox) -> None:
         expect(box.peer.get_store(heir.id)[0].clientAddr, "The address of the new store").to_be(dead.clientAddr)
 
 
-@requirement("PRO-STO-009", SHOULD, "GetContainer for an unknown id is an error.", needs=REFUSALS)
+@requirement(
+    "PRO-STO-009",
+    SHOULD,
+    "GetContainer for an unknown id is an error.",
+    needs=REFUSALS,
+    consequence="The caller takes an empty reply for a real store.",
+)
 def test_unknown_store(box: Sandbox) -> None:
     with box.peer.refusing("GetContainer for an unknown id"):
         box.peer.call(request("GetContainer", id=box.unknown_id()))

@@ -16,7 +16,8 @@ def _opening(watch: Watch) -> dict[str, object]:
 @requirement(
     "PRO-WAT-001",
     MUST,
-    "With the init bit set, the first response is a type-20 init event with seq 0 and a present payload.",
+    "If CreateWatcher's flag has the init bit, the first response has type 20 and is an init event with seq 0 and "
+    "initEvent set.",
     needs=("PRO-FRM-001",),
     consequence="The real client drops the subscription, or panics on the missing payload.",
 )
@@ -25,14 +26,17 @@ def test_init_event_comes_first(box: Sandbox) -> None:
         watch = box.watch(mask)
         expected = {"type": rpc.TypeEventNotify, "event.type": EventType.INIT.value, "event.seq": 0}
         expect_alike(_opening(watch), expected, "The first response to CreateWatcher")
-        expect(watch.first.event.HasField("initEvent"), "Whether it has initEvent").to_be(True)
+        expect(
+            watch.first.event.HasField("initEvent"), "Whether the first response to CreateWatcher has initEvent"
+        ).to_be(True)
 
 
 @requirement(
     "PRO-WAT-004",
     SHOULD,
-    "Without the init bit the first response is a type-20 event of type 0 and seq 0.",
+    "If CreateWatcher's flag lacks the init bit, the first response has type 20, event type 0 and seq 0.",
     needs=("PRO-WAT-001",),
+    consequence="The real client expects seq to start at 0, and subscribes again if it does not.",
 )
 def test_without_the_init_bit(box: Sandbox) -> None:
     expected = {"type": rpc.TypeEventNotify, "event.type": 0, "event.seq": 0}

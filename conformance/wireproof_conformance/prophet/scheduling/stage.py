@@ -73,7 +73,7 @@ class Stage(Sandbox):
     def shard_report(self, stores: Sequence[int], balanced_with: str = "", **fields: Any) -> ShardReport:
         """It touches no other shard, and has a schedule group to itself unless it is `balanced_with` some."""
         if blocking := self.session.shared(_in_the_way):
-            raise NeedsAnEmptyServer(f"Its shards would displace shard {blocking} of group {REPAIRED_GROUP}.")
+            raise NeedsAnEmptyServer(f"This check's shards would displace shard {blocking} of group {REPAIRED_GROUP}.")
         place = chr(ord("a") + len(self.shards))
         start, end = fields.pop("start", f"{place}0"), fields.pop("end", f"{place}9")
         report = self.new_report(start, end, stores=stores, group=REPAIRED_GROUP, **fields)
@@ -90,7 +90,7 @@ class Stage(Sandbox):
     def lone_replica(self, store: int | None = None, **options: Any) -> PlayedShard:
         """A shard that the default rule wants more replicas of."""
         if self.default_replicas() < 2:
-            raise NotRun("It needs a server with a default of at least two replicas.", option="--settings")
+            raise NotRun("This check needs a server with a default of at least two replicas.", option="--settings")
         return self.play(self.shard_report([store or self.hosts()[0]]), **options)
 
     def require(self, condition: Callable[[], object], expected: str, seconds: float | None = None) -> Script:
@@ -105,14 +105,14 @@ class Stage(Sandbox):
                 "heartbeats, or be busy repairing them."
             )
             raise NeedsAnEmptyServer(reason) if self.session.used else Inconclusive(reason)
-        raise Failed("What the scheduler did", expected=expected, received=f"not that, within {seconds:g} s")
+        raise Failed("What the scheduler did", expected=expected, received=f"no such command within {seconds:g} s")
 
     def witness(self, condition: Callable[[], object], expected: str, seconds: float | None = None) -> Script:
         """The same for something that is not the requirement, but without which it cannot be judged."""
         try:
             yield from self.require(condition, expected, seconds)
         except Failed as failure:
-            raise Inconclusive(f"It takes {expected} to judge this, and there was {failure.received}.") from None
+            raise Inconclusive(f"This check needs {expected}, and there was {failure.received}.") from None
 
     def scheduler_pass(self, unless: Callable[[], object]) -> Script:
         """The scheduler's chance to do what it should not: it deals with a later shard, and then has more time."""

@@ -64,7 +64,9 @@ def reviewing(*scenes: Scene) -> Callable[[Callable[[Stage, Order], bool]], Chec
                 if not isinstance(error, Outcome) or (not judged and not isinstance(error, Failed)):
                     raise error
             if not judged:
-                reason = " ".join(["The server sent no command that this is about.", *map(str, errors[:1])])
+                reason = " ".join(
+                    ["The server sent no command of the kind that this requirement is about.", *map(str, errors[:1])]
+                )
                 raise NeedsAnEmptyServer(reason) if session.used and not errors else Inconclusive(reason)
 
         _SCENES_OF[check] = scenes

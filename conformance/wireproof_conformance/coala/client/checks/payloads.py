@@ -20,7 +20,7 @@ def _open_to_another_architecture(session: ClientSession) -> Iterator[None]:
     """A real client keeps its first one, which is the failure of FL-CLI-014 alone."""
     process = session.fresh_process if session.restartable else contextlib.nullcontext
     if session.options.model or not session.restartable:
-        unfit = NotRun("It needs a client that takes a second architecture, or a fresh one.", option="--exec")
+        unfit = NotRun("This check needs a client that takes a second architecture, or a fresh one.", option="--exec")
         with process(), session.trying(otherwise=unfit):
             _round_trip(session, Specimen.dense(session.options, more_classes=1), "another architecture")
     with process():
@@ -40,7 +40,7 @@ def test_model_is_a_whole_module(session: ClientSession) -> None:
 @trains(
     "FL-PAY-003",
     MUST,
-    "A model sent on keeps the tensor names, shapes and types of the model received.",
+    "A model that is sent keeps the tensor names, shapes and types of the model that was received.",
     consequence="The server cannot average it with the others.",
 )
 def test_model_keeps_its_layout(session: ClientSession) -> None:
@@ -52,7 +52,7 @@ def test_model_keeps_its_layout(session: ClientSession) -> None:
 @evaluates(
     "FL-PAY-004",
     MUST,
-    "PERFORMANCE data is a pickled Performance message.",
+    "The data of a PERFORMANCE upload is a pickled Performance message.",
     consequence="The real server drops what it cannot unpickle, and waits for ever.",
 )
 def test_results_are_a_pickled_message(session: ClientSession) -> None:
@@ -79,7 +79,7 @@ def test_other_forms_are_accepted(session: ClientSession) -> None:
     "Servers and clients receive and send models larger than 4 MiB.",
     slow=True,
     last=True,
-    consequence="That is gRPC's default limit, and COALA's default model has 26 MB.",
+    consequence="4 MiB is gRPC's default limit for a message, and COALA's default model has 26 MB.",
 )
 def test_large_models(session: ClientSession) -> None:
     session.model_in(session.training)
@@ -91,7 +91,7 @@ def test_large_models(session: ClientSession) -> None:
 @trains(
     "FL-CLI-014",
     MUST,
-    "A later task may bring a different architecture.",
+    "The client accepts a later task whose model has a different architecture.",
     last=True,
     consequence="The run of a new model hangs, until every client has been restarted.",
 )

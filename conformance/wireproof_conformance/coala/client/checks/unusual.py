@@ -44,7 +44,7 @@ def test_impossible_operation_leads_to_no_upload(session: ClientSession) -> None
 @trains(
     "FL-CLI-015",
     SHOULD,
-    "An operation that cannot be done (index out of range, batch size 0) is refused, not acknowledged.",
+    "An operation that cannot be done (data_index out of range, batch size 0) is refused, and not answered SC_OK.",
     needs=("FL-CLI-016",),
     last=True,
     consequence="The server waits without limit for an upload that will never come.",
@@ -61,7 +61,13 @@ def test_impossible_operation_is_refused(session: ClientSession) -> None:
         session.await_uploads(1, "batch size 0", f"{reply} for a TRAIN with batch size 0")
 
 
-@trains("FL-CLI-020", SHOULD, "A client whose upload was refused serves the next operation.", last=True)
+@trains(
+    "FL-CLI-020",
+    SHOULD,
+    "A client whose upload was refused serves the next operation.",
+    last=True,
+    consequence="One refused upload takes the client out of all later rounds.",
+)
 def test_refused_upload_is_survived(session: ClientSession) -> None:
     _ = session.training
     session.recover()
@@ -87,7 +93,8 @@ def _expect_metric(session: ClientSession, task_id: str) -> None:
 @trains(
     "FL-CLI-017",
     MUST,
-    "A client started with tracking uploads, for a tracked operation, a metric with its ids and one loss per epoch.",
+    "If the client was started with tracking, its upload for a tracked operation has a metric with the operation's "
+    "ids and one loss per epoch.",
     needs=("FL-CLI-004",),
     last=True,
     consequence="The tracker files the metric under another task or round, or never gets it.",
@@ -108,7 +115,7 @@ def test_tracked_operation_has_a_metric(session: ClientSession) -> None:
 @trains(
     "FL-CLI-018",
     MUST,
-    "A track flag unlike the client's own setting does not prevent the upload.",
+    "The client uploads even if the operation's track flag differs from its own setting.",
     last=True,
     consequence="One setting that differs between two machines hangs the run, with no error anywhere.",
 )

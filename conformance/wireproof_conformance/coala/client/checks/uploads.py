@@ -65,7 +65,8 @@ def test_a_test_leads_to_one_upload(session: ClientSession) -> None:
     MUST,
     "A TRAIN leads to exactly one PARAMS upload at the configured server address.",
     consequence="The server waits for a missing upload without limit, and counts a second one as another client's. "
-    "A client is silent too if --server-addr is not its own, or the model does not fit it.",
+    "If no upload came, also check that --server-addr is the address that the client uploads to, and "
+    "that the model fits its data.",
 )
 def test_a_training_leads_to_one_upload(session: ClientSession) -> None:
     _ = session.training
@@ -76,7 +77,7 @@ def test_a_training_leads_to_one_upload(session: ClientSession) -> None:
     "FL-CLI-004",
     MUST,
     "An upload repeats the operation's task id and round id.",
-    consequence="A server that tells stale uploads from current ones drops it.",
+    consequence="A server that checks these ids drops the upload as stale.",
 )
 def test_upload_repeats_the_ids(session: ClientSession) -> None:
     def expect_ids(done: Done) -> None:
@@ -110,7 +111,7 @@ def test_client_id_names_the_partition(session: ClientSession) -> None:
     "FL-CLI-006",
     MUST,
     "A PARAMS upload's data_size is the training sample count of the requested partition.",
-    consequence="It is the client's weight in FedAvg, so the global model is silently wrong.",
+    consequence="data_size is the client's weight in FedAvg, so the global model is silently wrong.",
 )
 def test_training_size(session: ClientSession) -> None:
     _expect_sizes(session, session.training, test=False)
@@ -120,7 +121,7 @@ def test_training_size(session: ClientSession) -> None:
     "FL-CLI-007",
     MUST,
     "A PERFORMANCE upload's data_size is that partition's test sample count.",
-    consequence="It is the client's weight in the weighted test result.",
+    consequence="data_size is the client's weight in the weighted test result, so the reported accuracy is wrong.",
 )
 def test_test_size(session: ClientSession) -> None:
     _expect_sizes(session, session.test, test=True)

@@ -83,7 +83,11 @@ def test_operate_answers_at_once(session: ClientSession) -> None:
             if not waited(longer := session.perform(Job(epochs=epochs))) or longer.seconds <= 2 * done.seconds:
                 return
         received = f"one after {longer.reply.response.seconds:.1f} s, when the upload took {longer.seconds:.1f} s"
-        raise Failed(f"The answer to a TRAIN of {epochs} epochs", expected="one at once", received=received)
+        raise Failed(
+            f"The answer to a TRAIN of {epochs} epochs",
+            expected="an answer before the training is over",
+            received=received,
+        )
 
 
 @trains(
@@ -136,7 +140,13 @@ def test_results_follow_the_model(session: ClientSession) -> None:
     expect(again, "The results for the first model, tested again").to(_alike(again, first), show(first))
 
 
-@evaluates("FL-CLI-011", SHOULD, "Test results include accuracy from 0 to 100 and a non-negative loss.")
+@evaluates(
+    "FL-CLI-011",
+    SHOULD,
+    "Test results include accuracy from 0 to 100 and a non-negative loss.",
+    consequence="The server averages these figures with those of other clients, so another scale makes the result "
+    "wrong.",
+)
 def test_results_have_the_usual_names(session: ClientSession) -> None:
     results = session.results_in(session.test)
     expect(results, "The results", session.test.exchange).to(
@@ -163,7 +173,7 @@ def test_sgd_works(session: ClientSession) -> None:
     "Each operation uses the partition its own data_index names.",
     needs=("FL-CLI-009",),
     last=True,
-    consequence="One partition is learnt from under another's name, and the other never is.",
+    consequence="One partition is trained on under another's name, and the other is never used.",
 )
 def test_each_operation_uses_its_partition(session: ClientSession) -> None:
     session.require_fit()
@@ -175,7 +185,9 @@ def test_each_operation_uses_its_partition(session: ClientSession) -> None:
     names = session.specimen.parameters
     if not difference(elsewhere, first, names, session.specimen):
         subject = f"The model trained on data_index {other}"
-        raise Failed(subject, expected=f"one unlike that trained on data_index {ours}", received="the same")
+        raise Failed(
+            subject, expected=f"a model that differs from the one trained on data_index {ours}", received="the same"
+        )
     if session.restartable:
         _, job = session.test, Job(test=True, index=other)
         session.perform(Job(test=True))

@@ -17,7 +17,7 @@ WRONG_MODEL = "The global model is silently wrong. A server with a rule of its o
 
 def _require_a_mean(session: ServerSession, settings: dict[str, str]) -> None:
     if session.custom:
-        raise Unsupported("The server has a rule of aggregation of its own.")
+        raise Unsupported("The server has its own aggregation rule.")
     session.require(settings)
     session.require_several_clients()
 
@@ -56,7 +56,7 @@ def test_fedavg(session: ServerSession) -> None:
 @has_own_run("FL-AGG-003", MUST, "The aggregate depends on the current round's uploads only.", consequence=WRONG_MODEL)
 def test_aggregate_has_no_memory(session: ServerSession) -> None:
     if session.custom:
-        raise Unsupported("The server has a rule of aggregation of its own, which may well have a memory.")
+        raise Unsupported("The server has its own aggregation rule, which may depend on earlier rounds.")
     with session.training(Habits(other_start=True)) as training:
         session.expect_as_undisturbed(training, despite="another initial model and first round", number=1)
 
@@ -77,7 +77,7 @@ def test_order_does_not_matter(session: ServerSession) -> None:
 @reads_a_run(
     "FL-AGG-005",
     MUST,
-    "With content all, floating-point buffers are averaged like parameters.",
+    "With aggregation_content `all`, floating-point buffers are averaged like parameters.",
     consequence="Batch normalisation runs on statistics that do not match the averaged weights.",
 )
 def test_buffers_are_averaged(session: ServerSession) -> None:
@@ -93,7 +93,7 @@ def test_buffers_are_averaged(session: ServerSession) -> None:
 @has_own_run(
     "FL-AGG-006",
     MUST,
-    "An upload of size 0 among positive sizes counts as arrived and has no weight.",
+    "An upload with data_size 0, among others with positive sizes, counts as arrived and has no weight.",
     needs=WEIGHS,
     last=True,
     consequence="A client with no data blocks the round, or pulls the model towards an untrained one.",
@@ -106,7 +106,7 @@ def test_empty_client_has_no_weight(session: ServerSession) -> None:
 @has_own_run(
     "FL-AGG-007",
     MUST,
-    "When all sizes are 0 the next model is the plain mean, or the model before.",
+    "When every upload has data_size 0, the next model is their plain mean or the previous model.",
     needs=WEIGHS,
     last=True,
     consequence="A division by zero makes the model NaN for the rest of the run.",
@@ -118,7 +118,14 @@ def test_all_sizes_zero(session: ServerSession) -> None:
         aggregate.expect_mean(aggregate.weights("equal"), session.specimen.parameters)
 
 
-@has_own_run("FL-AGG-008", SHOULD, "Sizes beyond 32 bits weigh correctly.", needs=WEIGHS, last=True)
+@has_own_run(
+    "FL-AGG-008",
+    SHOULD,
+    "A data_size that needs more than 32 bits is weighted correctly.",
+    needs=WEIGHS,
+    last=True,
+    consequence="The weight overflows, and the global model is silently wrong.",
+)
 def test_huge_sizes(session: ServerSession) -> None:
     if any(session.specimen.template.layout[name][0] == "Half" for name in session.specimen.parameters):
         raise Unsupported("The model's float16 tensors cannot hold such a weight.")
@@ -130,7 +137,7 @@ def test_huge_sizes(session: ServerSession) -> None:
 @has_own_run(
     "FL-AGG-009",
     SHOULD,
-    "A negative size is not used as a weight.",
+    "A negative data_size is not used as a weight.",
     needs=WEIGHS,
     last=True,
     consequence="One client can push the model anywhere, far outside what any client uploaded.",
@@ -156,13 +163,22 @@ def test_negative_size(session: ServerSession) -> None:
             )
 
 
-@reads_a_run("FL-AGG-002", MUST, "Under equal it is their plain mean.", slow=True, consequence=WRONG_MODEL)
+@reads_a_run(
+    "FL-AGG-002",
+    MUST,
+    "With aggregation_strategy `equal`, every element of the next model is the plain mean of the uploads.",
+    slow=True,
+    consequence=WRONG_MODEL,
+)
 def test_equal_weights(session: ServerSession) -> None:
     _expect_means(session, "equal")
 
 
 @reads_a_run(
-    "FL-AGG-010", MAY, "With content parameters, buffers come from one upload instead of being averaged.", slow=True
+    "FL-AGG-010",
+    MAY,
+    "With aggregation_content `parameters`, buffers come from one upload instead of being averaged.",
+    slow=True,
 )
 def test_buffers_are_copied(session: ServerSession) -> None:
     _require_a_mean(session, {CONTENT: "parameters"})

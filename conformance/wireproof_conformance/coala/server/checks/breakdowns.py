@@ -21,7 +21,7 @@ SHORT_TIMEOUT, WATCHED_SECONDS = 2, 6.0
 @has_own_run(
     "FL-UPL-004",
     MUST,
-    "An upload counts even if it arrives before the Operate replies.",
+    "An upload counts even if it arrives before the clients have answered Operate.",
     last=True,
     consequence="With fast clients the run hangs, at random and for ever.",
 )
@@ -46,7 +46,7 @@ def test_early_upload_counts(session: ServerSession) -> None:
 
         stage.on_arrival = upload_first
         training.begin()
-        session.expect_as_undisturbed(training, despite="their coming early")
+        session.expect_as_undisturbed(training, despite="the uploads coming early")
 
 
 def _with_wrong_shape(session: ServerSession, stage: Stage) -> Training:
@@ -117,7 +117,9 @@ def test_empty_roster(session: ServerSession) -> None:
         training.abandon()
         session.caller.require_alive()
         if not answered:
-            raise Failed("The answer to a Run with no clients", expected="any", received=f"none within {waited:.0f} s")
+            raise Failed(
+                "The answer to a Run with no clients", expected="any answer", received=f"none within {waited:.0f} s"
+            )
 
 
 @has_own_run(
@@ -146,4 +148,8 @@ def test_round_times_out(session: ServerSession) -> None:
         training.abandon()
         session.caller.require_alive()
         if not gave_up:
-            raise Failed("The round", expected="an end to it", received=f"none within {WATCHED_SECONDS:.0f} s")
+            raise Failed(
+                "A round with a client that does not upload",
+                expected="the round to end",
+                received=f"none within {WATCHED_SECONDS:.0f} s",
+            )

@@ -30,7 +30,7 @@ class _Counting(Specimen):
 
 def _aggregate(session: ServerSession) -> Aggregate:
     if session.custom:
-        raise Unsupported("The server has a rule of aggregation of its own.")
+        raise Unsupported("The server has its own aggregation rule.")
     session.require_several_clients()
     require_dense_models(session)
     template = Specimen.dense(session.options, more_buffers={POSITIONS: np.arange(SEQUENCE_LENGTH)}).template
@@ -62,15 +62,19 @@ def test_integers_stay_in_range(session: ServerSession) -> None:
         nearest = np.clip(found, uploaded.min(axis=0), uploaded.max(axis=0))
         for place in np.argwhere(found != nearest)[:1]:
             wrong = Difference(f"{name}{place.tolist()}", float(found[tuple(place)]), float(nearest[tuple(place)]))
-            raise wrong.failure(f"in {aggregate.carrier}", "or another within the uploads", aggregate.carrier.exchange)
+            raise wrong.failure(
+                f"in {aggregate.carrier}",
+                "or another value within the range of the uploads",
+                aggregate.carrier.exchange,
+            )
 
 
 @has_own_run(
     "FL-AGG-012",
     SHOULD,
-    "With content all, an integer buffer is within 1 of the mean of the uploads.",
+    "With aggregation_content `all`, an integer buffer is within 1 of the mean of the uploads.",
     last=True,
-    consequence="Batch normalisation without momentum weighs its statistics by a count that is not theirs.",
+    consequence="Batch normalisation without momentum weights its statistics by the wrong count of batches.",
 )
 def test_integers_are_averaged(session: ServerSession) -> None:
     session.require({CONTENT: "all"})

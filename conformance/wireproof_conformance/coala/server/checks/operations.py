@@ -22,7 +22,7 @@ def _operations(training: Training) -> Iterator[tuple[Phase, Operation]]:
 
 def _expect_selected(training: Training, count: int) -> None:
     for phase in training.trainings:
-        expect(phase.positions, f"The places in the roster that got {phase}", phase.exchange).to(
+        expect(phase.positions, f"The roster positions of the clients that got {phase}", phase.exchange).to(
             len(set(phase.positions)) == len(phase.positions) == count, f"{count} different ones"
         )
 
@@ -30,27 +30,31 @@ def _expect_selected(training: Training, count: int) -> None:
 def _survey_with_a_choice(session: ServerSession) -> Training:
     training = session.survey.started()
     if session.per_round >= len(training.roster):
-        raise NotRun(f"It needs a server with fewer than {MOST_CLIENTS} clients in a round.", option="--settings")
+        raise NotRun(
+            f"This check needs a server with fewer than {MOST_CLIENTS} clients in a round.", option="--settings"
+        )
     return training
 
 
 @reads_a_run(
     "FL-SEL-001",
     MUST,
-    "Each round sends one TRAIN to each of K distinct roster clients and to no other.",
-    consequence="A client that gets two trains both at once, and a wrong count changes what every round learns from.",
+    "Each round sends one TRAIN to each of clients_per_round different clients of the roster (the clients listed in "
+    "Run), and to no other.",
+    consequence="A client that gets two TRAINs runs both at once, and a wrong number of clients changes what every "
+    "round learns from.",
 )
 def test_each_round_selects_k(session: ServerSession) -> None:
     training = session.survey.started()
     _expect_selected(training, min(session.per_round, len(training.roster)))
     if PER_ROUND not in session.knowledge.stated:
-        session.run.remark = f"K was taken to be {session.per_round}, as in the first round."
+        session.run.remark = f"clients_per_round was taken to be {session.per_round}, as in the first round."
 
 
 @has_own_run(
     "FL-SEL-002",
     MUST,
-    "A roster smaller than clients_per_round is used whole, and its rounds complete.",
+    "If the roster has fewer clients than clients_per_round, all of them are used and the rounds complete.",
     last=True,
     consequence="With fewer clients than planned, the first round never ends.",
 )
@@ -100,7 +104,8 @@ def test_data_index_is_the_rosters(session: ServerSession) -> None:
 @reads_a_run(
     "FL-OPS-002",
     MUST,
-    "All operations of one phase carry the same tensors, task id and round id.",
+    "All the TRAIN operations of a round carry the same tensors, task id and round id, and so do all its TEST "
+    "operations.",
     consequence="Models that started from different points are averaged, or uploads name different rounds.",
 )
 def test_operations_of_a_phase_agree(session: ServerSession) -> None:
@@ -158,18 +163,24 @@ def test_operations_go_out_together(session: ServerSession) -> None:
             raise Failed(f"The operations of {phase}", expected=expected, received=received, exchange=phase.exchange)
 
 
-@reads_a_run("FL-SEL-004", SHOULD, "Without random selection the first K roster entries are chosen.", slow=True)
+@reads_a_run(
+    "FL-SEL-004",
+    SHOULD,
+    "Without random selection, the first clients_per_round entries of the roster are chosen.",
+    slow=True,
+    consequence="The same settings train on other clients than upstream's server does.",
+)
 def test_fixed_selection_takes_the_first(session: ServerSession) -> None:
     session.require({RANDOM: False})
     for phase in _survey_with_a_choice(session).trainings:
-        subject = f"The places in the roster that got {phase}"
+        subject = f"The roster positions of the clients that got {phase}"
         expect(phase.positions, subject, phase.exchange).to_be(list(range(session.per_round)))
 
 
 @reads_a_run(
     "FL-OPS-004",
     MUST,
-    "track is set only when both server and client tracking are configured.",
+    "An operation's track flag is set only when both server.track and client.track are configured.",
     slow=True,
     consequence="A real client whose own setting differs from the flag never uploads.",
 )

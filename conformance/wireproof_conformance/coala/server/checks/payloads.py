@@ -20,7 +20,9 @@ def _expect_to_train(session: ServerSession, specimen: Specimen, description: st
 def require_dense_models(session: ServerSession) -> None:
     """They stand in for the user's template, which has only one size and form."""
     if session.options.model:
-        unfit = NotRun("It needs a server that also takes a model other than that of --model.", option=SHAPE_OPTION)
+        unfit = NotRun(
+            "This check needs a server that also takes a model other than that of --model.", option=SHAPE_OPTION
+        )
         session.survey.completed()
         if session.knowledge.get(TEST_MODE) != IN_CLIENT:
             raise unfit
@@ -43,7 +45,7 @@ def test_models_are_whole_modules(session: ServerSession) -> None:
 @reads_a_run(
     "FL-PAY-003",
     MUST,
-    "A model sent on keeps the tensor names, shapes and types of the model received.",
+    "A model that is sent keeps the tensor names, shapes and types of the model that was received.",
     consequence="A real client cannot load the weights into its model, or cannot run it on its data.",
 )
 def test_models_keep_their_layout(session: ServerSession) -> None:
@@ -73,7 +75,7 @@ def test_other_forms_are_accepted(session: ServerSession) -> None:
     MUST,
     "Servers and clients receive and send models larger than 4 MiB.",
     last=True,
-    consequence="That is gRPC's default limit, and COALA's default model has 26 MB.",
+    consequence="4 MiB is gRPC's default limit for a message, and COALA's default model has 26 MB.",
 )
 def test_large_models(session: ServerSession) -> None:
     if len(session.specimen.template.pickle) > GRPC_DEFAULT_LIMIT:

@@ -66,7 +66,10 @@ def _client_metrics(session: ServerSession, training: Training, number: int) -> 
 
 
 @reads_a_run(
-    "FL-REP-001", SHOULD, "A tracking server registers its task, with JSON configuration, before any round metric."
+    "FL-REP-001",
+    SHOULD,
+    "A tracking server registers its task, with JSON configuration, before any round metric.",
+    consequence="The tracker holds metrics for a task whose configuration is unknown.",
 )
 def test_task_is_registered_first(session: ServerSession) -> None:
     _require_tracking(session)
@@ -86,7 +89,7 @@ def test_task_is_registered_first(session: ServerSession) -> None:
 @has_own_run(
     "FL-REP-002",
     MUST,
-    "It sends one round metric per round, with the task and round ids of that round's operations.",
+    "A tracking server sends one round metric per round, with the task and round ids of that round's operations.",
     last=True,
     consequence="Rounds are missing at the tracker, or cannot be matched with their clients' metrics.",
 )
@@ -104,7 +107,7 @@ def test_each_round_is_reported(session: ServerSession) -> None:
 @has_own_run(
     "FL-REP-003",
     MUST,
-    "It forwards each client's uploaded metric, and the run goes on.",
+    "A tracking server forwards each client's uploaded metric to the tracker, and the run goes on.",
     last=True,
     consequence="Clients never call the tracker themselves, so their metrics are lost.",
 )
@@ -129,8 +132,8 @@ def test_client_metrics_are_forwarded(session: ServerSession) -> None:
 @reads_a_run(
     "FL-REP-004",
     MUST,
-    "A round's four sizes are the sums over that round's client metrics.",
-    consequence="The cost of communication that users read is wrong.",
+    "The four upload and download sizes in a round metric are the sums over that round's client metrics.",
+    consequence="The tracker shows the wrong communication cost.",
 )
 def test_sizes_are_summed(session: ServerSession) -> None:
     _require_tracking(session)
@@ -179,7 +182,7 @@ def test_results_are_averaged(session: ServerSession) -> None:
     "A round without a test is reported too.",
     needs=("FL-RUN-006",),
     slow=True,
-    consequence="Its metrics are lost, and with them its share of every total.",
+    consequence="The round's metrics are lost, and every total is too low.",
 )
 def test_untested_round_is_reported(session: ServerSession) -> None:
     session.profiles.ask_for({TEST_EVERY: 2})

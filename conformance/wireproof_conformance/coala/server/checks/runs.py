@@ -51,7 +51,10 @@ def test_rounds_are_counted(session: ServerSession) -> None:
     if 0 < rounds <= LONGEST_RUN or not training.stopped:
         expect(len(seen), "The number of rounds", training.exchange).to(len(seen) == rounds, str(rounds or "no end"))
     elif rounds:
-        reason = f"The run was stopped after {len(seen)} of {rounds} rounds. It needs at most {LONGEST_RUN}."
+        reason = (
+            f"The run was stopped after {len(seen)} of {rounds} rounds. "
+            f"This check needs a run of at most {LONGEST_RUN}."
+        )
         raise NotRun(reason, option="--settings")
 
 
@@ -59,7 +62,7 @@ def test_rounds_are_counted(session: ServerSession) -> None:
     "FL-RUN-004",
     SHOULD,
     "Run answers SC_OK only once the last round is over.",
-    consequence="A driver takes the answer for the end of training, and nothing else tells it.",
+    consequence="The caller of Run takes the answer for the end of training, and has no other way to tell.",
 )
 def test_run_answers_at_the_end(session: ServerSession) -> None:
     training = session.survey.completed()
@@ -91,7 +94,7 @@ def test_second_run_starts_afresh(session: ServerSession) -> None:
     MUST,
     "A Run during a run gets SC_ALREADY_EXISTS and does not disturb it.",
     last=True,
-    consequence="A driver that retries, or a second user, wrecks the training in progress.",
+    consequence="A caller that retries, or a second user, wrecks the training in progress.",
 )
 def test_second_run_is_turned_away(session: ServerSession) -> None:
     with session.training() as training:
@@ -129,6 +132,7 @@ def test_client_can_move(session: ServerSession) -> None:
     SHOULD,
     "A Run with an undecodable model is refused and leaves the server idle.",
     last=True,
+    consequence="One bad Run leaves the server busy, or sends clients a model that they cannot load.",
 )
 def test_undecodable_model_is_refused(session: ServerSession) -> None:
     with session.stage() as stage:
@@ -143,7 +147,7 @@ def test_undecodable_model_is_refused(session: ServerSession) -> None:
     SHOULD,
     "Training goes on when the Run caller's deadline passes.",
     last=True,
-    consequence="Hours of training are lost with the driver's connection.",
+    consequence="Hours of training are lost when the caller's connection ends.",
 )
 def test_training_outlives_its_caller(session: ServerSession) -> None:
     def outlives(deadline: float) -> bool:

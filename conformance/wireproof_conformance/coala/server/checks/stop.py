@@ -21,7 +21,7 @@ def _stopped_in_first_round(session: ServerSession, stage: Stage) -> Training:
 
 def _require_several_rounds(session: ServerSession) -> None:
     if len(session.survey.completed().trainings) < 2:
-        raise NotRun("It needs a server that is set to at least 2 rounds.", option="--settings")
+        raise NotRun("This check needs a server that is set to at least 2 rounds.", option="--settings")
 
 
 @has_own_run(
@@ -50,7 +50,7 @@ def test_stop_ends_the_run_after_its_round(session: ServerSession) -> None:
     with session.stage() as stage:
         training = _stopped_in_first_round(session, stage)
         if training.moves_on(training.phases[-1]) and not usual.answered_early:
-            raise training.ended_too_soon(expected="nothing while they are outstanding")
+            raise training.ended_too_soon(expected="no further step while uploads are outstanding")
         training.play_out()
         expect([phase.round_id for phase in training.trainings[1:]], "The rounds that began after Stop").to_be([])
         tested = [any(phase.round_number == 0 for phase in each.tests) for each in (usual, training)]
@@ -59,7 +59,13 @@ def test_stop_ends_the_run_after_its_round(session: ServerSession) -> None:
         session.survey.expect_same_ending(training)
 
 
-@reads_a_run("FL-STOP-003", SHOULD, "Stop on an idle server answers SC_NOT_FOUND.", last=True)
+@reads_a_run(
+    "FL-STOP-003",
+    SHOULD,
+    "Stop on an idle server answers SC_NOT_FOUND.",
+    last=True,
+    consequence="The caller cannot tell whether it stopped a run.",
+)
 def test_stop_when_idle(session: ServerSession) -> None:
     with session.stage(size=0):
         session.doubt()

@@ -47,7 +47,9 @@ def test_clients_test_the_aggregate(session: ServerSession) -> None:
         training, names = session.survey.training, session.specimen.parameters
         trained = training.trainings[test.round_number]
         reached = set(test.positions) & set(trained.positions) if session.knowledge.get(TEST_ALL) else test.positions
-        expect(sorted(reached), f"The places in the roster that got {test}", test.exchange).to_be(trained.positions)
+        expect(sorted(reached), f"The roster positions of the clients that got {test}", test.exchange).to_be(
+            trained.positions
+        )
         expect(test.round_id, f"round_id in the TEST after {trained}", test.exchange).to_be(trained.round_id)
         for operation in test.operations:
             batch = operation.request.config.test_batch_size
@@ -98,6 +100,7 @@ def test_server_tests_alone(session: ServerSession) -> None:
     "Tests follow every test_every-th round and the last, and no other.",
     needs=PROCEEDS,
     slow=True,
+    consequence="Tests that were asked for are missing, or clients spend time on tests that were not.",
 )
 def test_tests_keep_their_interval(session: ServerSession) -> None:
     # Without tracking, since reporting a round that had no test is FL-REP-005.
@@ -131,7 +134,7 @@ def test_all_clients_are_tested(session: ServerSession) -> None:
     expect(str(first), "The first phase", first.exchange).to_be("the TEST of round -1")
     for test in training.tests:
         everyone = list(range(len(training.roster)))
-        expect(test.positions, f"The places in the roster that got {test}", test.exchange).to_be(everyone)
+        expect(test.positions, f"The roster positions of the clients that got {test}", test.exchange).to_be(everyone)
 
 
 @reads_a_run(

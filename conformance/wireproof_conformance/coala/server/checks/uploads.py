@@ -80,7 +80,7 @@ def test_upload_is_answered_at_once(session: ServerSession) -> None:
 def test_round_waits_for_everyone(session: ServerSession) -> None:
     with session.training() as training:
         _expect_wait_for_the_last(training, training.next_training())
-        session.expect_as_undisturbed(training, despite="one coming late")
+        session.expect_as_undisturbed(training, despite="one upload coming late")
 
 
 @has_own_run(
@@ -100,7 +100,7 @@ def test_upload_under_another_name_counts(session: ServerSession) -> None:
     SHOULD,
     "An upload without a metric counts.",
     last=True,
-    consequence="Real clients send an empty one. The round of a client that sends none would never end.",
+    consequence="Real clients send an empty metric. With a client that leaves it out, the round would never end.",
 )
 def test_upload_without_metric_counts(session: ServerSession) -> None:
     with session.training(Habits(metric="none")) as training:
@@ -123,7 +123,7 @@ def test_repeated_upload_counts_once(session: ServerSession) -> None:
         training.upload(phase, 0)
         training.send(phase.uploads[0].request(), ", again")
         _expect_wait_for_the_last(training, phase)
-        session.expect_as_undisturbed(training, despite="the repeated one")
+        session.expect_as_undisturbed(training, despite="the repeated upload")
 
 
 @has_own_run(

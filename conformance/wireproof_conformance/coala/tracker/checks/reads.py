@@ -71,7 +71,12 @@ def test_clients_are_filtered(session: TrackerSession) -> None:
     explore(session, machine.ClientFilters)
 
 
-@requirement("FL-TRK-015", SHOULD, "Reading metrics of an unknown task gives an empty list under SC_OK.")
+@requirement(
+    "FL-TRK-015",
+    SHOULD,
+    "Reading metrics of an unknown task gives an empty list under SC_OK.",
+    consequence="A reader that asks before the first metric is stored gets an error.",
+)
 def test_unknown_task_has_no_metrics(session: TrackerSession) -> None:
     task_id = session.unknown_task()
     for reply in (session.read_rounds(task_id), session.read_clients(task_id, 0)):
@@ -102,8 +107,8 @@ def test_time_entries(session: TrackerSession) -> None:
 @requirement(
     "FL-TRK-019",
     MUST,
-    "Each listed time is the sum of train and test time over the rounds below that entry, "
-    "whatever order they were written in.",
+    "Each time from GetRoundTrainTestTime is the sum of train and test time over all earlier rounds, in whatever "
+    "order those were written.",
     impact=WRITES,
     consequence="The time to reach an accuracy is misreported.",
 )
@@ -116,7 +121,12 @@ def test_times_add_up(session: TrackerSession) -> None:
     explore(session, machine.Times)
 
 
-@requirement("FL-TRK-020", SHOULD, "An unknown task gives zero times, and rounds 0 gives no entries, under SC_OK.")
+@requirement(
+    "FL-TRK-020",
+    SHOULD,
+    "GetRoundTrainTestTime answers SC_OK with zero times for an unknown task, and with no entries for rounds 0.",
+    consequence="A reader that asks before the first round is stored gets an error or a wrong time.",
+)
 def test_times_of_nothing(session: TrackerSession) -> None:
     task_id = session.unknown_task()
     times = [entry.time for entry in session.read_times(task_id, rounds=2, interval=1).expect().train_test_times]
@@ -125,7 +135,14 @@ def test_times_of_nothing(session: TrackerSession) -> None:
     expect(list(entries), "The entries for rounds 0").to_be([])
 
 
-@requirement("FL-TRK-021", SHOULD, "An interval of 0 is refused in-band.", impact=WRITES, last=True)
+@requirement(
+    "FL-TRK-021",
+    SHOULD,
+    "GetRoundTrainTestTime refuses an interval of 0 in the response's status field, and not with a gRPC error.",
+    impact=WRITES,
+    last=True,
+    consequence="Real callers catch no gRPC error, so it ends the thread that made the call.",
+)
 def test_interval_of_zero(session: TrackerSession) -> None:
     reply = session.read_times(session.unknown_task(), rounds=3, interval=0)
     if reply.ok or reply.message is None:

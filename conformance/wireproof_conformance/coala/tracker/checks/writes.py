@@ -112,7 +112,7 @@ def _write_client_twice(session: TrackerSession) -> tuple[pb.ClientMetric, list[
 @requirement(
     "FL-TRK-010",
     MUST,
-    "Writing a key twice leaves one row.",
+    "Writing a metric twice for the same task, round and client leaves one row.",
     needs=STORES,
     impact=WRITES,
     consequence="A repeated run or a retried call is counted twice in every total.",
@@ -125,7 +125,14 @@ def test_repeat_leaves_one_row(session: TrackerSession) -> None:
         expect(len(client[1]), "The number of rows of a client that was written twice").to_be(1)
 
 
-@requirement("FL-TRK-011", SHOULD, "The first write of a key is the one kept.", needs=("FL-TRK-010",), impact=WRITES)
+@requirement(
+    "FL-TRK-011",
+    SHOULD,
+    "If a metric is written twice for the same task, round and client, the first is kept.",
+    needs=("FL-TRK-010",),
+    impact=WRITES,
+    consequence="A second run with the same task id overwrites the results of the first.",
+)
 def test_first_write_is_kept(session: TrackerSession) -> None:
     first, _, views = _write_twice(session)
     if not views.totals or len(views.showing(first)) < len(views.totals):
@@ -162,7 +169,13 @@ def _expect_accepted(session: TrackerSession, task_id: str, round_id: int, what:
     session.write_clients(inventor.client_metric(task_id, round_id, "a")).expect(to=f"a client metric for {what}")
 
 
-@requirement("FL-TRK-013", SHOULD, "Metrics for an unregistered task are accepted.", impact=WRITES)
+@requirement(
+    "FL-TRK-013",
+    SHOULD,
+    "Metrics for an unregistered task are accepted.",
+    impact=WRITES,
+    consequence="If the call that registers a task is lost, so are all of its metrics.",
+)
 def test_unregistered_task(session: TrackerSession) -> None:
     _expect_accepted(session, session.unknown_task(), 0, "an unregistered task")
 
@@ -178,7 +191,12 @@ def test_round_minus_one(session: TrackerSession) -> None:
     _expect_accepted(session, session.new_task(), -1, "round -1")
 
 
-@requirement("FL-TRK-014", SHOULD, "An empty client batch answers SC_OK.")
+@requirement(
+    "FL-TRK-014",
+    SHOULD,
+    "TrackClientMetric with an empty batch answers SC_OK.",
+    consequence="A round in which no client sent a metric looks like a failure.",
+)
 def test_empty_batch(session: TrackerSession) -> None:
     session.write_clients().expect()
 
@@ -194,6 +212,7 @@ def _only_row(session: TrackerSession, task_id: str) -> pb.ClientMetric:
     SHOULD,
     "TrackClientTrainMetric creates a client row holding its times and sizes under the same names.",
     impact=WRITES,
+    consequence="The client's training metrics are lost, or stored in the wrong fields.",
 )
 def test_train_metric_creates_a_row(session: TrackerSession) -> None:
     task_id = session.new_task()
@@ -206,8 +225,9 @@ def test_train_metric_creates_a_row(session: TrackerSession) -> None:
 @requirement(
     "FL-TRK-017",
     SHOULD,
-    "TrackClientTestMetric adds its fields to that row and keeps the training fields.",
+    "TrackClientTestMetric adds its fields to the row from TrackClientTrainMetric, and keeps the training fields.",
     impact=WRITES,
+    consequence="The client's test metrics are lost, or overwrite its training metrics.",
 )
 def test_test_metric_completes_the_row(session: TrackerSession) -> None:
     inventor, task_id = session.inventor(), session.new_task()

@@ -47,7 +47,7 @@ def _try_options(bench: Bench, options: dict[str, Any]) -> None:
             ) from None
 
 
-@task_check(6, MUST, "The process survives every request that an agent can send.", harm.DRIVER_DIES)
+@task_check(6, MUST, "The driver's process survives every request that an agent can send.", harm.DRIVER_DIES)
 def test_survives_any_option(bench: Bench) -> None:
     _, block = bench.first_start, bench.block()
     single = changes(block.schema, block.given)[:MOST_SINGLE_CHANGES]
@@ -63,14 +63,17 @@ def test_survives_any_option(bench: Bench) -> None:
         combinations = st.lists(st.sampled_from(single), min_size=1, max_size=4).map(dict)
         for_all(bench.run, combinations, attempt, examples=COMBINATIONS, always=alone)
     spared = left_alone(block.schema, block.given)
-    bench.run.remark = f"It was given {len(alone)} values for {len({name for name, _ in single})} options of its tasks."
+    bench.run.remark = (
+        f"The driver was given {len(alone)} values for {len({name for name, _ in single})} options of its tasks."
+    )
     bench.run.remark += f" None was made up for {', '.join(spared)}." if spared else ""
 
 
 @task_check(
     40,
     MUST,
-    "In any order of calls and restarts, each task runs once, ends only when it should, and is reported truly.",
+    "In any order of calls and restarts, each task runs once, ends only when it should, and has its true outcome "
+    "reported.",
     harm.FALSE_END,
     needs=(15, 16, 19, 23, 29, 30),
 )

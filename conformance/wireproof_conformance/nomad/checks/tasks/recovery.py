@@ -25,7 +25,7 @@ def _expect_control(bench: Bench, task: Task, when: str, *, stored: bool = True)
         raise Failed(f"WaitTask after RecoverTask {when}", expected="no answer while the task runs", received=received)
     if len(task.probe.pids) > 1 or not task.probe.answers():
         received = "it was started again" if len(task.probe.pids) > 1 else "it has ended"
-        raise Failed(f"The task after RecoverTask {when}", expected="it to run on", received=received)
+        raise Failed(f"The task after RecoverTask {when}", expected="the task to keep running", received=received)
     try:
         expect_stop(bench, task, f"StopTask after RecoverTask {when}", signal="SIGTERM")
         subject = f"WaitTask after RecoverTask {when}, when the task has ended"
@@ -36,7 +36,11 @@ def _expect_control(bench: Bench, task: Task, when: str, *, stored: bool = True)
 
 
 @task_check(
-    29, MUST, "RecoverTask succeeds on a task that it already knows.", harm.KILLED_BY_RESTART, needs=(8, 15, 17, 18)
+    29,
+    MUST,
+    "RecoverTask succeeds for a task that the driver already knows.",
+    harm.KILLED_BY_RESTART,
+    needs=(8, 15, 17, 18),
 )
 def test_recovers_known_task(bench: Bench) -> None:
     task = bench.start()
@@ -55,18 +59,22 @@ def test_tasks_outlive_it(bench: Bench) -> None:
         survived = task.stays()
         task.recover(stored=False)
         if not survived:
-            raise Failed(f"The task when the plugin has {how}", expected="it to run on", received="it has ended")
+            raise Failed(
+                f"The task when the plugin has {how}", expected="the task to keep running", received="it has ended"
+            )
         # A driver may take up the output again only for an agent that waits.
         task.wait()
         if had_output and (problem := missing_output(task, "after")):
-            raise Failed(f"The task's lines when the plugin has {how}", expected="them in its logs", received=problem)
+            raise Failed(
+                f"The task's lines when the plugin has {how}", expected="the lines in the task's logs", received=problem
+            )
         bench.discard(task)
 
 
 @task_check(
     28,
     MUST,
-    "From the handle alone, a new process regains control of a surviving task.",
+    "Given only the handle in RecoverTask, a new driver process regains control of a task that is still running.",
     harm.RUNS_TWICE,
     needs=(8, 15, 18),
     launches=True,
@@ -77,7 +85,7 @@ def test_recovers_in_new_process(bench: Bench) -> None:
     try:
         if not task.stays():
             task.recover(stored=False)
-            raise Unsupported("Its tasks end with its process.")
+            raise Unsupported("The driver's tasks end with its process.")
         _expect_control(bench, task, "in a new process", stored=False)
     except Outcome:
         # So that it can be destroyed.
@@ -112,8 +120,10 @@ def test_finished_stays_finished(bench: Bench) -> None:
 @task_check(
     39,
     SHOULD,
-    "Driver Shutdown ends within 2 s and spares tasks (Nomad 2.0.4 and later; known from source only).",
-    harm.unnoticed("By its source, Nomad 2.0.4 warns of a slow Shutdown, and restarts the tasks that one has ended."),
+    "Driver Shutdown ends within 2 s and leaves tasks running (Nomad 2.0.4 and later; known from source only).",
+    harm.unnoticed(
+        "By its source, Nomad 2.0.4 warns of a slow Shutdown, and restarts any task that Shutdown has ended."
+    ),
     launches=True,
 )
 def test_driver_shutdown(bench: Bench) -> None:
@@ -123,12 +133,12 @@ def test_driver_shutdown(bench: Bench) -> None:
         answer = bench.link.plugin.call(DRIVER_SHUTDOWN, ShutdownRequest(), may_exit=True)
         seconds = time.monotonic() - began
         if answer.code == "UNIMPLEMENTED":
-            raise Unsupported("It has no such call.")
+            raise Unsupported("The driver does not implement Shutdown.")
         spared = not task.probe.ends(WATCH_SECONDS)
         bench.link.replace(gracefully=True)
         task.recover(stored=False)
         if not spared:
-            raise Failed("A task after Driver Shutdown", expected="it to run on", received="it has ended")
+            raise Failed("A task after Driver Shutdown", expected="the task to keep running", received="it has ended")
         if seconds <= DRIVER_SHUTDOWN_SECONDS:
             return
     raise Failed(

@@ -40,22 +40,23 @@ def missing_output(task: Task, word: str) -> str:
 @task_check(
     11,
     MUST,
-    "Output goes to the given paths, each held open without a gap, unless log collection is disabled.",
+    "A task's output goes to the log FIFOs named in StartTask, which stay open while it runs, unless log collection "
+    "is disabled.",
     harm.LOGS_LOST,
 )
 def test_output(bench: Bench) -> None:
     if not collects_logs(bench):
-        raise Unsupported("It has log collection disabled.")
+        raise Unsupported("The driver has log collection disabled.")
     task = bench.start()
     for word in ("first", "second"):
         if problem := missing_output(task, word):
-            raise Failed(f"The task's {word} lines", expected="them in its log FIFOs", received=problem)
+            raise Failed(f"The task's {word} lines", expected="the lines in the task's log FIFOs", received=problem)
         task.probe.until(lambda: False, WATCH_SECONDS / 2)
     if "second-stderr" not in task.logs[1].text:
         bench.run.remark = "Standard error goes to the path for standard output."
 
 
-@task_check(12, SHOULD, "The task receives `env`.", harm.NO_ENVIRONMENT)
+@task_check(12, SHOULD, "The task receives the variables in StartTask's `env`.", harm.NO_ENVIRONMENT)
 def test_environment(bench: Bench) -> None:
     value = "two words, a=b and ü"
     expect(bench.start(env={VARIABLE: value}).ask("variable"), f"{VARIABLE} in the task").to_be(value)
@@ -69,7 +70,9 @@ def test_resources(bench: Bench) -> None:
     reserved = sorted(ours & {core.id for core in bench.topology.usable_cores})[-1:] if len(ours) > 1 else []
     task = bench.prepare(core_ids=reserved, memory_mb=MEMORY_MB)
     if not (answer := task.start()).ok or not task.probe.comes_up():
-        raise NotRun(f"It ran no task with a core of its own here: StartTask got {answer.text}.", option="--task")
+        raise NotRun(
+            f"The driver could not run a task with a reserved core here: StartTask got {answer.text}.", option="--task"
+        )
     seen = []
     if reserved and (cores := parse_ids(task.ask("cores"))):
         if cores == reserved:
@@ -85,7 +88,9 @@ def test_resources(bench: Bench) -> None:
                 "The limit of the task's memory cgroup", expected=f"{MEMORY_MB << 20}", received=f"{lowest or 'none'}"
             )
     if not seen:
-        raise Unsupported("The task sees no limit that it could be held to." if isolates else "It does not isolate.")
+        raise Unsupported(
+            "The task sees no limit that it could be held to." if isolates else "The driver does not isolate its tasks."
+        )
     bench.run.remark = f"The task was kept to {' and '.join(seen)}."
 
 
@@ -122,7 +127,7 @@ def test_outcome(bench: Bench) -> None:
 @task_check(
     16,
     MUST,
-    "All concurrent waits return, also when both were blocked before the exit.",
+    "When a task exits, every WaitTask call that was waiting for it returns.",
     harm.STUCK_ON_RESTART,
     needs=(15,),
 )
@@ -135,7 +140,7 @@ def test_concurrent_waits(bench: Bench) -> None:
         waiting.require_answer("One of two WaitTask calls, when the task has exited")
 
 
-@task_check(17, MUST, "A cancelled wait or stats stream leaves the task running.", harm.KILLED_BY_RESTART)
+@task_check(17, MUST, "Cancelling WaitTask or TaskStats leaves the task running.", harm.KILLED_BY_RESTART)
 def test_cancelling(bench: Bench) -> None:
     task = bench.start()
     task.wait()

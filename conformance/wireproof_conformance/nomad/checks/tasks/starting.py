@@ -23,7 +23,7 @@ from wireproof_protos.pb import nomad_driver as pb
 def test_init(bench: Bench) -> None:
     link = bench.link
     if link.first_init.code == "UNIMPLEMENTED":
-        bench.run.remark = "It is UNIMPLEMENTED."
+        bench.run.remark = "The driver does not implement Init."
         return
     if not link.first_init.ok:
         # Init is where such a driver looks for its daemon, which this machine may lack.
@@ -41,13 +41,20 @@ def test_capabilities(bench: Bench) -> None:
     _ = bench.link.capabilities
 
 
-@task_check(2, MUST, "Under isolation NONE, `capabilities` is present, even if empty.", harm.WRONG_DIRECTORIES)
+@task_check(
+    2,
+    MUST,
+    "A driver with no filesystem isolation still sets `capabilities` in its response, even if that is empty.",
+    harm.WRONG_DIRECTORIES,
+)
 def test_capabilities_are_present(bench: Bench) -> None:
     if bench.link.capabilities.HasField("capabilities"):
         return
     task = bench.start()
     if Path(task.ask("place")) != task.probe.folder:
-        raise Unsupported("It gives no capabilities, but its tasks do find their directories at a container's paths.")
+        raise Unsupported(
+            "The driver gives no capabilities, but its tasks do find their directories at a container's paths."
+        )
     received = "a response without them, although its tasks see the host's files"
     raise Failed("Capabilities", expected="`capabilities`, even if empty", received=received)
 
@@ -57,16 +64,20 @@ def test_starts(bench: Bench) -> None:
     _ = bench.first_start
 
 
-@task_check(4, MUST, "A failed start is an error status, never just `result`.", harm.REASON_LOST)
+@task_check(4, MUST, "StartTask reports a failure as a gRPC error status, and not only in `result`.", harm.REASON_LOST)
 def test_failed_start(bench: Bench) -> None:
     _ = bench.first_start
     answer = bench.prepare(lambda probe: bench.block().body([f"/{WORD}"])).start()
     if not answer.ok:
         return
-    raise hidden_failure(answer.message) or Unsupported("No start fails: it starts even a command that does not exist.")
+    raise hidden_failure(answer.message) or Unsupported(
+        "No StartTask fails: the driver starts even a command that does not exist."
+    )
 
 
-@task_check(5, SHOULD, "A passing failure carries `RecoverableError`.", harm.NOT_RETRIED, needs=(3,))
+@task_check(
+    5, SHOULD, "A temporary failure of StartTask carries a `RecoverableError` detail.", harm.NOT_RETRIED, needs=(3,)
+)
 def test_passing_failure(bench: Bench) -> None:
     _ = bench.first_start
     block = bench.block()
@@ -83,11 +94,15 @@ def test_passing_failure(bench: Bench) -> None:
     with program.open("a"):
         refusal = busy.start()
     if refusal.ok:
-        raise Unsupported("No start fails for a while: it starts even a program that is still being written.")
+        raise Unsupported(
+            "The suite cannot cause a temporary failure: the driver starts even a program that is still being written."
+        )
     if is_recoverable(refusal.status_details):
         return
     if not prepared(after=busy)[0].start().ok:
-        raise Unsupported("No start fails for a while: it runs no program from the allocation's directory.")
+        raise Unsupported(
+            "The suite cannot cause a temporary failure: the driver runs no program from the allocation's directory."
+        )
     subject = "StartTask for a program that is still being written, and that it starts a moment later"
     raise Failed(
         subject, expected="an error whose first detail is a RecoverableError set to true", received=refusal.text
@@ -100,13 +115,21 @@ def test_handle(bench: Bench) -> None:
     expect(response, "The response to StartTask").to(response.HasField("handle"), "one with `handle`")
 
 
-@task_check(8, MUST, "`handle.config.id` is the request's id.", harm.RUNS_TWICE, needs=(7,))
+@task_check(
+    8, MUST, "In StartTask's response, `handle.config.id` is the id of the requested task.", harm.RUNS_TWICE, needs=(7,)
+)
 def test_handle_has_the_id(bench: Bench) -> None:
     requested, response = bench.first_start
     expect(response.handle.config.id, "handle.config.id").to_be(requested)
 
 
-@task_check(9, SHOULD, "`handle.version` is not 0.", harm.unnoticed("The value is reserved."), needs=(7,))
+@task_check(
+    9,
+    SHOULD,
+    "In StartTask's response, `handle.version` is not 0.",
+    harm.unnoticed("The protocol reserves version 0."),
+    needs=(7,),
+)
 def test_handle_version(bench: Bench) -> None:
     expect(bench.first_start[1].handle.version, "handle.version").to_differ_from(0)
 
@@ -114,7 +137,7 @@ def test_handle_version(bench: Bench) -> None:
 @task_check(
     10,
     SHOULD,
-    "A second StartTask with a live id starts nothing.",
+    "A second StartTask with the id of a running task starts nothing.",
     harm.unnoticed("A host that repeats the call gets the task twice."),
 )
 def test_second_start(bench: Bench) -> None:
@@ -126,7 +149,13 @@ def test_second_start(bench: Bench) -> None:
         )
 
 
-@task_check(25, MUST, "A new id starts in the directories of a destroyed task.", harm.RESTART_FAILS, needs=(15, 22))
+@task_check(
+    25,
+    MUST,
+    "A task with a new id can start in the directories of a destroyed task.",
+    harm.RESTART_FAILS,
+    needs=(15, 22),
+)
 def test_restart(bench: Bench) -> None:
     first = bench.start()
     first.finish(1)

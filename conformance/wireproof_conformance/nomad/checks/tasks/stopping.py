@@ -84,7 +84,7 @@ def test_destroy_returns(bench: Bench) -> None:
     task = bench.start()
     task.finish()
     if not (answer := task.destroy()).ok:
-        bench.run.remark = f"It got {answer.text}, which the agent ignores."
+        bench.run.remark = f"DestroyTask got {answer.text}, which the agent ignores."
 
 
 @task_check(
@@ -109,7 +109,10 @@ def test_destroy_frees(bench: Bench) -> None:
 
 
 @task_check(
-    24, SHOULD, "Without `force`, DestroyTask refuses a running task.", harm.unnoticed("It always sends `force`.")
+    24,
+    SHOULD,
+    "Without `force`, DestroyTask refuses a running task.",
+    harm.unnoticed("The agent always sets `force`, but another host may not."),
 )
 def test_destroy_needs_force(bench: Bench) -> None:
     task = bench.start()
@@ -120,7 +123,10 @@ def test_destroy_needs_force(bench: Bench) -> None:
 
 
 @task_check(
-    26, SHOULD, "Calls on an unknown id fail promptly.", harm.unnoticed("Only the faults of others are hidden.")
+    26,
+    SHOULD,
+    "Calls for an unknown task id fail promptly.",
+    harm.unnoticed("A host that names the wrong task is not told so."),
 )
 def test_unknown_id(bench: Bench) -> None:
     link = bench.link

@@ -41,18 +41,18 @@ def _statistics(bench: Bench) -> _Statistics:
 
 def _responses(bench: Bench) -> list[pb.TaskStatsResponse]:
     if not (responses := _statistics(bench).responses):
-        raise Unsupported("It sends no statistics.")
+        raise Unsupported("The plugin sends no statistics.")
     return responses
 
 
-@task_check(31, MUST, "Every stats response has `stats` and `agg_resource_usage`.", PANIC)
+@task_check(31, MUST, "Every TaskStats response has `stats` and `agg_resource_usage`.", PANIC)
 def test_stats_are_whole(bench: Bench) -> None:
     for response in _responses(bench):
         whole = response.stats.HasField("agg_resource_usage")
         expect(response, "A TaskStats response").to(whole, "one with stats.agg_resource_usage, even if that is empty")
 
 
-@task_check(32, MUST, "Stats have a timestamp and only finite numbers.", harm.STATS_UNUSABLE, needs=(31,))
+@task_check(32, MUST, "A task's statistics have a timestamp and only finite numbers.", harm.STATS_UNUSABLE, needs=(31,))
 def test_stats_are_usable(bench: Bench) -> None:
     for response in _responses(bench):
         expect(response.stats, "A task's statistics").to(response.stats.HasField("timestamp"), "a timestamp among them")
@@ -60,7 +60,9 @@ def test_stats_are_usable(bench: Bench) -> None:
             raise Failed(place, expected="a finite number", received=show(number))
 
 
-@task_check(33, SHOULD, "TaskStats stays open, at the interval asked.", harm.STATS_REOPENED)
+@task_check(
+    33, SHOULD, "The TaskStats stream stays open, and sends responses at the requested interval.", harm.STATS_REOPENED
+)
 def test_stats_keep_coming(bench: Bench) -> None:
     seen, subject = _statistics(bench), f"TaskStats with an interval of {STATS_SECONDS:g} s"
     if seen.ending:
@@ -78,17 +80,17 @@ def test_stats_keep_coming(bench: Bench) -> None:
         raise Failed(subject, expected="responses that far apart", received=f"{shortest:.1f} s", consequence=stale)
 
 
-@task_check(34, SHOULD, "Events have `alloc_id`, `task_name` and a timestamp.", harm.EVENTS_LOST)
+@task_check(34, SHOULD, "Task events have `alloc_id`, `task_name` and a timestamp.", harm.EVENTS_LOST)
 def test_events(bench: Bench) -> None:
     task = bench.start()
     task.stop("SIGTERM").answer()
     if not wait_for(lambda: bench.link.events, 1.0):
-        raise Unsupported("It sent no event.")
+        raise Unsupported("The driver sent no event.")
     for event in bench.link.events:
         whole = event.alloc_id and event.task_name and event.HasField("timestamp")
         expect(event, "An event").to(whole, "one with alloc_id, task_name and timestamp")
         if event.task_id == task.id:
-            expect([event.alloc_id, event.task_name], "Its allocation and task").to_be(
+            expect([event.alloc_id, event.task_name], "The alloc_id and task_name of the event").to_be(
                 [task.spec.alloc_id, task.spec.name]
             )
 
@@ -106,7 +108,7 @@ def test_signals(bench: Bench) -> None:
         if caught != [name]:
             received = f"SIG{caught[0]}" if isinstance(caught, list) else "the task's end" if caught else "nothing"
             raise Failed(f"SignalTask with {text}, which got OK", expected=f"SIG{name} in the task", received=received)
-    bench.run.remark = f"It refused {' and '.join(refused)}." if refused else ""
+    bench.run.remark = f"The driver refused {' and '.join(refused)}." if refused else ""
 
 
 @task_check(36, MUST, "A successful ExecTask has `result`.", PANIC)
