@@ -32,7 +32,7 @@ _PASS_ON = {"allow_extra_args": True, "ignore_unknown_options": True, "allow_int
 
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Where reports go.")]
 SuiteName = Annotated[str, typer.Argument(metavar="SUITE", help="One of `wireproof list suites`.")]
-OptionalSuite = Annotated[str | None, typer.Argument(metavar="SUITE", help="By default, all of them.")]
+OptionalSuite = Annotated[str | None, typer.Argument(metavar="SUITE", help="One suite. By default, all of them.")]
 
 
 def _print_version(asked: bool) -> None:
@@ -76,7 +76,7 @@ def replay(
     context: typer.Context,
     file: Annotated[Path, typer.Argument(metavar="FILE [ADDRESS]", help="From the failures folder of a report.")],
     trust: Annotated[
-        bool, typer.Option("--trust", help="Let a file that someone else saved start or reach what it names.")
+        bool, typer.Option("--trust", help="Run the command or call the address in a file that someone else saved.")
     ] = False,
 ) -> None:
     """Repeat one saved failure on its exact inputs. Exit status: 0 fixed, 1 still failing.
@@ -189,7 +189,9 @@ def diff(
 @report_app.command()
 def matrix(
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Reports, folders of them, or NAME=FILE.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Or one .html or .md file.")] = Path("wireproof-report"),
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="Where the matrix goes: a folder, or one .html or .md file.")
+    ] = Path("wireproof-report"),
 ) -> None:
     """Put several implementations side by side, in matrix.html and matrix.md."""
     from wireproof.commands.saved import write_matrix

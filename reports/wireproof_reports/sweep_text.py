@@ -100,7 +100,7 @@ def answer(sweep: SweepSummary) -> str:
         text = f"No value of {found.key} from {found.low} to {found.high} passes on every seed."
     else:
         return f"The search for {found.key} did not finish."
-    assumed = f" That takes for granted that {counted(found.untried, 'value')} between failing ones would fail too."
+    assumed = f" This assumes that {counted(found.untried, 'value')} between failing ones would fail too."
     return text + assumed * bool(found.untried)
 
 

@@ -89,7 +89,7 @@ def test_a_fault_of_no_strength_changes_nothing(seed):
     plain, hit = run(scenario, seed), run(scenario | {"faults": real + idle}, seed)
 
     assert (figures(hit), hit.outcome) == (figures(plain), plain.outcome)
-    assert [each.note for each in hit.faults].count("it has no strength") == 3
+    assert [each.note for each in hit.faults].count("its `by` or `rate` changes nothing") == 3
 
 
 @pytest.mark.parametrize("seed", range(len(STRONG)))

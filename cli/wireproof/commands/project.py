@@ -28,7 +28,9 @@ With a SUITE, check one target instead: `wireproof check SUITE --help` lists tho
 
 @dataclass(frozen=True)
 class _Choice:
-    project: Annotated[Path | None, option("--project", "FILE", "wireproof.yaml by default.")] = None
+    project: Annotated[
+        Path | None, option("--project", "FILE", "The project file, or its folder; wireproof.yaml by default.")
+    ] = None
     case: Annotated[list[str] | None, option("--case", "GLOB", "Only these cases or targets. Repeatable.")] = None
     list_cases: Annotated[bool, option("--list-cases", None, "Print the command that each case stands for.")] = False
 

@@ -165,7 +165,7 @@ class ActiveFaults:
     def _why_no_effect(self, begun: _Begun) -> str:
         machines = begun.machines
         if not begun.resources:
-            return "it has no strength"
+            return "its `by` or `rate` changes nothing"
         if not machines:
             return "the service ran on no machine at that time"
         if next(iter(begun.fault.kind.phases()))[0].cut_off and set(machines).issuperset(begun.others):

@@ -102,4 +102,4 @@ def test_leniency(session: PluginSession) -> None:
         if (answer := session.configuring.attempt(odd, confirm=False)).died:
             raise Failed(f"SetConfig with {what}", expected="any gRPC status", received=answer.text)
         reactions.append(f"{'accepts' if answer.ok else 'refuses'} {what}")
-    session.run.remark = f"It {', '.join(reactions)}."
+    session.run.remark = f"The plugin {', '.join(reactions)}."

@@ -96,7 +96,7 @@ def test_zero_length_config(session: PluginSession) -> None:
     impact=STATEFUL,
 )
 def test_own_spelling(session: PluginSession) -> None:
-    session.run.remark = f"It took {session.configuring.accepted.request.plugin_api_version}."
+    session.run.remark = f"The plugin accepted {session.configuring.accepted.request.plugin_api_version}."
 
 
 @dataclass

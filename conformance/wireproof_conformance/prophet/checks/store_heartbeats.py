@@ -78,7 +78,7 @@ def test_heartbeat_of_an_unknown_store(box: Sandbox) -> None:
         box.peer.store_heartbeat(_stats(stranger))
     with box.peer.tolerating_refusal():
         found, _ = box.peer.get_store(stranger)
-        expect(found.id, "That store in GetContainer").to(found.id != stranger, "no such store")
+        expect(found.id, "The reply to GetContainer for that unknown store").to(found.id != stranger, "no such store")
 
 
 @requirement(

@@ -65,4 +65,4 @@ def consult(box: Sandbox, exploration: Exploration) -> None:
     if finding.failure and finding.requirement_id == box.run.requirement_id:
         raise finding.failure
     if finding.finished:
-        box.run.remark = f"It also held in {SEQUENCES} generated sequences."
+        box.run.remark = f"The requirement also held in {SEQUENCES} generated sequences."
