@@ -374,7 +374,7 @@ def test_a_scenario_as_people_save_it(load, tmp_path, content):
 
 
 def test_the_manual_lists_every_key():
-    pages = "".join((DOCS / name).read_text() for name in ("scenarios.md", "control-plane.md"))
+    pages = "".join((DOCS / name).read_text() for name in ("scenarios.md", "reference/scenario-keys.md"))
     words = set(re.findall(r"\w+", " ".join(re.findall(r"`[^`\n]+`", pages))))
     models = [Scenario, Timing, Selector, *fault_kinds().values(), *OPERATION_KINDS.values()]
     models += [each.section for each in world_kinds().values()]
