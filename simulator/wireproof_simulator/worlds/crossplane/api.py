@@ -7,8 +7,9 @@ from enum import StrEnum
 from wireproof_protos.wellknown import Object
 from wireproof_reference.crossplane.caller.pipeline import Step
 from wireproof_reference.crossplane.caller.statuses import Stage, as_observed
-from wireproof_reference.crossplane.objects import condition_status, text
+from wireproof_reference.crossplane.objects import condition_status
 from wireproof_simulator.kernel.simulation import Simulation
+from wireproof_simulator.worlds.crossplane.memo import Memo
 
 
 class Change(StrEnum):
@@ -37,8 +38,10 @@ class Composite:
     number: int
     subject: str
     body: Object
+    """Copies that are alike share their bodies, which bear the name of the first."""
     steps: Sequence[Step]
     samples: Mapping[str, Object]
+    memo: Memo
     resources: dict[str, Resource] = field(default_factory=dict)
     generation: int = 0
     """Rises with each edit."""
@@ -57,11 +60,16 @@ class ApiServer:
         self._simulation = simulation
 
     def create(
-        self, body: Object, steps: Sequence[Step], samples: Mapping[str, Object], existing: Mapping[str, Object]
+        self,
+        name: str,
+        body: Object,
+        steps: Sequence[Step],
+        samples: Mapping[str, Object],
+        existing: Mapping[str, Object],
+        memo: Memo,
     ) -> Composite:
         """`existing` are resources that are applied and ready from the start."""
-        subject = f"composite {text(body, 'metadata', 'name')}"
-        composite = Composite(len(self.composites), subject, body, steps, samples)
+        composite = Composite(len(self.composites), f"composite {name}", body, steps, samples, memo)
         for key, applied in existing.items():
             composite.resources[key] = Resource(applied, as_observed(applied, Stage.READY, None), ready=True)
         self.composites.append(composite)
@@ -76,14 +84,14 @@ class ApiServer:
 
     def write_status(self, composite: Composite, status: Object) -> None:
         if status != composite.body.get("status"):
-            body = composite.body = composite.body | {"status": status}
+            body = composite.body = composite.memo.body(_with_status, composite.body, status)
             conditions = (f"{kind}={condition_status(body, kind)}" for kind in ("Synced", "Ready"))
             self._changed(Change.STATUS, composite, "", *conditions)
 
     def apply(self, composite: Composite, key: str, applied: Object) -> None:
         resource = composite.resources.get(key)
         stage = Stage.READY if resource and resource.ready else Stage.CREATED
-        body = as_observed(applied, stage, composite.samples.get(key))
+        body = composite.memo.body(as_observed, applied, stage, composite.samples.get(key))
         if resource:
             resource.applied, resource.body = applied, body
         else:
@@ -92,7 +100,8 @@ class ApiServer:
 
     def mark_ready(self, composite: Composite, key: str) -> None:
         resource = composite.resources[key]
-        resource.ready, resource.body = True, as_observed(resource.applied, Stage.READY, composite.samples.get(key))
+        resource.ready = True
+        resource.body = composite.memo.body(as_observed, resource.applied, Stage.READY, composite.samples.get(key))
         self._changed(Change.RESOURCE_READY, composite, key, key)
 
     def delete(self, composite: Composite, key: str) -> None:
@@ -104,3 +113,7 @@ class ApiServer:
         self._simulation.record(change.value, composite.subject, *details)
         for watcher in self.watchers:
             watcher(change, composite, key)
+
+
+def _with_status(body: Object, status: Object) -> Object:
+    return body | {"status": status}

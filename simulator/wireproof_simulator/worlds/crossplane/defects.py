@@ -1,9 +1,9 @@
 """Mistakes in the control plane, and some of the reference function's, that trip the invariants."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from wireproof_reference.crossplane.caller.apply import Plan
+from wireproof_protos.wellknown import Object
 from wireproof_reference.crossplane.caller.pipeline import Fault, Outcome
 from wireproof_reference.crossplane.function.core import FunctionCore
 from wireproof_reference.crossplane.function.defects import DEFECTS as FUNCTION_DEFECTS
@@ -15,7 +15,7 @@ from wireproof_simulator.scenario.registry import Reference
 from wireproof_simulator.worlds.crossplane.api import Composite
 from wireproof_simulator.worlds.crossplane.invariants import AT_REST, COLLECTED, KEPT, READY, SERIAL
 from wireproof_simulator.worlds.crossplane.queueing import WorkQueue
-from wireproof_simulator.worlds.crossplane.reconcile import Reconcile, Result, Write
+from wireproof_simulator.worlds.crossplane.reconcile import Conclusion, Reconcile, Write
 
 
 def _hosted(build: Callable[[], FunctionServer]) -> type | None:
@@ -52,16 +52,17 @@ class NeverRetries(WorkQueue):
 class CollectsAfterFatal(Reconcile):
     """The control plane takes a pipeline that ended in a FATAL result for one that desires nothing."""
 
-    def conclude(self, outcome: Outcome) -> tuple[Sequence[Write], Result]:
-        return super().conclude(Outcome() if outcome.failure and outcome.failure.fault is Fault.FATAL else outcome)
+    def conclude(self, outcome: Outcome, observed: Mapping[str, Object]) -> Conclusion:
+        is_fatal = outcome.failure and outcome.failure.fault is Fault.FATAL
+        return super().conclude(Outcome() if is_fatal else outcome, observed)
 
 
 @defect("never-collects", COLLECTED.name)
 class NeverCollects(Reconcile):
     """The control plane applies what is desired, and deletes nothing."""
 
-    def writes(self, planned: Plan, outcome: Outcome) -> list[Write]:
-        return super().writes(replace(planned, delete=[]), outcome)
+    def writes(self, conclusion: Conclusion) -> list[Write]:
+        return super().writes(replace(conclusion, delete=()))
 
 
 for _name, _rewrite, _invariant in (

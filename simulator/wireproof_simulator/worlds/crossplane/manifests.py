@@ -35,8 +35,15 @@ class Manifests:
     samples: Mapping[str, Object]
     """Ready composed resources, by key."""
 
+    @property
+    def pipelines(self) -> list[Sequence[Step]]:
+        return [self.steps, *filter(None, self.revisions)]
+
+    def name_of_copy(self, number: int) -> str:
+        return f"{text(self.composite, 'metadata', 'name')}-{number}"
+
     def copy_of_composite(self, number: int) -> Object:
-        name = f"{text(self.composite, 'metadata', 'name')}-{number}"
+        name = self.name_of_copy(number)
         identity = {"name": name, "uid": str(uuid.uuid5(uuid.NAMESPACE_DNS, name)), "labels": {COMPOSITE_LABEL: name}}
         body: Object = merged(self.composite, {"metadata": identity})
         return {key: value for key, value in body.items() if key != "status"}

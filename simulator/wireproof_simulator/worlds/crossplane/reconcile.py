@@ -10,11 +10,13 @@ import simpy
 
 from wireproof_protos.crossplane import RECONCILE_SECONDS, RUN_FUNCTION
 from wireproof_protos.pb import crossplane as pb
-from wireproof_reference.calls import Call, Failure
-from wireproof_reference.core import Effect, Event, Received, Send, Started
-from wireproof_reference.crossplane.caller.apply import ApplyError, Plan, composite_conditions, observe, plan
+from wireproof_protos.wellknown import Object
+from wireproof_reference.calls import Call, Failure, Reply
+from wireproof_reference.core import Received, Send, Started
+from wireproof_reference.crossplane.caller.apply import ApplyError, composite_conditions, observe, plan
 from wireproof_reference.crossplane.caller.cluster import Cluster
 from wireproof_reference.crossplane.caller.pipeline import Fault, Outcome, PipelineRun, Step, StepFailure
+from wireproof_reference.crossplane.function.core import FunctionCore
 from wireproof_reference.crossplane.objects import mapping
 from wireproof_simulator.kernel.machines import Machine
 from wireproof_simulator.kernel.simulation import Simulation
@@ -26,6 +28,8 @@ Seeds = Mapping[str, pb.Requirements]
 Write = tuple[int, Callable[[], object] | None]
 """How many requests to the API server it takes, and what it changes, if anything."""
 
+_NO_SEEDS: Seeds = {}
+
 
 @dataclass(frozen=True, slots=True)
 class Result:
@@ -35,8 +39,27 @@ class Result:
 
 
 @dataclass(frozen=True, slots=True)
+class Conclusion:
+    """What follows from a run of the pipeline."""
+
+    result: Result
+    status: Object
+    apply: Mapping[str, Object] = field(default_factory=dict)
+    delete: Sequence[str] = ()
+    seeds: Seeds = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class KnownRun:
+    """The function keeps no state, so a run that starts from the same objects goes the same way."""
+
+    calls: Sequence[Step]
+    conclusion: Conclusion
+
+
+@dataclass(frozen=True, slots=True)
 class IdleRun:
-    """A run that changed nothing. The function keeps no state, so until something changes every run is the same."""
+    """A run that changed nothing. Until the composite changes, every run is the same."""
 
     version: int
     calls: Sequence[Step]
@@ -54,126 +77,147 @@ class ControlPlane:
     cluster: Cluster
     api: ApiServer
     channels: dict[str, Channel]
+    skips_runs: bool
     call_ids: Iterator[int] = field(default_factory=itertools.count)
     seeds: dict[Composite, Seeds] = field(default_factory=dict)
     """What the steps last asked for. It is fetched up front next time, in realtime mode."""
     idle_runs: dict[Composite, IdleRun] = field(default_factory=dict)
 
 
-class _Replay:
-    """Stands in for the pipeline: it makes the calls of an idle run, without their bodies."""
-
-    def __init__(self, idle: IdleRun, call_ids: Iterator[int]) -> None:
-        self.idle = idle
-        self.outcome = Outcome()
-        self.done = False
-        self._call_ids = call_ids
-        self._position = -1
-
-    @property
-    def step(self) -> Step:
-        return self.idle.calls[self._position]
-
-    def handle(self, event: Event, now: float) -> list[Effect]:
-        if isinstance(event, Received) and isinstance(answer := event.message, Failure):
-            self.outcome.failure = StepFailure(self.step, Fault.RPC, f"{answer.code} {answer.detail}".strip())
-        elif self._position + 1 < len(self.idle.calls):
-            self._position += 1
-            return [Send(self.step.function, Call(next(self._call_ids), RUN_FUNCTION, None))]
-        self.done = True
-        return []
+def may_skip_runs(simulation: Simulation) -> bool:
+    """Only the sound parts are known to keep no state and to leave nothing to chance."""
+    return not simulation.exact and all(simulation.part(sound) is sound for sound in (FunctionCore, Reconcile))
 
 
 class Reconcile:
+    """A run whose end is known still makes its calls, without their bodies, and takes its time."""
+
     def __init__(self, plane: ControlPlane, composite: Composite) -> None:
         self._plane = plane
         self._composite = composite
         self._version = composite.version
         self._body = composite.body
-        self._observed = {key: resource.body for key, resource in composite.resources.items()}
-        self._seeds = plane.seeds.get(composite, {})
+        self._seeds = plane.seeds.get(composite, _NO_SEEDS)
         self._deadline = plane.simulation.now + RECONCILE_SECONDS
         # The timer does not hold the reconcile, whose messages would stay in memory until the deadline.
         self._awaited: list[simpy.Event] = []
         plane.machine.at(self._deadline, _give_up, self._awaited)
-        self._calls: list[Step] = []
 
     def run(self) -> Generator[simpy.Event, Any, Result]:
         plane, composite = self._plane, self._composite
-        pipeline: PipelineRun | _Replay
         idle = plane.idle_runs.get(composite)
-        if idle and idle.version == composite.version and not plane.simulation.exact:
-            pipeline = _Replay(idle, plane.call_ids)
+        writes: Sequence[Write] = ()
+        if idle and idle.version == self._version:
+            if not (failed := (yield from self._replay(idle.calls))):
+                writes, result = [(idle.writes, None)], idle.result
         else:
-            observed = observe(self._body, self._observed.values())
-            pipeline = PipelineRun(composite.steps, observed, plane.cluster, seeds=self._seeds, call_ids=plane.call_ids)
-        yield from self._call_functions(pipeline)
+            run = yield from self._find_run()
+            if not (failed := run.conclusion if run.conclusion.result.failure else None):
+                writes, result = self.writes(run.conclusion), run.conclusion.result
+                self._remember(run, writes)
+        if not failed:
+            if (yield from self._write(writes)):
+                return result
+            failed = self._failed(Outcome(), "the deadline passed while resources were written")
+        yield plane.machine.wait(plane.settings.write_time)
+        plane.simulation.counters["api_writes"] += 1
+        plane.simulation.record("reconcile-failed", composite.subject, failed.result.failure)
+        plane.api.write_status(composite, failed.status)
+        return failed.result
 
-        writes: Sequence[Write]
-        if isinstance(pipeline, _Replay) and not pipeline.outcome.failure:
-            plane.simulation.counters["reconciles_replayed"] += 1
-            writes, result = [(pipeline.idle.writes, None)], pipeline.idle.result
-        else:
-            writes, result = self.conclude(pipeline.outcome)
-        if writes and not (yield from self._write(writes)):
-            result = Result("the deadline passed while resources were written")
-        if result.failure:
-            conditions = composite_conditions(self._body, pipeline.outcome, result.failure)
-            yield plane.machine.wait(plane.settings.write_time)
-            plane.simulation.counters["api_writes"] += 1
-            plane.simulation.record("reconcile-failed", composite.subject, result.failure)
-            plane.api.write_status(composite, mapping(self._body, "status") | {"conditions": conditions})
-        return result
-
-    def conclude(self, outcome: Outcome) -> tuple[Sequence[Write], Result]:
+    def conclude(self, outcome: Outcome, observed: Mapping[str, Object]) -> Conclusion:
         if outcome.failure:
-            return (), Result(str(outcome.failure))
+            return self._failed(outcome, str(outcome.failure))
         try:
-            planned = plan(self._body, self._observed, outcome.desired)
+            planned = plan(self._body, observed, outcome.desired)
         except ApplyError as error:
-            return (), Result(str(error))
-        writes, result = self.writes(planned, outcome), Result(ready=planned.ready, ttl=outcome.ttl)
+            return self._failed(outcome, str(error))
         # Copies, since a part of a message keeps all of it in memory.
         seeds = {
             step: pb.Requirements.FromString(encoded)
             for step, requirements in outcome.requirements.items()
             if self._plane.settings.mode == "realtime" and (encoded := requirements.SerializeToString())
         }
-        if seeds or self._seeds:
-            self._plane.seeds[self._composite] = seeds
-        if seeds == self._seeds and not any(change for _, change in writes):
-            self._plane.idle_runs[self._composite] = IdleRun(self._version, self._calls, len(writes), result)
-        return writes, result
+        status = planned.status | {"conditions": composite_conditions(self._body, outcome, planned)}
+        return Conclusion(Result(ready=planned.ready, ttl=outcome.ttl), status, planned.apply, planned.delete, seeds)
 
-    def writes(self, planned: Plan, outcome: Outcome) -> list[Write]:
-        api, composite = self._plane.api, self._composite
-        writes: list[Write] = [(2, partial(api.delete, composite, key)) for key in planned.delete]
+    def writes(self, conclusion: Conclusion) -> list[Write]:
+        api, composite, status = self._plane.api, self._composite, conclusion.status
+        writes: list[Write] = [(2, partial(api.delete, composite, key)) for key in conclusion.delete]
         writes.append((1, None))  # The references to the resources.
-        for key, body in planned.apply.items():
+        for key, body in conclusion.apply.items():
             same = key in composite.resources and composite.resources[key].applied == body
             writes.append((1, None if same else partial(api.apply, composite, key, body)))
-        status = planned.status | {"conditions": composite_conditions(self._body, outcome, planned)}
         same = status == self._body.get("status")
         return [*writes, (1, None) if same else (2, partial(api.write_status, composite, status))]
 
-    def _call_functions(self, pipeline: PipelineRun | _Replay) -> Generator[simpy.Event, Any, None]:
-        simulation = self._plane.simulation
+    def _failed(self, outcome: Outcome, failure: str) -> Conclusion:
+        conditions = composite_conditions(self._body, outcome, failure)
+        return Conclusion(Result(failure), mapping(self._body, "status") | {"conditions": conditions})
+
+    def _remember(self, run: KnownRun, writes: Sequence[Write]) -> None:
+        plane, conclusion = self._plane, run.conclusion
+        if conclusion.seeds != self._seeds:
+            plane.seeds[self._composite] = conclusion.seeds
+        elif plane.skips_runs and not any(change for _, change in writes):
+            plane.idle_runs[self._composite] = IdleRun(self._version, run.calls, len(writes), conclusion.result)
+
+    def _find_run(self) -> Generator[simpy.Event, Any, KnownRun]:
+        """That of a composite like this one, or its own."""
+        plane, memo, steps = self._plane, self._composite.memo, self._composite.steps
+        observed = {key: resource.body for key, resource in self._composite.resources.items()}
+        sources = self._body, steps, self._seeds, *observed.values()
+        key = *observed, *map(id, sources)
+        known: KnownRun | None = memo.recall(key)
+        if known:
+            failed = yield from self._replay(known.calls)
+            return KnownRun((), failed) if failed else known
+        state = observe(self._body, observed.values())
+        pipeline = PipelineRun(steps, state, plane.cluster, seeds=self._seeds, call_ids=plane.call_ids)
+        calls = yield from self._call_functions(pipeline)
+        run, failure = KnownRun(calls, self.conclude(pipeline.outcome, observed)), pipeline.outcome.failure
+        if not (failure and failure.fault is Fault.RPC):
+            memo.keep(key, run, sources=sources, bodies=1 + len(run.conclusion.apply))
+        return run
+
+    def _call_functions(self, pipeline: PipelineRun) -> Generator[simpy.Event, Any, list[Step]]:
+        """Returns the step of each call."""
+        simulation, calls = self._plane.simulation, []
         effects = pipeline.handle(Started(), simulation.now)
         while not pipeline.done:
             [sent] = effects
             assert isinstance(sent, Send), "a pipeline only calls"
-            self._calls.append(pipeline.step)
-            simulation.counters["function_calls"] += 1
-            channel, answered = self._plane.channels[sent.peer], simpy.Event(simulation)
-            channel.call(sent.message, answered.succeed)
-            self._awaited[:] = [answered]
-            answer = yield answered
-            # After a pause, an answer can be read past the deadline.
-            if simulation.now >= self._deadline:
-                channel.cancel(sent.message.id)
-                answer = Failure(sent.message.id, "DEADLINE_EXCEEDED")
+            calls.append(step := pipeline.step)
+            answer = self._in_time(step, sent.message, (yield self._call(step, sent.message)))
             effects = pipeline.handle(Received(sent.peer, answer), simulation.now)
+        return calls
+
+    def _replay(self, calls: Sequence[Step]) -> Generator[simpy.Event, Any, Conclusion | None]:
+        """Returns what follows if a call fails."""
+        for step in calls:
+            call = Call(next(self._plane.call_ids), RUN_FUNCTION, None)
+            answer = self._in_time(step, call, (yield self._call(step, call)))
+            if isinstance(answer, Failure):
+                failure = StepFailure(step, Fault.RPC, f"{answer.code} {answer.detail}".strip())
+                return self._failed(Outcome(failure=failure), str(failure))
+        self._plane.simulation.counters["reconciles_replayed"] += 1
+        return None
+
+    def _call(self, step: Step, call: Call) -> simpy.Event:
+        simulation = self._plane.simulation
+        simulation.counters["function_calls"] += 1
+        answered = simpy.Event(simulation)
+        self._plane.channels[step.function].call(call, answered.succeed)
+        self._awaited.append(answered)
+        return answered
+
+    def _in_time(self, step: Step, call: Call, answer: Reply | Failure) -> Reply | Failure:
         self._awaited.clear()
+        # After a pause, an answer can be read past the deadline.
+        if self._plane.simulation.now >= self._deadline:
+            self._plane.channels[step.function].cancel(call.id)
+            return Failure(call.id, "DEADLINE_EXCEEDED")
+        return answer
 
     def _write(self, writes: Sequence[Write]) -> Generator[simpy.Event, Any, bool]:
         """One request follows another. False if the deadline comes first."""

@@ -1,9 +1,11 @@
 """The Crossplane world: composites, a control plane on a machine of its own, and functions as tasks."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 
+from wireproof_protos.wellknown import Object
 from wireproof_reference.crossplane.caller.cluster import Cluster
 from wireproof_reference.crossplane.caller.pipeline import Step
 from wireproof_reference.crossplane.function.errors import ComposeError
@@ -19,10 +21,12 @@ from wireproof_simulator.worlds.crossplane.api import ApiServer, Change, Composi
 from wireproof_simulator.worlds.crossplane.controller import Controller
 from wireproof_simulator.worlds.crossplane.functions import Channel, Replica
 from wireproof_simulator.worlds.crossplane.invariants import INVARIANTS, Inspector
+from wireproof_simulator.worlds.crossplane.likeness import are_alike
 from wireproof_simulator.worlds.crossplane.manifests import MANIFESTS, Manifests, edited, stores_composite
 from wireproof_simulator.worlds.crossplane.measures import PLOTS, SENTENCES, Measures
+from wireproof_simulator.worlds.crossplane.memo import NO_MEMO, Memo
 from wireproof_simulator.worlds.crossplane.providers import Providers
-from wireproof_simulator.worlds.crossplane.reconcile import ControlPlane
+from wireproof_simulator.worlds.crossplane.reconcile import ControlPlane, may_skip_runs
 from wireproof_simulator.worlds.crossplane.rehearsal import rehearse
 from wireproof_simulator.worlds.crossplane.section import Crossplane, Edit
 
@@ -46,12 +50,15 @@ class CrossplaneWorld(World):
         self._api.watchers += [self._inspector.changed, self._measures.changed, self._changed]
         self._providers = Providers(datacenter, self._api, settings.provision_time)
         self._copies: list[Composite] = []
+        self._shared_bodies: dict[int, Object | None] = {}
+        """What a new copy starts from, by the length of its name. None if each needs a body of its own."""
+        self._memo = Memo()
         self._replicas: dict[Allocation, tuple[str, Replica]] = {}
         self._channels: dict[str, Channel] = {}
         self._controllers: dict[str, Controller] = {}
         self._deepest_lost_queue = 0
 
-        pipelines = [manifests.steps, *filter(None, manifests.revisions)]
+        pipelines = manifests.pipelines
         if settings.scale_stores and datacenter.stores:
             pipelines.append(self._compose_stores(datacenter.stores.at_first).steps)
         self._functions = list(dict.fromkeys(step.function for steps in pipelines for step in steps))
@@ -102,7 +109,8 @@ class CrossplaneWorld(World):
         """Prophet's stores are there from the start, and so is the composite that describes them."""
         body, steps = stores_composite(stores)
         settled = rehearse(body, steps, Cluster(), {})
-        composite = self._providers.store_cluster = self._api.create(settled.composite, steps, {}, settled.applied)
+        composite = self._api.create(body["metadata"]["name"], settled.composite, steps, {}, settled.applied, NO_MEMO)
+        self._providers.store_cluster = composite
         for edit in self._settings.scale_stores:
             self._simulation.at(edit.at, self._scale, composite, edit.to)
         return composite
@@ -111,15 +119,20 @@ class CrossplaneWorld(World):
         self._api.edit(composite, edited(composite.body, {"spec.stores": stores}), composite.steps)
 
     def _create(self, number: int) -> None:
-        manifests = self._manifests
-        self._copies.append(
-            self._api.create(manifests.copy_of_composite(number), manifests.steps, manifests.samples, {})
-        )
+        manifests, name = self._manifests, self._manifests.name_of_copy(number)
+        # Those with names of one length also have messages of one size.
+        if len(name) not in self._shared_bodies:
+            first, steps = manifests.copy_of_composite(number), itertools.chain(*manifests.pipelines)
+            is_shared = may_skip_runs(self._simulation) and are_alike(first, steps)
+            self._shared_bodies[len(name)] = first if is_shared else None
+        shared = self._shared_bodies[len(name)]
+        body, memo = (shared, self._memo) if shared else (manifests.copy_of_composite(number), NO_MEMO)
+        self._copies.append(self._api.create(name, body, manifests.steps, manifests.samples, {}, memo))
 
     def _edit(self, edit: Edit, revision: Sequence[Step] | None) -> None:
         for composite in self._copies[: edit.composites]:
             try:
-                body = edited(composite.body, edit.fields) if edit.fields else composite.body
+                body = composite.memo.body(edited, composite.body, edit.fields) if edit.fields else composite.body
             except ComposeError as error:  # It builds on an earlier edit, which this composite did not get.
                 self._simulation.counters["edits_refused"] += 1
                 self._simulation.record("edit-refused", composite.subject, str(error))
@@ -130,7 +143,13 @@ class CrossplaneWorld(World):
         """All but the API server's contents is lost in a crash, so a new process begins by listing everything."""
         self._channels = {function: Channel(self._machine, self._note_serving) for function in self._functions}
         plane = ControlPlane(
-            self._simulation, self._machine, self._settings, self._manifests.cluster, self._api, self._channels
+            self._simulation,
+            self._machine,
+            self._settings,
+            self._manifests.cluster,
+            self._api,
+            self._channels,
+            skips_runs=may_skip_runs(self._simulation),
         )
         self._controllers = defaultdict(partial(Controller, plane, (self._inspector, self._measures)))
         for function, replica in self._replicas.values():
