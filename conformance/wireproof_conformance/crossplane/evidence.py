@@ -58,7 +58,7 @@ class Evidence:
         if not self._scenario.composition:
             raise NotRun("This check needs an XR and a Composition that uses the function.", option=FILES_OPTION)
         with self._blaming("XFN-RES-004"):
-            return self._player.play(self._scenario.composition, observed_state(self._scenario), "as given")
+            return self._player.play(self._scenario.composition, observed_state(self._scenario), "with the given files")
         raise NotRun("The files made the target stop answering.", blocked_by="XFN-RES-004")
 
     @once

@@ -91,7 +91,7 @@ class Player:
         answers: dict[str, list[Answer]] = {}
 
         def call(function: str, message: Call) -> Reply | Failure:
-            label = f"step {run.step.name} {occasion}"
+            label = f'step "{run.step.name}" {occasion}'
             if function != self._scenario.target:
                 answer = self._others[function].send(message.body, f"{label}, to {function}", message.method)
             elif message.method != self._target.method:
@@ -106,7 +106,7 @@ class Player:
         run_calls(run, call)
         failure = run.outcome.failure
         faults = {failure.step.name: failure.fault} if failure else {}
-        turns = [Turn(f"step {name} {occasion}", calls, faults.get(name), name) for name, calls in answers.items()]
+        turns = [Turn(f'step "{name}" {occasion}', calls, faults.get(name), name) for name, calls in answers.items()]
         last_called = max((place for place, step in enumerate(steps) if step.name in answers), default=0)
         skipped = [step for step in steps if step.function not in reachable]
         earlier = [step for step in steps[:last_called] if step in skipped]

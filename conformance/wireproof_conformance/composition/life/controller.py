@@ -62,10 +62,10 @@ class Controller:
         not_found: dict[str, list[str]] = {}
 
         def call(function: str, message: Call) -> Reply | Failure:
-            answer = self._functions.call(function, message, f"step {run.step.name}, {record.occasion}")
+            answer = self._functions.call(function, message, f'step "{run.step.name}", {record.occasion}')
             entries.extend(answer.entries)
             if silence := self._functions.silence(function, answer):
-                subject = f"The function {function} in step {run.step.name}, {record.occasion}"
+                subject = f'The function {function} in step "{run.step.name}", {record.occasion}'
                 raise FunctionLost(subject, expected="an answer", received=silence, exchange=answer.entries)
             if answer.rejected:
                 return Failure(message.id, answer.status.code, answer.status.detail)

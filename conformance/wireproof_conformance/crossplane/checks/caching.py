@@ -120,7 +120,7 @@ def test_tag_is_not_a_cache_key(session: FunctionSession) -> None:
 def test_ttl_is_set(session: FunctionSession) -> None:
     for turn in session.evidence.accepted:
         meta = turn.response.meta
-        expect(meta, f"meta from {turn.name}", turn.final.entries).to(meta.HasField("ttl"), "a ttl")
+        expect(meta, f"meta in the response to {turn.name}", turn.final.entries).to(meta.HasField("ttl"), "a ttl")
 
 
 @requirement(

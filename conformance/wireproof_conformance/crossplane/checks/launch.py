@@ -196,7 +196,7 @@ def test_certs_variable(session: FunctionSession) -> None:
     "With both certificates and --insecure, every new connection is plaintext.",
     needs=("XFN-CFG-003",),
     launches=True,
-    consequence="If someone adds --insecure to the function's pod, plaintext calls fail at random. "
+    consequence="If someone adds --insecure to the function's pod, some or all plaintext calls fail. "
     "Crossplane itself never sets both.",
 )
 def test_insecure_wins_over_certificates(session: FunctionSession) -> None:

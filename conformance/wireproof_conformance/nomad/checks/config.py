@@ -167,7 +167,7 @@ def test_encodings(session: PluginSession) -> None:
         generated = bodies(schema_of(session), configuring.accepted.body, kept=configuring.given or {})
         for_all(session.run, generated, trials.judge, examples=25 if configuring.rereads else 5)
     session.run.remark = (
-        f"After the first config the plugin accepted {trials.taken}, and refused {trials.declined} for their values."
+        f"The plugin accepted {trials.taken} further configs, and refused {trials.declined} for their values."
     )
 
 

@@ -156,4 +156,6 @@ class DriverLink:
         return f"its process {process.ending}.{process.last_words()}".removesuffix(".") if process else "it is gone"
 
     def _death(self, subject: str, received: str) -> Failed:
-        return Failed(subject, expected="a driver that lives on", received=received, consequence=DRIVER_DIES)
+        return Failed(
+            subject, expected="the driver's process to keep running", received=received, consequence=DRIVER_DIES
+        )

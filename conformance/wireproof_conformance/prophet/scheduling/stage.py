@@ -105,7 +105,9 @@ class Stage(Sandbox):
                 "heartbeats, or be busy repairing them."
             )
             raise NeedsAnEmptyServer(reason) if self.session.used else Inconclusive(reason)
-        raise Failed("What the scheduler did", expected=expected, received=f"no such command within {seconds:g} s")
+        raise Failed(
+            "The commands from the scheduler", expected=expected, received=f"no such command within {seconds:g} s"
+        )
 
     def witness(self, condition: Callable[[], object], expected: str, seconds: float | None = None) -> Script:
         """The same for something that is not the requirement, but without which it cannot be judged."""

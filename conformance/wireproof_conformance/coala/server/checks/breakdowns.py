@@ -151,5 +151,5 @@ def test_round_times_out(session: ServerSession) -> None:
             raise Failed(
                 "A round with a client that does not upload",
                 expected="the round to end",
-                received=f"none within {WATCHED_SECONDS:.0f} s",
+                received=f"still open after {WATCHED_SECONDS:.0f} s",
             )
