@@ -25,10 +25,7 @@ class Drive(Lane):
         self._latency = self._speed.latency * factor
         self.set_rate(self._speed.rate / factor)
 
-    def append(self, size: float) -> None:
-        """Bytes of a log, for which nobody waits but later writes."""
-        self.add(size, lambda: None, urgent=True)
-
     def sync_seconds(self) -> float:
         """Until a small write that begins now is durable."""
-        return self.urgent_seconds() + self._latency
+        backlog = self.free_at - self._clock.now
+        return backlog + self._latency if backlog > 0 else self._latency

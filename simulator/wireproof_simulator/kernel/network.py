@@ -12,7 +12,7 @@ from typing import Any
 from wireproof_simulator.kernel.chance import chance
 from wireproof_simulator.kernel.clock import Callback, Clock
 from wireproof_simulator.kernel.machines import OUTSIDE, Impairment, Machine
-from wireproof_simulator.kernel.transfers import Lane
+from wireproof_simulator.kernel.transfers import Booking, Lane
 
 LOSS_SLOT = 0.25
 """Loss comes in bursts of this many seconds: about TCP's least time to send again, and exact as a float."""
@@ -21,8 +21,13 @@ JITTER = 0.2
 """Each link is slower than the stated latency by a fixed share of at most this."""
 
 _LINK_BITS = 20
-_MESSAGE_ORDER = 1 << 62
-"""At one instant messages come after timers, and in the order of their links."""
+_FLOW_BITS = 64
+_MESSAGE_ORDER = 1 << 2 * _LINK_BITS + _FLOW_BITS
+
+
+def order_of(source: Machine, target: Machine, flow: int = 0) -> int:
+    """At one instant messages come after timers, in the order of their links, and on one link by their flows."""
+    return _MESSAGE_ORDER | (source.index << _LINK_BITS | target.index) << _FLOW_BITS | flow
 
 
 @dataclass(frozen=True)
@@ -79,6 +84,9 @@ class Network:
         machine.impairments.append(impairment)
         until = impairment.end + slowest * impairment.factor + impairment.delay
         machine.impaired_until = max(machine.impaired_until, until)
+        for each in self._open:
+            if isinstance(each, UrgentTransfer):
+                each.expect()
 
     def throttle(self, machine: Machine, slowdown: float) -> None:
         """From now on its link moves bulk data this many times slower than it could."""
@@ -104,30 +112,26 @@ class Network:
 
     def send(self, source: Machine, target: Machine, callback: Callback, *arguments: Any) -> None:
         """A datagram: `callback` runs on the target, unless loss, a partition or the target's crash drops it."""
+        self.post(self._clock.now, source, target, 0, callback, arguments)
+
+    def post(
+        self, sent: float, source: Machine, target: Machine, flow: int, callback: Callback, arguments: tuple[Any, ...]
+    ) -> None:
+        """A datagram of a numbered flow. Whether a fault drops it is decided now and when it arrives.
+
+        It may leave later. A past `sent` restores one that was left out, and that would still be on its way.
+        """
         if source.mute & target.deaf or not (source.up and target.up):
             return
-        now, link = self._clock.now, source.index << _LINK_BITS | target.index
-        if source.impaired_until < now > target.impaired_until:
-            arrival = now + (self._latencies.get(link) or self.latency(source, target))
-        elif self.lost(source, target, now):
+        link = source.index << _LINK_BITS | target.index
+        if source.impaired_until < sent > target.impaired_until:
+            arrival = sent + (self._latencies.get(link) or self.latency(source, target))
+        elif self.lost(source, target, sent):
             return
         else:
-            arrival = self.arrival(source, target, now)
-        self._clock.push(arrival, _MESSAGE_ORDER | link, _land, (source, target, target.life, callback, arguments))
-
-    def send_at(self, time: float, source: Machine, target: Machine, callback: Callback, *arguments: Any) -> None:
-        """A datagram that leaves later. Whether a fault drops it is decided now and when it arrives."""
-        if self.carries(source, target) and not self.lost(source, target, time):
-            order = _MESSAGE_ORDER | source.index << _LINK_BITS | target.index
-            landing = source, target, target.life, callback, arguments
-            self._clock.push(self.arrival(source, target, time), order, _land, landing)
-
-    def send_as_of(self, sent: float, source: Machine, target: Machine, callback: Callback, *arguments: Any) -> None:
-        """Restores a datagram that was left out, and that would still be on its way over a sound link."""
-        order = _MESSAGE_ORDER | source.index << _LINK_BITS | target.index
-        self._clock.push(
-            sent + self.latency(source, target), order, _land, (source, target, target.life, callback, arguments)
-        )
+            arrival = self.arrival(source, target, sent)
+        order = _MESSAGE_ORDER | link << _FLOW_BITS | flow
+        self._clock.push(arrival, order, _land, (source, target, target.life, callback, arguments))
 
     def connect(self, client: Machine, server: Machine) -> "Connection | None":
         """The client's end of a new connection, or None if the server cannot be reached."""
@@ -158,9 +162,10 @@ class Network:
             if zones not in self._zone_lanes:
                 self._zone_lanes[zones] = Lane(self._clock, self.links.zone_bandwidth)
             lanes.append(self._zone_lanes[zones])
-        transfer = Transfer(self, source, target, lanes, ended)
-        transfer.begin(size, urgent=urgent)
-        if not self.carries(source, target):
+        transfer = (UrgentTransfer if urgent else Transfer)(self, source, target, lanes, ended)
+        self._open[transfer] = None
+        transfer.begin(size)
+        if source.mute & target.deaf or not (source.up and target.up):
             transfer.cut()
         return transfer
 
@@ -218,7 +223,7 @@ class Connection:
         self._network = network
         self._clock = network._clock
         self._life = local.life
-        self._order = _MESSAGE_ORDER | local.index << _LINK_BITS | remote.index
+        self._order = order_of(local, remote)
 
     def send(self, message: Any, sent: float | None = None) -> None:
         """A past `sent` restores a message that was left out, and that would still be on its way."""
@@ -254,20 +259,22 @@ class Transfer:
         self._network = network
         self._ended = ended
         self._lanes = lanes
-        self._lanes_left = len(lanes)
 
-    def begin(self, size: float, *, urgent: bool) -> None:
-        self._network._open[self] = None
+    def begin(self, size: float) -> None:
+        self._lanes_left = len(self._lanes)
         for lane in self._lanes:
-            lane.add(size, self._passed, urgent=urgent)
+            lane.add(size, self._passed)
 
     def cut(self) -> None:
         """Frees its lanes for what waits behind it. Once it has ended, this does nothing."""
         if self in self._network._open:
             del self._network._open[self]
-            for lane in self._lanes:
-                lane.drop(self._passed)
+            self._leave_lanes()
             self._network._clock.after(0, self._ended, False)
+
+    def _leave_lanes(self) -> None:
+        for lane in self._lanes:
+            lane.drop(self._passed)
 
     def _passed(self) -> None:
         self._lanes_left -= 1
@@ -278,4 +285,34 @@ class Transfer:
     def _arrive(self) -> None:
         if self in self._network._open:
             del self._network._open[self]
+            self._ended(True)
+
+
+class UrgentTransfer(Transfer):
+    _due = -1.0
+
+    def begin(self, size: float) -> None:
+        self._bookings: list[Booking] = []
+        expect = self.expect
+        for lane in self._lanes:
+            self._bookings.append(lane.book(size, expect))
+        expect()
+
+    def expect(self) -> None:
+        """Works out when it arrives, at first and whenever a fault may have changed that."""
+        network, passed = self._network, 0.0
+        for booking in self._bookings:
+            if booking.end > passed:
+                passed = booking.end
+        if (due := network.arrival(self.local, self.remote, passed)) != self._due:
+            self._due = due
+            network._clock.push(due, 0, self._arrive_if_due, ())
+
+    def _leave_lanes(self) -> None:
+        for lane, booking in zip(self._lanes, self._bookings, strict=True):
+            lane.cancel(booking)
+
+    def _arrive_if_due(self) -> None:
+        if self._due == self._network._clock.now and self._network._open.pop(self, True) is None:
+            self._bookings.clear()  # They refer back to it, and the collector seldom runs.
             self._ended(True)

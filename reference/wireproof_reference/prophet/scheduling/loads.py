@@ -97,6 +97,19 @@ class Loads:
     def remove(self, shard: Shard) -> None:
         self._count(shard, -1)
 
+    def change_leader(self, old: Shard, new: Shard) -> None:
+        """In place of `remove` and `add`, if the two records put the same load on every store otherwise."""
+        if new.owns_range and old.leader.id != new.leader.id:
+            group = self.groups[new.group_key]
+            for id_, store, _, _ in new.replicas:
+                if id_ == old.leader.id:
+                    group.shift(store, 0, -1)
+                    group.by_store[store].leaders.discard(new.id)
+            for id_, store, _, _ in new.replicas:
+                if id_ == new.leader.id:
+                    group.shift(store, 0, 1)
+                    group.by_store[store].leaders.add(new.id)
+
     def grow(self, shard: Shard, size: int) -> None:
         if shard.owns_range:
             group = self.groups[shard.group_key]

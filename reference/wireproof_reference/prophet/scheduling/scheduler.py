@@ -123,10 +123,14 @@ class Scheduler:
         return waits
 
     def _shard_changed(self, old: Shard | None, new: Shard | None) -> None:
-        if old and new and self._concerns(old) == self._concerns(new):
+        is_in_place = bool(old and new and _placement(old) == _placement(new))
+        if old and new and is_in_place and self._concerns(old) == self._concerns(new):
             return
         if old:
-            self.loads.remove(old)
+            if new and is_in_place:
+                self.loads.change_leader(old, new)
+            else:
+                self.loads.remove(old)
             if merge := self.operators.by_partner.get(old.id):
                 self.operators.end(merge, "finished" if new and new.version > old.version else "cancelled")
             if old.leader is NO_LEADER:
@@ -134,7 +138,8 @@ class Scheduler:
                 if not self.balancer.enabled and self._unheard <= UNHEARD_SHARE * len(self._shards.by_id):
                     self._start_balancing()
         if new:
-            self.loads.add(new)
+            if not is_in_place:
+                self.loads.add(new)
             self.agenda.add(new.id)
             self.balancer.wake(new.group_key)
         elif old:
@@ -149,9 +154,9 @@ class Scheduler:
             self.operators.end(operator, "finished" if operator.partner else "cancelled")
 
     def _concerns(self, shard: Shard) -> tuple[object, ...]:
-        """All of a record that scheduling reads. Of a replica's silence, that is only whether it is over the limit."""
-        down = [(id_, seconds >= self._context.settings.max_down_time) for id_, seconds in shard.down]
-        return shard.encoded, shard.leader, shard.group_key, down, shard.pending, shard.size, size_class(shard)
+        """The rest of what scheduling reads. Of a replica's silence, that is only whether it is over the limit."""
+        down = shard.down and [(id_, seconds >= self._context.settings.max_down_time) for id_, seconds in shard.down]
+        return shard.leader, down, size_class(shard)
 
     def _store_changed(self, store: Store, relabelled: bool) -> None:
         old = self.health.conditions.get(store.id) or Condition()
@@ -199,3 +204,8 @@ class Scheduler:
 
     def _sweep_later(self) -> None:
         self._context.after("sweep stores", SWEEP_SECONDS, self._sweep)
+
+
+def _placement(shard: Shard) -> tuple[object, ...]:
+    """What the stores' loads depend on, apart from who leads."""
+    return shard.encoded, shard.replicas, shard.state, shard.group_key, shard.pending, shard.usage[0]

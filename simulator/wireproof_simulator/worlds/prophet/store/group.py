@@ -70,7 +70,8 @@ class Group:
 
     def post(self, sender: Replica, to: Member, message: Message) -> None:
         target = self.ground.stores[to.store].machine
-        self._simulation.network.send(sender.machine, target, self.deliver, sender.me, to, message)
+        simulation = self._simulation
+        simulation.network.post(simulation.now, sender.machine, target, self.id, self.deliver, (sender.me, to, message))
 
     def deliver(self, sender: Member, to: Member, message: Message) -> None:
         if self._sleep:

@@ -175,7 +175,7 @@ class Replica(RaftNode):
             self.down = down
             self.store.touch(self.group.id)
         if written and self.takes_writes(written):
-            self.machine.drive.append(written)
+            self.machine.drive.book(written)
             self.propose(Entry(self.term, written))
         else:
             self.broadcast()
@@ -211,13 +211,9 @@ class Replica(RaftNode):
             self.receive(sender, message)
 
     def send(self, to: Member, message: Message) -> None:
-        target = self.ground.stores[to.store].machine
-        if self.synced_at > self.simulation.now:
-            self.simulation.network.send_at(
-                self.synced_at, self.machine, target, self.group.deliver, self.me, to, message
-            )
-        else:
-            self.simulation.network.send(self.machine, target, self.group.deliver, self.me, to, message)
+        simulation, group, target = self.simulation, self.group, self.ground.stores[to.store].machine
+        leaves = self.synced_at if self.synced_at > simulation.now else simulation.now
+        simulation.network.post(leaves, self.machine, target, group.id, group.deliver, (self.me, to, message))
 
     def send_bulk(self, to: Member, message: Append | Snapshot, size: int, ended: Callable[[], object]) -> None:
         target, sender, snapshots = self.ground.stores[to.store], self.me, int(isinstance(message, Snapshot))

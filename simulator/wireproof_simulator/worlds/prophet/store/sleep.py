@@ -110,16 +110,16 @@ def _is_alone(stray: Replica) -> bool:
 def _trade_heartbeats(leader: Replica, follower: Replica, sent: float) -> None:
     """What would still be on its way is sent after all."""
     network, now, index = leader.simulation.network, leader.simulation.now, leader.commit
-    progress, deliver = leader.progress[follower.me.id], leader.group.deliver
+    progress, id_, deliver = leader.progress[follower.me.id], leader.group.id, leader.group.deliver
     arrival = sent + network.latency(leader.machine, follower.machine)
     if arrival > now:
         beat = Append(leader.term, index, leader.term_at(index), (), index)
-        network.send_as_of(sent, leader.machine, follower.machine, deliver, leader.me, progress.member, beat)
+        network.post(sent, leader.machine, follower.machine, id_, deliver, (leader.me, progress.member, beat))
         return
     follower.heard_at, answered = arrival, arrival + network.latency(follower.machine, leader.machine)
     if answered > now:
         answer = Accepted(leader.term, index, index, follower.has_room(0))
-        network.send_as_of(arrival, follower.machine, leader.machine, deliver, follower.me, leader.me, answer)
+        network.post(arrival, follower.machine, leader.machine, id_, deliver, (follower.me, leader.me, answer))
     else:
         progress.heard_at, progress.has_room = answered, follower.has_room(0)
 
