@@ -28,7 +28,7 @@ def test_can_i_drain_this_rack(built_in):
 
 
 def test_is_a_rolling_upgrade_safe(built_in):
-    upgrade = built_in("rolling-upgrade", ["prophet.writes=", "prophet.clients.samples=6000"])
+    upgrade = built_in("rolling-upgrade", ["prophet.writes=", "prophet.clients.samples=15000"])
 
     assert 9 * 120 < upgrade.figures["time_to_restart"] <= 9 * (120 + 3)
     assert (upgrade.summary.verdict, upgrade.figures["shards_without_quorum"]) == ("passed", 0)

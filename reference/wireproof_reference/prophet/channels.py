@@ -27,9 +27,11 @@ class Channels:
 
     def push(self, shard: Shard, command: rpcpb.ResourceHeartbeatRsp) -> None:
         """Address a command to the shard's leader. It is dropped if that store has no connection."""
-        command.resourceID = shard.id
-        command.resourceEpoch.version, command.resourceEpoch.confVer = shard.version, shard.conf_ver
-        command.targetReplica.CopyFrom(shard.leader.message())
-        if self.reaches_leader(shard):
-            response = rpcpb.Response(type=rpcpb.TypeResourceHeartbeatRsp, resourceHeartbeat=command)
-            self._context.effects.append(Send(self._peers[shard.leader.store], response))
+        if peer := self._peers.get(shard.leader.store):
+            response = rpcpb.Response()
+            response.type, body = rpcpb.TypeResourceHeartbeatRsp, response.resourceHeartbeat
+            body.CopyFrom(command)
+            body.resourceID, epoch = shard.id, body.resourceEpoch
+            epoch.version, epoch.confVer = shard.version, shard.conf_ver
+            shard.leader.write_to(body.targetReplica)
+            self._context.effects.append(Send(peer, response))

@@ -30,6 +30,7 @@ from wireproof_reference.prophet.channels import Channels
 from wireproof_reference.prophet.cluster import Cluster
 from wireproof_reference.prophet.context import Context, Refused
 from wireproof_reference.prophet.requests import Handler, Requests
+from wireproof_reference.prophet.shards import Shard
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,20 @@ class ProphetCore:
     def take_woken(self) -> BitMap64:
         """The shards for which `needs_heartbeat` may have turned true since the last call."""
         return self.cluster.scheduler.operators.take_woken() if self.cluster else BitMap64()
+
+    def hear(self, shard: Shard, now: float) -> bool:
+        """A heartbeat that a host in this process has read already. False if it is refused. It gets no reply."""
+        self._context.now = now
+        try:
+            if self.cluster:
+                self.cluster.heartbeats.accept_record(shard)
+        except Refused:
+            return False
+        return self.cluster is not None
+
+    def take_effects(self) -> Sequence[Effect]:
+        """Of what was done other than through `handle`."""
+        return self._context.take_effects()
 
     def lead(self, durable: Tables) -> None:
         self.follow(Following())

@@ -1,5 +1,7 @@
 """Shard heartbeats: which reports are believed, and what believing one changes."""
 
+from operator import attrgetter
+
 from wireproof_protos.pb import prophet_meta as meta
 from wireproof_protos.pb import prophet_metapb as metapb
 from wireproof_protos.pb import prophet_rpcpb as rpcpb
@@ -16,6 +18,10 @@ from wireproof_reference.prophet.watchers import Watchers
 
 IMPLAUSIBLE_FLOW = 1 << 50
 _GROUP_ZERO = bytes(GROUP_BYTES)
+_NO_STATS = metapb.ResourceStats()
+
+_keys = attrgetter("group", "start", "end")
+_all_but_usage = attrgetter("encoded", "term", "leader", "group_key", "down", "pending")
 
 
 class Heartbeats:
@@ -54,20 +60,31 @@ class Heartbeats:
             and known.state != metapb.Destroyed
             and not (known.down or known.pending or beat.downReplicas or beat.pendingReplicas)
         ):
-            usage = _usage(beat.stats)
-            if usage != known.usage:
-                self._scheduler.update_usage(known, usage)
-                self.announce(known, beat.stats)
-            self._scheduler.operators.advance(known)
+            self._renew(known, _usage(beat.stats), beat.stats)
         else:
             self.consider(self._read(beat, message), known, beat.stats)
 
+    def accept_record(self, shard: Shard) -> None:
+        """As `accept`, for a well-formed heartbeat that has been read already."""
+        known = self._shards.by_id.get(shard.id)
+        if known and _all_but_usage(known) == _all_but_usage(shard) and not (shard.down or shard.pending):
+            self._renew(known, shard.usage, _NO_STATS)
+        else:
+            self.consider(shard, known, _NO_STATS)
+
+    def _renew(self, known: Shard, usage: Usage, stats: metapb.ResourceStats) -> None:
+        if usage != known.usage:
+            self._scheduler.update_usage(known, usage)
+            self.announce(known, stats)
+        self._scheduler.operators.advance(known)
+
     def consider(self, shard: Shard, known: Shard | None, stats: metapb.ResourceStats) -> None:
-        same_keys = known is not None and known.owns_range and _keys(known) == _keys(shard)
-        rivals = [] if same_keys else [other for other in self._shards.overlapping(shard) if other is not known]
-        # A retired shard claims no keys, so successors that have moved on since do not make its report stale.
-        claims_keys = shard.owns_range or known is None or _keys(known) != _keys(shard)
-        newer = next((other for other in rivals if self.is_superseded(shard, other)), None) if claims_keys else None
+        same_keys, rivals, newer = known is not None and _keys(known) == _keys(shard), [], None
+        if not (known and same_keys and known.owns_range):
+            rivals = [other for other in self._shards.overlapping(shard) if other is not known]
+            # A retired shard claims no keys, so successors that have moved on since do not make its report stale.
+            if shard.owns_range or not same_keys:
+                newer = next((other for other in rivals if self.is_superseded(shard, other)), None)
         if newer or (known and self.is_behind(shard, known)):
             raise Refused(f"resource is stale: resource {shard}, against {newer or known}")
         if self.is_destroyed(shard, known):
@@ -141,10 +158,6 @@ def _usage(stats: metapb.ResourceStats) -> Usage:
     if read_bytes | read_keys >= IMPLAUSIBLE_FLOW:
         read_bytes = read_keys = 0
     return (stats.approximateSize >> 20 or 1, stats.approximateKeys, written_bytes, written_keys, read_bytes, read_keys)
-
-
-def _keys(shard: Shard) -> tuple[int, bytes, bytes]:
-    return shard.group, shard.start, shard.end
 
 
 def _news(shard: Shard) -> tuple[object, ...]:

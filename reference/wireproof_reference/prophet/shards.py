@@ -1,7 +1,10 @@
 """The shards that Prophet knows: by id, by key range and by `unique`."""
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
 from pyroaring import BitMap64
@@ -27,11 +30,15 @@ class Replica(NamedTuple):
     def of(cls, message: metapb.Replica) -> "Replica":
         return cls(message.id, message.containerID, message.role, message.initialMember)
 
-    def message(self) -> metapb.Replica:
-        return metapb.Replica(id=self.id, containerID=self.store, role=self.role, initialMember=self.initial)
+    def write_to(self, message: metapb.Replica) -> None:
+        message.id, message.containerID, message.role, message.initialMember = self
 
 
 NO_LEADER = Replica(0, 0)
+
+replica_from = partial(tuple.__new__, Replica)
+"""From all four fields, at a third of the constructor's cost."""
+_REPLICA_FIELDS = attrgetter("id", "containerID", "role", "initialMember")
 
 Usage = tuple[int, int, int, int, int, int]
 """MiB, keys, bytes written, keys written, bytes read and keys read."""
@@ -65,7 +72,7 @@ class Shard:
     @classmethod
     def of(cls, message: meta.Shard, encoded: bytes) -> "Shard":
         epoch, group = message.epoch, message.group
-        replicas = tuple([Replica.of(replica) for replica in message.replicas[:]])
+        replicas = tuple(map(replica_from, map(_REPLICA_FIELDS, message.replicas[:])))
         return cls(
             *(message.id, group, message.start, message.end, epoch.version, epoch.confVer, message.state),
             *(replicas, message.unique, tuple(message.ruleGroups[:]), encoded, group.to_bytes(GROUP_BYTES, "big")),
@@ -90,10 +97,16 @@ class Shard:
         return self.state != metapb.Destroying and self.state != metapb.Destroyed
 
     def replica_on(self, store: int) -> Replica | None:
-        return next((replica for replica in self.replicas if replica.store == store), None)
+        for replica in self.replicas:
+            if replica.store == store:
+                return replica
+        return None
 
     def down_seconds(self, replica: Replica) -> int | None:
-        return next((seconds for id_, seconds in self.down if id_ == replica.id), None)
+        for id_, seconds in self.down:
+            if id_ == replica.id:
+                return seconds
+        return None
 
     def keeps_up(self, replica: Replica) -> bool:
         return replica.id not in self.pending and (not self.down or self.down_seconds(replica) is None)
@@ -134,9 +147,9 @@ class Shards:
         self.destroying = BitMap64()
         self.observers: list[Observer] = []
         self._groups: dict[int, Ranges] = {}
-        self._by_unique: dict[str, set[int]] = {}
-        for _, encoded in rows(durable, TABLE):
-            self._index(Shard.of(context.adapter.decode_shard(encoded), encoded))
+        self._by_unique: defaultdict[str, set[int]] = defaultdict(set)
+        decode = context.adapter.decode_shard
+        self.index_all([Shard.of(decode(encoded), encoded) for _, encoded in rows(durable, TABLE)])
 
     def at(self, group: int, key: bytes) -> Shard | None:
         return self._groups[group].at(key) if group in self._groups else None
@@ -163,10 +176,14 @@ class Shards:
         for other in evicting:
             self.drop(other.id)
         old = self.by_id.get(shard.id)
-        if old:
-            stays = shard.owns_range and (old.group, old.start) == (shard.group, shard.start)
-            self._unindex(old, keep_place=stays)
-        self._index(shard)
+        if old and _place(old) == _place(shard):
+            self.by_id[shard.id] = shard
+            if shard.owns_range:
+                self._groups[shard.group].by_start[shard.start] = shard
+        else:
+            if old:
+                self._unindex(old)
+            self.index_all([shard])
         self.save(shard, old)
         for observer in self.observers:
             observer(old, shard)
@@ -177,7 +194,7 @@ class Shards:
 
     def drop(self, id_: int) -> None:
         if old := self.by_id.pop(id_, None):
-            self._unindex(old, keep_place=False)
+            self._unindex(old)
             self._context.persist(TABLE, id_, None)
             for observer in self.observers:
                 observer(old, None)
@@ -188,21 +205,29 @@ class Shards:
         self.destroyed.add(id_)
         self._context.persist(DESTROYED_TABLE, id_, b"")
 
-    def _index(self, shard: Shard) -> None:
-        self.by_id[shard.id] = shard
-        self._by_unique.setdefault(shard.unique, set()).add(shard.id)
-        if shard.state == metapb.Destroying:
-            self.destroying.add(shard.id)
-        if shard.owns_range:
-            if shard.group not in self._groups:
-                self._groups[shard.group] = Ranges()
-            self._groups[shard.group].by_start[shard.start] = shard
+    def index_all(self, shards: Sequence[Shard]) -> None:
+        """Takes in records that are durable already, and tells nobody."""
+        owners: defaultdict[int, dict[bytes, Shard]] = defaultdict(dict)
+        for shard in shards:
+            self.by_id[shard.id] = shard
+            self._by_unique[shard.unique].add(shard.id)
+            if shard.state == metapb.Destroying:
+                self.destroying.add(shard.id)
+            elif shard.state != metapb.Destroyed:
+                owners[shard.group][shard.start] = shard
+        for group, by_start in owners.items():
+            if group not in self._groups:
+                self._groups[group] = Ranges()
+            self._groups[group].by_start.update(by_start)
 
-    def _unindex(self, shard: Shard, *, keep_place: bool) -> None:
+    def _unindex(self, shard: Shard) -> None:
         self.destroying.discard(shard.id)
         self._by_unique[shard.unique].remove(shard.id)
         if not self._by_unique[shard.unique]:
             del self._by_unique[shard.unique]
         ranges = self._groups.get(shard.group)
-        if ranges and not keep_place and ranges.by_start.get(shard.start) is shard:
+        if ranges and ranges.by_start.get(shard.start) is shard:
             del ranges.by_start[shard.start]
+
+
+_place = attrgetter("group", "start", "state", "unique")

@@ -81,19 +81,24 @@ class Stores:
         return rpcpb.GetContainerRsp(data=self.encode(store), stats=store.stats or metapb.ContainerStats())
 
     def heartbeat(self, stats: metapb.ContainerStats) -> None:
-        store, now = self._unless_tombstone(stats.containerID), self._context.now
+        store = self._unless_tombstone(stats.containerID)
         if not store:
             raise Refused(f"container {stats.containerID} not found")
-        store.stats, store.heard_at = stats, now
+        store.stats = stats
+        self.note_heard(store, self._context.now)
+        if self._watchers.by_peer:
+            self._watchers.publish(rpcpb.EventNotify(type=EventType.CONTAINER_STATS, containerStatsEvent=stats))
+        self._changed(store, relabelled=False)
+
+    def note_heard(self, store: Store, now: float) -> None:
+        store.heard_at = now
         store.metadata.lastHeartbeatTime = int(now * 1e9)
         if store.saved_at is None or now - store.saved_at >= SAVE_SECONDS:
             store.saved_at = now
             self._save(store)
-            data = rpcpb.ContainerEventData(data=self.encode(store))
-            self._watchers.publish(rpcpb.EventNotify(type=EventType.CONTAINER, containerEvent=data))
-        if self._watchers.by_peer:
-            self._watchers.publish(rpcpb.EventNotify(type=EventType.CONTAINER_STATS, containerStatsEvent=stats))
-        self._changed(store, relabelled=False)
+            if self._watchers.by_peer:
+                data = rpcpb.ContainerEventData(data=self.encode(store))
+                self._watchers.publish(rpcpb.EventNotify(type=EventType.CONTAINER, containerEvent=data))
 
     def bury(self, store: Store) -> None:
         store.metadata.state = metapb.Tombstone

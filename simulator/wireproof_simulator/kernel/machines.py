@@ -78,7 +78,12 @@ class Machine:
 
     def time(self) -> float:
         """Its own idea of Unix time. Rather than go back, it stands still."""
-        return max(self._latest_time, EPOCH + self._clock.now + self._skew + self._lead)
+        return self.time_at(self._clock.now)
+
+    def time_at(self, moment: float) -> float:
+        """What that was at a moment since the last fault."""
+        time = EPOCH + moment + self._skew + self._lead
+        return time if time > self._latest_time else self._latest_time
 
     def at(self, time: float, callback: Callback, *arguments: Any) -> None:
         """A timer that is lost in a crash and held up by a pause."""

@@ -52,6 +52,9 @@ class KeepsSurplusReplicas(Checker):
 class PrefersNewestLeader(Checker):
     """Hands every shard to its newest replica, although no rule asks for that."""
 
+    def is_content(self, shard: Shard) -> bool:
+        return False
+
     def proposals(self, shard: Shard, fit: Fit) -> Iterator[Proposal]:
         yield from super().proposals(shard, fit)
         if (newest := max(shard.replicas)).id != shard.leader.id and newest.role == metapb.Voter:

@@ -46,6 +46,20 @@ class Checker:
         self._planner = planner
         self._operators = operators
 
+    def is_content(self, shard: Shard) -> bool:
+        """A quick answer for nearly every shard: it has one rule, and its voters lie as far apart as can be."""
+        rules = self._rules.applied_to(shard)
+        if len(rules) != 1 or shard.down or (rule := rules[0]).role != rpcpb.Voter or len(shard.replicas) != rule.count:
+            return False
+        places: set[str | int] = set()
+        labels = rule.location_labels
+        for _, id_, role, _ in shard.replicas:
+            store = self._stores.get(id_)
+            if not (store and store.up and role == metapb.Voter and rule.allows(store)):
+                return False
+            places.add(store.location(labels)[0] if labels else id_)
+        return len(places) == rule.count and "" not in places
+
     def proposals(self, shard: Shard, fit: Fit) -> Iterator[Proposal]:
         """The most urgent first. Making an operator uses up ids, so the caller takes the first and stops."""
         if is_joint(shard):

@@ -28,10 +28,13 @@ class Fit(NamedTuple):
     orphans: tuple[Replica, ...]
 
     def is_satisfied(self, shard: Shard) -> bool:
-        return all(
-            len(replicas) == rule.count and all(has_role(shard, replica, rule) for replica in replicas)
-            for rule, replicas in self.rules
-        )
+        for rule, replicas in self.rules:
+            if len(replicas) != rule.count:
+                return False
+            for replica in replicas:
+                if not has_role(shard, replica, rule):
+                    return False
+        return True
 
     def is_exact(self, shard: Shard) -> bool:
         """Every rule is met by replicas that keep up, and there are no others."""
@@ -77,8 +80,9 @@ class Fitter:
         store = self._stores.get(replica.store)
         if not store or replica.role not in (metapb.Voter, metapb.IncomingVoter):
             return False
-        rules = [rule for rule, _ in fit.rules if rule.role in (rpcpb.Leader, rpcpb.Voter)]
-        allowed = not fit.rules or any(rule.allows(store) for rule in rules)
+        allowed = not fit.rules
+        for rule, _ in fit.rules:
+            allowed = allowed or (rule.role in (rpcpb.Leader, rpcpb.Voter) and rule.allows(store))
         return allowed and shard.keeps_up(replica) and self._health.can_lead(store)
 
     def _at_its_start(self, shard: Shard) -> list[Rule]:

@@ -39,14 +39,15 @@ class Ranking:
     def ascending(self) -> Sequence[Rank]:
         if not self.stale:
             return self._sorted
+        ranks, entries = self._sorted, self._entries
         for store in sorted(self.stale):
-            if store in self._entries:
-                del self._sorted[bisect_left(self._sorted, self._entries.pop(store))]
+            if rank := entries.pop(store, None):
+                del ranks[bisect_left(ranks, rank)]
             if (score := self._score(store)) is not None:
-                self._entries[store] = (score, self._random.random(), store)
-                insort(self._sorted, self._entries[store])
+                rank = entries[store] = (score, self._random.random(), store)
+                insort(ranks, rank)
         self.stale.clear()
-        return self._sorted
+        return ranks
 
 
 class GroupLoads:
@@ -72,11 +73,11 @@ class GroupLoads:
 
     def size_score(self, store: int) -> float | None:
         condition = self._health.conditions.get(store)
-        return self.of(store).size * condition.crowding if condition and condition.alive else None
+        return self.by_store[store].size * condition.crowding if condition and condition.alive else None
 
     def leader_score(self, store: int) -> float | None:
         condition = self._health.conditions.get(store)
-        return self.of(store).leader_count if condition and condition.alive else None
+        return self.by_store[store].leader_count if condition and condition.alive else None
 
 
 class Loads:
@@ -93,6 +94,30 @@ class Loads:
 
     def add(self, shard: Shard) -> None:
         self._count(shard, 1)
+
+    def add_all(self, shards: Iterable[Shard]) -> None:
+        """As `add` for each, of shards that have no pending replica."""
+        held: defaultdict[tuple[bytes, int], defaultdict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
+        led: defaultdict[bytes, defaultdict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for shard in shards:
+            if shard.owns_range:
+                group, size, leader = self.of(shard.group_key), shard.usage[0], shard.leader.id
+                group.shard_count += 1
+                group.total_size += size
+                by_store = held[shard.group_key, size]
+                for id_, store, _, _ in shard.replicas:
+                    by_store[store].append(shard.id)
+                    if id_ == leader:
+                        led[shard.group_key][store].append(shard.id)
+        for (group_key, size), by_store in held.items():
+            for store, ids in by_store.items():
+                load = self._by_store.setdefault(store, {})[group_key] = self.groups[group_key].by_store[store]
+                load.shards.update(ids)
+                self.groups[group_key].shift(store, size * len(ids), 0)
+        for group_key, by_store in led.items():
+            for store, ids in by_store.items():
+                self.groups[group_key].by_store[store].leaders.update(ids)
+                self.groups[group_key].shift(store, 0, len(ids))
 
     def remove(self, shard: Shard) -> None:
         self._count(shard, -1)

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from enum import Enum
+from enum import StrEnum
+from functools import cached_property
 
 from pyroaring import BitMap64
 
@@ -25,13 +26,13 @@ QUICK_RESEND = 0.4
 _NO_SHARDS = BitMap64()
 
 
-class Kind(Enum):
+class Kind(StrEnum):
     REPAIR = "repair"
     MOVE = "move"
     LEADER = "leader"
     MERGE = "merge"
 
-    @property
+    @cached_property
     def full(self) -> Wait:
         return Wait("too many operators are running", self.value)
 
@@ -98,7 +99,7 @@ class Operators:
             self.by_partner[operator.partner] = operator
         self._counts[operator.kind] += 1
         self.woken.add(shard.id)
-        copying = [step for step in operator.steps if isinstance(step, AddLearner | Remove)]
+        copying = [step for step in operator.steps if isinstance(step, (AddLearner, Remove))]
         for step in copying:
             limit = self._health.additions if isinstance(step, AddLearner) else self._health.removals
             limit.charge(step.replica.store, shard.size)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain
+from operator import attrgetter
 
 from wireproof_protos.pb import prophet_metapb as metapb
 from wireproof_protos.prophet.settings import Settings
@@ -29,6 +30,9 @@ UNHEARD_SHARE = 0.2
 
 _UNREACHABLE = "the leader's store has not registered"
 
+_placement = attrgetter("encoded", "replicas", "state", "group_key", "pending", "size")
+"""What the stores' loads depend on, apart from who leads."""
+
 
 class Scheduler:
     def __init__(
@@ -51,8 +55,7 @@ class Scheduler:
         self.agenda = Agenda(context, self._check)
 
         health.conditions.update(dict.fromkeys(stores.by_id, Condition()))
-        for shard in shards.by_id.values():
-            loads.add(shard)
+        loads.add_all(shards.by_id.values())
         self._unheard = len(shards.by_id)
         self._silent: set[int] = set()
         """The shards that had a silent replica when `max_down_time` changed."""
@@ -62,6 +65,12 @@ class Scheduler:
         operators.observers.append(self._operator_ended)
         context.after("warm up", WARM_UP_SECONDS if self._unheard else 0, self._start_balancing)
         self._sweep_later()
+
+    def adopt(self, shards: Sequence[Shard]) -> None:
+        """As if each had just sent its first heartbeat. They are new, overlap nothing, and are durable already."""
+        self._shards.index_all(shards)
+        self.loads.add_all(shards)
+        self.agenda.add_all([shard.id for shard in shards])
 
     def needs_heartbeat(self, id_: int) -> bool:
         shard = self._shards.by_id.get(id_)
@@ -114,6 +123,8 @@ class Scheduler:
             return ()
         if not self._channels.reaches_leader(shard):
             return (Wait(_UNREACHABLE, shard.leader.store),)
+        if not self._context.settings.merge and self._checker.is_content(shard):
+            return ()
         waits, fit = [], self.fitter.fit(shard)
         for proposal in chain(self._checker.proposals(shard, fit), self.merges.proposals(shard, fit)):
             if isinstance(proposal, Operator):
@@ -165,11 +176,11 @@ class Scheduler:
             return
         if relabelled:
             self.agenda.add_all(self.loads.shards_on(store.id))
-        if relabelled or new.has_room != old.has_room:
+        if relabelled or new[:2] != old[:2]:
             self.selection.forget_topology()
-            if new.has_room:
-                self.agenda.release(NO_STORE)
-                self.agenda.release(NO_BETTER_STORE)
+        if new.has_room and (relabelled or not old.has_room):
+            self.agenda.release(NO_STORE)
+            self.agenda.release(NO_BETTER_STORE)
         if new != old:
             self.loads.rescore(store.id)
             self.balancer.wake_all()
@@ -179,7 +190,9 @@ class Scheduler:
         self.agenda.add_all([shard.id for shard in self._shards.within(rule.start, rule.end)])
 
     def _operator_ended(self, operator: Operator) -> None:
-        self.agenda.add_all(filter(None, (operator.shard.id, operator.partner)))
+        self.agenda.add(operator.shard.id)
+        if operator.partner:
+            self.agenda.add(operator.partner)
         self.agenda.resume(operator.kind.full)
         self.balancer.wake(operator.shard.group_key)
 
@@ -204,8 +217,3 @@ class Scheduler:
 
     def _sweep_later(self) -> None:
         self._context.after("sweep stores", SWEEP_SECONDS, self._sweep)
-
-
-def _placement(shard: Shard) -> tuple[object, ...]:
-    """What the stores' loads depend on, apart from who leads."""
-    return shard.encoded, shard.replicas, shard.state, shard.group_key, shard.pending, shard.usage[0]

@@ -19,9 +19,11 @@ class Selection:
         self._health = health
         self._loads = loads
         self._trees: dict[Rule, Tree] = {}
+        self._places: dict[Rule, dict[int, Location]] = {}
 
     def forget_topology(self) -> None:
         self._trees.clear()
+        self._places.clear()
 
     def best_store(
         self, group_key: bytes, rule: Rule, others: Sequence[Store], taken: Container[int], *, above: int = -1
@@ -80,27 +82,32 @@ class Selection:
         if not rule.location_labels:
             return 0
         if rule not in self._trees:
-            usable = (store for store in self._stores.values() if self.accepts(store, rule))
-            self._trees[rule] = tree_of(store.location(rule.location_labels) for store in usable)
+            self._trees[rule] = tree_of(self._usable(rule).values())
         return best_spread(self._trees[rule], locations)
 
     def accepts(self, store: Store, rule: Rule) -> bool:
         return self._health.conditions[store.id].has_room and rule.allows(store)
 
+    def _usable(self, rule: Rule) -> dict[int, Location]:
+        if rule not in self._places:
+            usable = (store for store in self._stores.values() if self.accepts(store, rule))
+            self._places[rule] = {store.id: store.location(rule.location_labels) for store in usable}
+        return self._places[rule]
+
     def _candidates(
         self, group_key: bytes, rule: Rule, locations: Sequence[Location], taken: Container[int], most: float
     ) -> Iterator[tuple[Store, int]]:
         """From the least loaded on, each with its spread."""
-        depth = rule.isolation_depth
+        depth, usable = rule.isolation_depth, self._usable(rule)
         occupied = {location[:depth] for location in locations} if depth else set()
         spreads: dict[Location, int] = {}
         for score, _, id_ in self._loads.of(group_key).by_size.ascending():
             if score > most:
                 return
-            store = self._stores[id_]
-            if id_ not in taken and self.accepts(store, rule):
-                location = store.location(rule.location_labels)
-                if location[:depth] not in occupied:
-                    if location not in spreads:
-                        spreads[location] = spread_from(location, locations)
-                    yield store, spreads[location]
+            if (location := usable.get(id_)) is not None and id_ not in taken:
+                if (spread := spreads.get(location)) is None:
+                    spread = spreads[location] = (
+                        -1 if location[:depth] in occupied else spread_from(location, locations)
+                    )
+                if spread >= 0:
+                    yield self._stores[id_], spread

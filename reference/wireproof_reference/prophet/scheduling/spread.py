@@ -1,6 +1,7 @@
 """How far apart replicas are, by location labels such as zone, rack and host."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import combinations
 
 from wireproof_reference.prophet.stores import Location
@@ -11,6 +12,7 @@ _LEVEL_WEIGHT = 100
 Tree = dict[str, "Tree"]
 
 
+@lru_cache(maxsize=1 << 16)
 def distance(one: Location, other: Location) -> int:
     """A missing label proves no difference."""
     for level, (mine, theirs) in enumerate(zip(one, other, strict=True)):

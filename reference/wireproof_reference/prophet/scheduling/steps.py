@@ -51,7 +51,7 @@ class AddLearner(ReplicaStep):
         return shard.replica_on(self.replica.store) == self.current(shard)
 
     def command(self, shard: Shard) -> Command | None:
-        return None if self.current(shard) else Command(configChange=_as_learner(self.replica))
+        return None if self.current(shard) else _single(metapb.AddLearnerNode, self.replica)
 
     def conf_changes(self, shard: Shard) -> int:
         return 1
@@ -65,7 +65,7 @@ class Promote(ReplicaStep):
         return super().is_possible(shard) and shard.down_seconds(self.replica) is None
 
     def command(self, shard: Shard) -> Command | None:
-        return Command(configChange=_as_voter(self.replica)) if shard.keeps_up(self.replica) else None
+        return _single(metapb.AddNode, self.replica) if shard.keeps_up(self.replica) else None
 
     def conf_changes(self, shard: Shard) -> int:
         return self.is_done(shard)
@@ -79,7 +79,7 @@ class Demote(ReplicaStep):
         return super().is_possible(shard) and shard.leader.id != self.replica.id
 
     def command(self, shard: Shard) -> Command:
-        return Command(configChange=_as_learner(self.replica))
+        return _single(metapb.AddLearnerNode, self.replica)
 
     def conf_changes(self, shard: Shard) -> int:
         return self.is_done(shard)
@@ -95,8 +95,10 @@ class Remove(ReplicaStep):
         return shard.leader.id != self.replica.id
 
     def command(self, shard: Shard) -> Command:
-        replica = self.current(shard) or self.replica
-        return Command(configChange=rpcpb.ConfigChange(changeType=metapb.RemoveNode, replica=replica.message()))
+        command = Command()
+        command.configChange.changeType = metapb.RemoveNode
+        (self.current(shard) or self.replica).write_to(command.configChange.replica)
+        return command
 
     def conf_changes(self, shard: Shard) -> int:
         return self.is_done(shard)
@@ -110,7 +112,9 @@ class Transfer(ReplicaStep):
         return _role(shard, self.replica) in (metapb.Voter, metapb.IncomingVoter) and shard.keeps_up(self.replica)
 
     def command(self, shard: Shard) -> Command:
-        return Command(transferLeader=rpcpb.TransferLeader(replica=(self.current(shard) or self.replica).message()))
+        command = Command()
+        (self.current(shard) or self.replica).write_to(command.transferLeader.replica)
+        return command
 
 
 @dataclass(frozen=True)
@@ -127,8 +131,11 @@ class EnterJoint(Step):
         return present and not is_joint(shard) and all(shard.down_seconds(each) is None for each in self.promote)
 
     def command(self, shard: Shard) -> Command:
-        changes = [*map(_as_voter, self.promote), *map(_as_learner, self.demote)]
-        return Command(configChangeV2=rpcpb.ConfigChangeV2(changes=changes))
+        command = Command(configChangeV2=rpcpb.ConfigChangeV2())
+        for kind, replicas in ((metapb.AddNode, self.promote), (metapb.AddLearnerNode, self.demote)):
+            for replica in replicas:
+                _write_change(command.configChangeV2.changes.add(), kind, replica)
+        return command
 
     def conf_changes(self, shard: Shard) -> int:
         return len(self.promote) + len(self.demote) if self.is_done(shard) else 0
@@ -185,7 +192,10 @@ def leader_is_demoting(shard: Shard) -> bool:
 
 
 def _find(shard: Shard, wanted: Replica) -> Replica | None:
-    return next((replica for replica in shard.replicas if replica[:2] == wanted[:2]), None)
+    for replica in shard.replicas:
+        if replica.id == wanted.id and replica.store == wanted.store:
+            return replica
+    return None
 
 
 def _role(shard: Shard, wanted: Replica) -> int | None:
@@ -193,9 +203,14 @@ def _role(shard: Shard, wanted: Replica) -> int | None:
     return replica.role if replica else None
 
 
-def _as_voter(replica: Replica) -> rpcpb.ConfigChange:
-    return rpcpb.ConfigChange(changeType=metapb.AddNode, replica=Replica(*replica[:2], metapb.Voter).message())
+def _single(kind: metapb.ConfigChangeType.ValueType, replica: Replica) -> Command:
+    command = Command()
+    _write_change(command.configChange, kind, replica)
+    return command
 
 
-def _as_learner(replica: Replica) -> rpcpb.ConfigChange:
-    return rpcpb.ConfigChange(changeType=metapb.AddLearnerNode, replica=Replica(*replica[:2], metapb.Learner).message())
+def _write_change(change: rpcpb.ConfigChange, kind: metapb.ConfigChangeType.ValueType, replica: Replica) -> None:
+    """`kind` says whether it is to be a voter or a learner."""
+    change.changeType, message = kind, change.replica
+    message.id, message.containerID = replica.id, replica.store
+    message.role = metapb.Voter if kind == metapb.AddNode else metapb.Learner

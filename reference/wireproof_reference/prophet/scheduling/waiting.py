@@ -38,7 +38,7 @@ class Agenda:
 
     def add(self, id_: int) -> None:
         self._dirty.add(id_)
-        self._check_soon()
+        self._context.after("check", CHECK_SECONDS, self._check_dirty)
 
     def add_all(self, ids: Iterable[int]) -> None:
         self._dirty |= BitMap64(ids)
@@ -75,10 +75,11 @@ class Agenda:
         self.resume(wait)
 
     def _visit(self, id_: int) -> None:
-        for key in {wait[:2] for wait in self.obstacles.pop(id_, ())}:
-            del self._queues[key][id_]
-            if not self._queues[key]:
-                del self._queues[key]
+        if id_ in self.obstacles:
+            for key in {wait[:2] for wait in self.obstacles.pop(id_)}:
+                del self._queues[key][id_]
+                if not self._queues[key]:
+                    del self._queues[key]
         if waits := self._check(id_):
             self.obstacles[id_] = waits
         for wait in waits:

@@ -42,6 +42,12 @@ def lay_out(setup: Setup, section: Prophet, rules: Sequence[Rule], seed: int) ->
     ordered = sorted((pair for pair in zip(admitted, rules, strict=True) if pair[0]), key=lambda pair: len(pair[0]))
     draws = [_draw(rule, machines, sites, weights, section.shards, dice) for machines, rule in ordered]
     led = [0] * len(sites)
+    if len(ordered) == 1 and ordered[0][1].role == "voter":  # Nearly every cluster, and there is nothing to sort out.
+        for voters in draws[0]:
+            voters.remove(leader := min(voters, key=led.__getitem__))
+            led[leader] += 1
+            yield Seats(section.shard_size, [leader, *voters])
+        return
     for drawn in zip(*draws, strict=True):
         seats: dict[str, list[int]] = {"leader": [], "voter": [], "follower": [], "learner": []}
         taken: list[int] = []
@@ -86,9 +92,9 @@ def _draw(
         line = _shuffled(tree, dice)
         ends = list(accumulate([chances[machine] for machine in line]))
         batch, offset = min(len(machines), shards - first), dice.uniform(0.1, 0.9)
-        for position in dice.sample(range(batch), batch):
-            point = (position + offset) / batch
-            yield [line[bisect(ends, point + replica)] for replica in range(replicas)]
+        points = [(position + offset) / batch for position in dice.sample(range(batch), batch)]
+        columns = [[line[bisect(ends, point + replica)] for point in points] for replica in range(replicas)]
+        yield from map(list, zip(*columns, strict=True))
 
 
 def _chances(
@@ -117,7 +123,10 @@ def _leaves(tree: Tree) -> list[int]:
 def _shuffled(tree: Tree, dice: random.Random) -> list[int]:
     if isinstance(tree, int):
         return [tree]
-    return list(chain.from_iterable([_shuffled(branch, dice) for branch in dice.sample(tree, len(tree))]))
+    line: list[int] = []
+    for branch in dice.sample(tree, len(tree)):
+        line += [branch] if isinstance(branch, int) else _shuffled(branch, dice)
+    return line
 
 
 def _share_out(tree: Tree, total: float, weights: list[int], chances: dict[int, float]) -> None:

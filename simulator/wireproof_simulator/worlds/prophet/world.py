@@ -73,6 +73,7 @@ class ProphetWorld(World):
         cluster.prophet.before_fault(change)
         for machine in change.machines:
             if (store := cluster.by_machine.get(machine)) and store.uplink.rounds:
+                store.stir()
                 store.uplink.rounds.stir()
         for group in cluster.groups_hit_by(change):
             group.wake()

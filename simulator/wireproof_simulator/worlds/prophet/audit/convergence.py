@@ -77,6 +77,8 @@ class Convergence:
         shard, leader_id = None, 0
         if beat := self._cluster.dormant.get(id_):
             shard, leader_id = beat.shard, beat.leader.id
+            if view and self._is_plainly_placed(shard) and view.get(id_) == (shard, leader_id, True, beat.term):
+                return findings
         elif group and group.is_running:
             leader = group.leader()
             shard, leader_id = group.latest, leader.me.id if leader else 0
@@ -95,6 +97,15 @@ class Convergence:
         if view is not None and (problem := _disagreement(view.get(id_), shard, leader_id, name_of)):
             findings.append((VIEW_AGREES, problem))
         return findings
+
+    def _is_plainly_placed(self, shard: Shard) -> bool:
+        """A quick answer for nearly every shard: there is one rule, and each of its voters is in a place of its own."""
+        rule, *others = self._cluster.rules
+        places = self._placings[0].widest_places
+        found = {places.get(store) if role == VOTER else None for _, store, role in shard.members}
+        return (
+            not others and rule.role == "voter" and len(found) == len(shard.members) == rule.count and None not in found
+        )
 
     def _replication(self, group: Group) -> Iterator[str]:
         leader = group.leader()

@@ -38,6 +38,7 @@ def gauges(cluster: Cluster, availability: Availability) -> dict[str, float]:
     for store in cluster.stores.values():
         if rounds := store.uplink.rounds:
             rounds.count()
+    cluster.prophet.count()
     counters = cluster.simulation.counters
     stores = [store for store in cluster.stores.values() if store.machine.running and not store.leaving]
     replicas, leaders = [len(store.held) for store in stores] or [0], [len(store.leading) for store in stores] or [0]

@@ -1,5 +1,6 @@
 """What each store held over time."""
 
+from collections import defaultdict
 from typing import Literal, NamedTuple
 
 from wireproof_reports.simulation import StoreHistory
@@ -22,14 +23,12 @@ class Point(NamedTuple):
 class Placement:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._points: dict[Store, list[Point]] = {}
+        self._points: defaultdict[Store, list[Point]] = defaultdict(list)
 
     def look(self, store: Store) -> None:
-        replicas = len(store.held)
-        state = _state(store)
-        points, now = self._points.setdefault(store, []), self._cluster.simulation.now
-        if not points or points[-1][1:] != (replicas, len(store.leading), state):
-            points.append(Point(now, replicas, len(store.leading), state))
+        seen, points = (len(store.held), len(store.leading), _state(store)), self._points[store]
+        if not points or points[-1][1:] != seen:
+            points.append(Point(self._cluster.simulation.now, *seen))
 
     def histories(self) -> list[StoreHistory]:
         self.look_at_all()

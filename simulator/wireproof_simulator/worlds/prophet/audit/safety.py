@@ -1,7 +1,6 @@
 """The safety invariants. They watch the replicas' logs and votes and Prophet's records, and keep their own books."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NoReturn
 
@@ -14,7 +13,6 @@ from wireproof_simulator.worlds.prophet.raft.node import RaftNode
 from wireproof_simulator.worlds.prophet.raft.shard import (
     DEMOTING,
     INCOMING,
-    LEARNER,
     VOTER,
     Entry,
     Member,
@@ -97,7 +95,9 @@ class Auditor:
         ledger = self._ledgers[id_]
         if (rival := ledger.leaders.setdefault(term, leader.me)).id != me:
             self._fail(ONE_LEADER, id_, f"{self._name(rival)} and {self._name(leader.me)} both won term {term}")
-        self._check_majorities(leader, lambda voter, _: (term, voter, me) in ledger.votes, f"won term {term}")
+        assert leader.shard
+        backers = [voter for voter, _, _ in leader.shard.members if (term, voter, me) in ledger.votes]
+        self._check_majorities(leader, backers, "won term", term)
         # A late ballot can elect a leader for a term that is already over. It can commit nothing.
         index = ledger.last_index
         if index and ledger.entries[index].term < term and not _has_stored(leader, index, ledger.entries[index].term):
@@ -107,19 +107,22 @@ class Auditor:
 
     def committing(self, id_: int, leader: RaftNode, index: int) -> None:
         group, term = self._cluster.groups[id_], leader.log[index - leader.offset - 1].term
-
-        def has_it(voter: int, store: int) -> bool:
+        assert leader.shard
+        holders = []
+        for voter, store, _ in leader.shard.members:
             replica = group.tombstones.get(voter) or group.replicas.get(store)
-            return replica is not None and replica.me.id == voter and _has_stored(replica, index, term)
-
-        self._check_majorities(leader, has_it, f"committed entry {index}")
+            if replica and replica.me.id == voter and _has_stored(replica, index, term):
+                holders.append(voter)
+        self._check_majorities(leader, holders, "committed entry", index)
 
     def applying(self, id_: int, replica: RaftNode, entry: Entry) -> None:
         index = replica.commit
         ledger = self._ledgers[id_]
         first = ledger.entries.get(index)
         if first is None:
-            ledger.entries[index], ledger.last_index = entry, max(index, ledger.last_index)
+            ledger.entries[index] = entry
+            if index > ledger.last_index:
+                ledger.last_index = index
             if (entry.written or entry.puts or entry.children or entry.absorbs) and not ledger.owns_keys:
                 self._fail(KEYS_COVERED, id_, f"entry {index} changes keys that now belong to another shard")
             if entry.shard and replica.shard:
@@ -128,10 +131,9 @@ class Auditor:
             problem = f"{self._name(replica.me)} applied an entry of term {entry.term} at index {index}"
             self._fail(ENTRIES_KEPT, id_, f"{problem}, where one of term {first.term} was committed")
 
-    def _check_majorities(self, leader: RaftNode, agrees: Callable[[int, int], bool], deed: str) -> None:
+    def _check_majorities(self, leader: RaftNode, agreed: list[int], deed: str, number: int) -> None:
         assert leader.shard
         members = leader.shard.members
-        agreed = [id_ for id_, store, role in members if role != LEARNER and agrees(id_, store)]
         if len(agreed) == len(members):
             return
         for name, role in (("incoming", INCOMING), ("outgoing", DEMOTING)):
@@ -140,7 +142,7 @@ class Auditor:
             if 2 * len(backers) <= len(voters):
                 names = {id_: self._cluster.name_of(store) for id_, store, _ in members}
                 some, every = (", ".join(map(names.__getitem__, ids)) or "none" for ids in (backers, voters))
-                problem = f"{self._name(leader.me)} {deed} with only {some} of the {name} voters {every}"
+                problem = f"{self._name(leader.me)} {deed} {number} with only {some} of the {name} voters {every}"
                 self._fail(BOTH_MAJORITIES, leader.shard.id, problem)
 
     # Ranges, ids and epochs

@@ -5,24 +5,29 @@ arrives, by asking the core. While no heartbeat of a store matters, its rounds a
 matter, the round that would be on its way is sent after all, to arrive when it would have.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from pyroaring import BitMap64
 
 from wireproof_protos.pb import prophet_rpcpb as rpcpb
-from wireproof_protos.prophet.adapters import PROTOBUF
-from wireproof_reference.core import Effect, Event, Peer, Received, Send
+from wireproof_reference.core import Effect, Event, Received
 from wireproof_reference.prophet.core import ProphetCore
 from wireproof_simulator.kernel.network import Connection
-from wireproof_simulator.worlds.prophet.driver import wire
-from wireproof_simulator.worlds.prophet.driver.rounds import Reporter, Rounds
+from wireproof_simulator.worlds.prophet.driver import records
+from wireproof_simulator.worlds.prophet.driver.repeats import Repeats
+from wireproof_simulator.worlds.prophet.driver.rounds import INTERVAL, Reporter, Rounds
 from wireproof_simulator.worlds.prophet.raft.shard import Beat
 
 _STORE_HEARTBEAT = rpcpb.TypeContainerHeartbeatReq
 
 
-class Round(NamedTuple):
+FLUSH = object()
+"""A message that only has the host carry out what the left-out heartbeats have caused."""
+
+
+@dataclass(slots=True)
+class Round:
     sender: "ElidedRounds"
     sent: float
     changes: Mapping[int, Beat | None]
@@ -39,13 +44,15 @@ class ElidedRounds(Rounds):
         self.wanted = BitMap64()
         """The shards whose next heartbeat may matter."""
         self._connection = connection
+        self._latency = self.simulation.network.latency(connection.local, connection.remote)
         self._changed = set(store.leading)
         self._skipped_from: int | None = None
         self._skipped_size = 0
 
     def touch(self, shard_id: int) -> None:
         self._changed.add(shard_id)
-        self.stir()
+        if self._skipped_from is not None:
+            self.stir()
 
     def want(self, shard_id: int) -> None:
         self.wanted.add(shard_id)
@@ -64,9 +71,8 @@ class ElidedRounds(Rounds):
         """Counts the skipped rounds that would have arrived by now."""
         if (first := self._skipped_from) is None:
             return
-        latency = self.simulation.network.latency(self._connection.local, self._connection.remote)
-        number = self.next_number()
-        while number > first and self.time_of(number - 1) + latency >= self.simulation.now:
+        number, now = self.next_number(), self.simulation.now
+        while number > first and self._phase + (number - 1) * INTERVAL + self._latency >= now:
             number -= 1
         self.simulation.counters["heartbeats_elided"] += (number - first) * self._skipped_size
         self._skipped_from = number
@@ -95,68 +101,65 @@ class ElidedRounds(Rounds):
 class Gate:
     """Stands before the core for one leadership, and turns a round into those of its heartbeats that matter."""
 
-    def __init__(self, core: ProphetCore) -> None:
+    def __init__(self, core: ProphetCore, repeats: Repeats) -> None:
         self.core = core
+        self.repeats = repeats
         self.accepted: dict[int, Beat] = {}
         """The last heartbeat of each shard that the core has not refused."""
         self._senders: dict[int, ElidedRounds] = {}
 
     def handle(self, event: Event, now: float) -> Sequence[Effect]:
-        message = None
-        if isinstance(event, Received) and isinstance(message := event.message, Round):
-            return self._unpack(event.peer, message, now)
+        self.repeats.catch_up()
+        message = event.message if isinstance(event, Received) else None
+        if isinstance(message, Round):
+            self._unpack(message, now)
+        if isinstance(message, Round) or message is FLUSH:
+            return self.core.take_effects()
         effects = self.core.handle(event, now)
         self._pass_on_wakes()
-        # A store drops the acknowledgement of its own heartbeat too.
-        return effects[:-1] if isinstance(message, rpcpb.Request) and message.type == _STORE_HEARTBEAT else effects
+        if isinstance(message, rpcpb.Request):
+            if message.type == _STORE_HEARTBEAT:
+                return effects[:-1]  # A store would drop the acknowledgement.
+            self.repeats.look_for_destroyed()
+        return effects
 
-    def _unpack(self, peer: Peer, round_: Round, now: float) -> list[Effect]:
-        effects: list[Effect] = []
-        sender, delivered = round_.sender, 0
-        arrived, wanted = sender.arrived, sender.wanted
+    def _unpack(self, round_: Round, now: float) -> None:
+        assert self.core.cluster
+        sender, sent, changes, of_all = round_.sender, round_.sent, round_.changes, round_.of_all
+        arrived, wanted, accepted, delivered = sender.arrived, sender.wanted, self.accepted, 0
+        is_needed = self.core.cluster.scheduler.needs_heartbeat
         self._senders[sender.store.id] = sender
-        for id_, beat in round_.changes.items():
+        for id_, beat in changes.items():
             if beat is None:
                 arrived.pop(id_, None)
             else:
                 arrived[id_] = beat
-                if self._matters(id_, beat):
+                if ((last := accepted.get(id_)) is not beat and last != beat) or is_needed(id_):
                     wanted.add(id_)
-        # One heartbeat can make a later one of the same round matter, so the set is read as it changes.
-        id_ = -1
-        while wanted and id_ < wanted.max():
-            id_ = wanted[wanted.rank(id_)] if id_ >= 0 else wanted.min()
-            if not (round_.of_all or id_ in round_.changes):
-                continue
+        for id_ in _rising(wanted) if of_all else [id_ for id_ in changes if id_ in wanted]:
             beat = arrived.get(id_)
-            if beat and self._matters(id_, beat):
-                effects += self._deliver(peer, beat, round_.sent, now)
+            if beat and (accepted.get(id_) != beat or is_needed(id_)):
                 delivered += 1
-                if self._matters(id_, beat):
+                if not self._deliver(beat, sent, now) or is_needed(id_):
                     continue
             wanted.discard(id_)
         if wanted:
             sender.stir()
         counters = sender.simulation.counters
         counters["heartbeats_delivered"] += delivered
-        counters["heartbeats_elided"] += len(arrived if round_.of_all else round_.changes) - delivered
-        return effects
+        counters["heartbeats_elided"] += len(arrived if of_all else changes) - delivered
 
-    def _matters(self, id_: int, beat: Beat) -> bool:
-        return self.accepted.get(id_) != beat or self.core.needs_heartbeat(id_)
-
-    def _deliver(self, peer: Peer, beat: Beat, sent: float, now: float) -> Sequence[Effect]:
-        """The acknowledgement, which a store would drop, goes no further."""
-        *effects, reply = self.core.handle(Received(peer, wire.heartbeat(beat, sent, PROTOBUF)), now)
-        assert isinstance(reply, Send)
-        response: rpcpb.Response = reply.message
-        if not response.error:
-            id_ = beat.shard.id
-            earlier, self.accepted[id_] = self.accepted.get(id_), beat
+    def _deliver(self, beat: Beat, sent: float, now: float) -> bool:
+        """Whether the heartbeat is now the last that was accepted."""
+        assert self.core.cluster
+        id_ = beat.shard.id
+        earlier = self.accepted.get(id_)
+        if is_accepted := self.core.hear(records.heard(beat, sent, self.core.cluster.shards.by_id.get(id_)), now):
+            self.accepted[id_] = beat
             if earlier and earlier.leader.store != beat.leader.store:
                 self._want(earlier)
         self._pass_on_wakes()
-        return effects
+        return is_accepted or earlier == beat
 
     def _pass_on_wakes(self) -> None:
         for id_ in self.core.take_woken():
@@ -166,3 +169,11 @@ class Gate:
     def _want(self, beat: Beat) -> None:
         if sender := self._senders.get(beat.leader.store):
             sender.want(beat.shard.id)
+
+
+def _rising(ids: BitMap64) -> Iterator[int]:
+    """One heartbeat can make a later one of the same round matter, so the set is read as it changes."""
+    rank = 0
+    while rank < len(ids):
+        yield (id_ := ids[rank])
+        rank = ids.rank(id_)

@@ -4,8 +4,8 @@ The nodes share what is durable. One leads for as long as it reaches a majority 
 stopped, another that does takes over.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import cache
 
 from wireproof_protos.errors import InputError
 from wireproof_protos.pb import prophet_meta as meta
@@ -24,13 +24,14 @@ from wireproof_simulator.kernel.machines import OUTSIDE, Machine
 from wireproof_simulator.kernel.network import Connection
 from wireproof_simulator.kernel.simulation import Simulation
 from wireproof_simulator.kernel.world import Change, Resource
-from wireproof_simulator.worlds.prophet.driver import wire
-from wireproof_simulator.worlds.prophet.driver.elision import ElidedRounds
+from wireproof_simulator.worlds.prophet.driver import records
+from wireproof_simulator.worlds.prophet.driver.elision import FLUSH, ElidedRounds
 from wireproof_simulator.worlds.prophet.driver.node import Node
+from wireproof_simulator.worlds.prophet.driver.repeats import Rest, Resume
 from wireproof_simulator.worlds.prophet.driver.rounds import Channel, Reporter, Rounds
 from wireproof_simulator.worlds.prophet.driver.routes import Routes
 from wireproof_simulator.worlds.prophet.driver.service import Prophet, Record, Watcher
-from wireproof_simulator.worlds.prophet.raft.shard import Beat, Member, Shard
+from wireproof_simulator.worlds.prophet.raft.shard import Beat
 
 LEASE = 3.0
 
@@ -85,9 +86,13 @@ class HostedProphet(Prophet):
         for store in stores:
             cluster.stores.put(store)
         _put_rules(cluster, rules)
-        now = leader.machine.time()
-        for beat in beats.values():
-            cluster.shards.put(_remembered(beat, now), [])
+        remembered = records.remembered(beats.values(), leader.machine.time())
+        if self._simulation.exact:
+            for record in remembered:
+                cluster.shards.put(record, [])
+        else:
+            self._disk[shards.TABLE] = {record.id.to_bytes(8, "big"): record.encoded for record in remembered}
+            cluster.scheduler.adopt(remembered)
         leader.gate.accepted.update(beats)
         self._carry_out()
         cluster.shards.observers.append(self._observe)
@@ -102,8 +107,15 @@ class HostedProphet(Prophet):
         rounds = self._rounds[store.id] = (Rounds if self._simulation.exact else ElidedRounds)(store, channel)
         return rounds
 
+    def rest(self, store: Reporter, channel: Channel, number: int, due: float, resume: Resume) -> Rest | None:
+        repeats = self._last_leader.gate.repeats
+        return None if self._simulation.exact else repeats.begin(store, channel, number, due, resume)
+
+    def count(self) -> None:
+        self._last_leader.gate.repeats.catch_up()
+
     def view(self) -> Mapping[int, Record] | None:
-        return _View(self._cluster.shards.by_id) if self._cluster else None
+        return records.View(self._cluster.shards.by_id) if self._cluster else None
 
     def obstacle(self, shard_id: int) -> str:
         if not self._cluster:
@@ -121,7 +133,7 @@ class HostedProphet(Prophet):
     def reason(self, shard_id: int) -> str:
         operator = self._cluster.scheduler.operators.running.get(shard_id) if self._cluster else None
         purpose = operator.purpose if operator else self._last_purposes.get(shard_id, "")
-        return next((reason for words, reason in _REASONS.items() if words in purpose), "rule")
+        return _reason_for(purpose)
 
     # For clients and operators
 
@@ -176,6 +188,9 @@ class HostedProphet(Prophet):
         if any(node.machine in change.machines for node in self._nodes):
             for rounds in self._rounds.values():
                 rounds.stir()
+            if not self._simulation.exact:
+                self._last_leader.gate.repeats.end_all()
+                self._last_leader.host.receive(_OPERATOR, FLUSH)
 
     def after_fault(self, change: Change) -> None:
         leader = self._last_leader
@@ -215,7 +230,12 @@ class HostedProphet(Prophet):
 
     def _observe(self, old: shards.Shard | None, new: shards.Shard | None) -> None:
         if not (old and new and old.version == new.version and old.conf_ver == new.conf_ver and old.term <= new.term):
-            self._watcher(_record(old) if old else None, _record(new) if new else None)
+            self._watcher(records.record(old) if old else None, records.record(new) if new else None)
+
+
+@cache
+def _reason_for(purpose: str) -> str:
+    return next((reason for words, reason in _REASONS.items() if words in purpose), "rule")
 
 
 def _put_rules(cluster: Cluster, rules: Sequence[rpcpb.PlacementRule]) -> None:
@@ -224,40 +244,3 @@ def _put_rules(cluster: Cluster, rules: Sequence[rpcpb.PlacementRule]) -> None:
             cluster.rules.put(rule)
         except Refused as refusal:
             raise InputError(f"prophet.rules: Prophet refuses the rule {rule.id}: {refusal}.") from None
-
-
-class _View(Mapping[int, Record]):
-    def __init__(self, by_id: Mapping[int, shards.Shard]) -> None:
-        self._by_id = by_id
-
-    def __getitem__(self, id_: int) -> Record:
-        return _record(self._by_id[id_])
-
-    def __iter__(self) -> Iterator[int]:
-        return iter(self._by_id)
-
-    def __len__(self) -> int:
-        return len(self._by_id)
-
-
-_member = partial(tuple.__new__, Member)
-
-
-def _record(known: shards.Shard) -> Record:
-    members = tuple([_member(replica[:3]) for replica in known.replicas])
-    shard = Shard(known.id, known.start, known.end, members, known.version, known.conf_ver)
-    return Record(shard, known.leader.id, known.owns_range, known.term)
-
-
-def _remembered(beat: Beat, now: float) -> shards.Shard:
-    shard = beat.shard
-    replicas = tuple([shards.Replica(*member) for member in shard.members])
-    return shards.Shard(
-        *(shard.id, 0, shard.start, shard.end, shard.version, shard.conf_ver, metapb.Running, replicas, "", ()),
-        wire.shard_message(shard).SerializeToString(),
-        wire.GROUP_KEY,
-        leader=replicas[shard.members.index(beat.leader)],
-        term=beat.term,
-        elected_at=now,
-        usage=(beat.size >> 20 or 1, 0, 0, 0, 0, 0),
-    )

@@ -13,6 +13,7 @@ from wireproof_simulator.kernel.machines import Machine
 from wireproof_simulator.kernel.network import Connection
 from wireproof_simulator.kernel.simulation import Simulation
 from wireproof_simulator.worlds.prophet.driver.elision import Gate
+from wireproof_simulator.worlds.prophet.driver.repeats import Repeats
 
 
 class Node:
@@ -33,7 +34,7 @@ class Node:
         self._peers.clear()
         build = simulation.part(ProphetCore)
         self.core = build(self.settings, seed=simulation.seed, following=Following(), parts=self._parts)
-        self.gate = Gate(self.core)
+        self.gate = Gate(self.core, Repeats(simulation, self.machine, self.core))
         self.host = Host(
             simulation, self.machine, self.core if simulation.exact else self.gate, self._route, disk=self._disk
         )

@@ -14,10 +14,14 @@ from wireproof_simulator.worlds.prophet.driver import wire
 from wireproof_simulator.worlds.prophet.raft.shard import Beat
 
 INTERVAL = 2.0
+STORE_INTERVAL = 10.0
+"""Between a store's own heartbeats."""
 
 
 class Channel(Protocol):
-    def send(self, message: rpcpb.Request) -> None: ...
+    open: bool
+
+    def send(self, message: rpcpb.Request, sent: float | None = None) -> None: ...
 
 
 class Reporter(Protocol):
@@ -26,7 +30,12 @@ class Reporter(Protocol):
     id: int
     simulation: Simulation
     machine: Machine
+    capacity: int
+    held: BitMap64
     leading: BitMap64
+
+    @property
+    def available(self) -> int: ...
 
     def beat(self, shard_id: int) -> Beat: ...
 
@@ -70,7 +79,7 @@ class Rounds:
     def next_number(self) -> int:
         now = self.simulation.now
         number = math.floor((now - self._phase) / INTERVAL)
-        while self.time_of(number) <= now:
+        while self._phase + number * INTERVAL <= now:
             number += 1
         return number
 

@@ -9,6 +9,7 @@ from wireproof_protos.pb import prophet_rpcpb as rpcpb
 from wireproof_protos.prophet.adapters import PROTOBUF, Adapter
 from wireproof_simulator.kernel.machines import Machine
 from wireproof_simulator.kernel.world import Change, Resource
+from wireproof_simulator.worlds.prophet.driver.repeats import Rest, Resume
 from wireproof_simulator.worlds.prophet.driver.rounds import Channel, Reporter, Rounds
 from wireproof_simulator.worlds.prophet.raft.shard import Beat, Shard
 
@@ -62,6 +63,13 @@ class Prophet(ABC):
     def rounds(self, store: Reporter, channel: Channel) -> Rounds:
         """What carries the store's shard heartbeats on a new connection."""
         return Rounds(store, channel, self.adapter)
+
+    def rest(self, store: Reporter, channel: Channel, number: int, due: float, resume: Resume) -> Rest | None:
+        """Leaves the store's own heartbeats out from that one on, if it can."""
+        return None
+
+    def count(self) -> None:  # noqa: B027
+        """Bring the counters up to date."""
 
     def obstacle(self, shard_id: int) -> str:
         """Why it has not helped that shard yet, if it can tell."""

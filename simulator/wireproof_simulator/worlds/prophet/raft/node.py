@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from enum import Enum
 from functools import partial
 from itertools import takewhile
+from operator import attrgetter
 
 from wireproof_simulator.kernel.chance import chance
 from wireproof_simulator.kernel.simulation import Simulation
@@ -36,6 +37,7 @@ FIRST_INDEX = FIRST_TERM = 1
 
 _FROM_LEADER = (Append, Snapshot)
 _FROM_FOLLOWER = (Accepted, Rejected)
+_written = attrgetter("written")
 
 
 class Role(Enum):
@@ -43,6 +45,9 @@ class Role(Enum):
     PRE_CANDIDATE = "pre-candidate"
     CANDIDATE = "candidate"
     LEADER = "leader"
+
+
+FOLLOWER, PRE_CANDIDATE, CANDIDATE, LEADER = Role  # Python finds a global several times faster than a member.
 
 
 @dataclass(slots=True)
@@ -63,6 +68,13 @@ class Progress:
 
 
 class RaftNode(ABC):
+    # An object with over 30 attributes in a dict is much larger, and slower to read.
+    __slots__ = (
+        *("simulation", "me", "term", "vote", "commit", "offset", "offset_term", "size", "log", "shard", "data"),
+        *("incoming", "outgoing", "role", "leader", "heard_at", "progress", "change_index", "heir", "yielding_until"),
+        "_votes",
+    )
+
     def __init__(self, simulation: Simulation, me: Member) -> None:
         self.simulation = simulation
         self.me = me
@@ -76,7 +88,7 @@ class RaftNode(ABC):
         self.incoming: list[int] = []
         self.outgoing: list[int] = []
         # Lost in a crash:
-        self.role = Role.FOLLOWER
+        self.role = FOLLOWER
         self.leader = 0
         self.heard_at = simulation.now
         self.progress: dict[int, Progress] = {}
@@ -150,7 +162,7 @@ class RaftNode(ABC):
         if isinstance(message, Canvass):
             self._consider(sender, message)
         elif isinstance(message, Ballot) and message.trial and message.granted:
-            if self.role is Role.PRE_CANDIDATE and message.term == self.term + 1:
+            if self.role is PRE_CANDIDATE and message.term == self.term + 1:
                 self._count(sender.id, granted=True)
         elif message.term >= self.term:
             if message.term > self.term:
@@ -161,20 +173,20 @@ class RaftNode(ABC):
 
     def step(self, sender: Member, message: RaftMessage) -> None:
         """A message of its own term."""
-        if isinstance(message, _FROM_LEADER):
-            if self.role is not Role.FOLLOWER:
-                self.follow(self.term)
-            self.leader, self.heard_at = sender.id, self.simulation.now
-            self.send(sender, self._append(message) if isinstance(message, Append) else self._restore(message))
-        elif isinstance(message, _FROM_FOLLOWER):
+        if isinstance(message, _FROM_FOLLOWER):
             if progress := self.progress.get(sender.id):
                 progress.heard_at, progress.has_room = self.simulation.now, message.has_room
                 if isinstance(message, Accepted):
                     self._accepted(progress, message)
                 else:
                     self._rejected(progress, message)
+        elif isinstance(message, _FROM_LEADER):
+            if self.role is not FOLLOWER:
+                self.follow(self.term)
+            self.leader, self.heard_at = sender.id, self.simulation.now
+            self.send(sender, self._append(message) if isinstance(message, Append) else self._restore(message))
         elif isinstance(message, Ballot):
-            if self.role is (Role.PRE_CANDIDATE if message.trial else Role.CANDIDATE):
+            if self.role is (PRE_CANDIDATE if message.trial else CANDIDATE):
                 self._count(sender.id, granted=message.granted)
         elif self.shard and self.me.role != LEARNER:
             self.campaign(trial=False, invited=True)
@@ -190,7 +202,7 @@ class RaftNode(ABC):
             self.term, self.vote = term, 0
         self.leader = self.heir = 0
         self.progress = {}
-        self._become(Role.FOLLOWER)
+        self._become(FOLLOWER)
 
     def campaign(self, *, trial: bool, invited: bool = False) -> None:
         """A learner holds trials too, and never counts them: the answers tell it if it has been removed."""
@@ -201,7 +213,7 @@ class RaftNode(ABC):
             self.on_vote()
         self.canvass(self.shard.members, trial=trial, invited=invited)
         if self.me.role != LEARNER:
-            self._become(Role.PRE_CANDIDATE if trial else Role.CANDIDATE)
+            self._become(PRE_CANDIDATE if trial else CANDIDATE)
             self._count(self.me.id, granted=True)
 
     def canvass(self, members: Iterable[Member], *, trial: bool, invited: bool = False) -> None:
@@ -220,7 +232,7 @@ class RaftNode(ABC):
 
     def _consider(self, sender: Member, canvass: Canvass) -> None:
         now = self.simulation.now
-        has_leader = self.role is Role.LEADER or (self.leader and now - self.heard_at < ELECTION_TIMEOUT)
+        has_leader = self.role is LEADER or (self.leader and now - self.heard_at < ELECTION_TIMEOUT)
         if has_leader and not canvass.invited:
             return
         if canvass.term > self.term and not canvass.trial:
@@ -238,12 +250,12 @@ class RaftNode(ABC):
         if result is quorum.Vote.LOST:
             self.follow(self.term)
         elif result is quorum.Vote.WON:
-            if self.role is Role.PRE_CANDIDATE:
+            if self.role is PRE_CANDIDATE:
                 self.campaign(trial=False)
             else:
                 self.leader = self.me.id
                 self.track_members()
-                self._become(Role.LEADER)
+                self._become(LEADER)
                 self.change_index = self.last_index + 1
                 self.propose(Entry(self.term))
 
@@ -251,7 +263,7 @@ class RaftNode(ABC):
         old, self.role = self.role, role
         if old is not role:
             self.yielding_until = 0.0
-            if old is Role.LEADER:
+            if old is LEADER:
                 self.heard_at = self.simulation.now
             self.on_role(old)
 
@@ -296,7 +308,7 @@ class RaftNode(ABC):
             entries = list(takewhile(lambda entry: not entry.takes_room, entries))
         append = Append(self.term, previous, self.term_at(previous), entries, self.commit)
         progress.next, progress.told = progress.next + len(entries), self.commit
-        if entries and (size := sum([entry.written for entry in entries])):
+        if entries and (size := sum(map(_written, entries))):
             self._send_bulk(progress, append, size)
         else:
             self.send(progress.member, append)
@@ -310,13 +322,14 @@ class RaftNode(ABC):
             progress.commit = accepted.commit
         if accepted.match > progress.match:
             first, progress.match = not progress.match, accepted.match
-            progress.next = max(progress.next, accepted.match + 1)
+            if progress.next <= accepted.match:
+                progress.next = accepted.match + 1
             if first:
                 self.on_caught_up(progress.member)
             if accepted.match > self.commit:
                 self._advance()
-        if self.role is Role.LEADER and not progress.sending:
-            is_behind = self.offset < progress.next <= self.last_index and progress.has_room
+        if self.role is LEADER and not progress.sending:
+            is_behind = 0 < progress.next - self.offset <= len(self.log) and progress.has_room
             if is_behind or (progress.told < self.change_index <= self.commit and progress.next > self.offset):
                 self.replicate(progress)
             if self.heir == progress.member.id:
@@ -337,8 +350,9 @@ class RaftNode(ABC):
         return Snapshot(self.term, self.commit, self.term_at(self.commit), self.shard, self.size, dict(self.data))
 
     def _advance(self) -> None:
-        matched = {id_: progress.match for id_, progress in self.progress.items()}
-        matched[self.me.id] = self.last_index
+        matched = {self.me.id: self.offset + len(self.log)}
+        for id_, progress in self.progress.items():
+            matched[id_] = progress.match
         index = self.quorum_index(matched)
         if index > self.commit and self.term_at(index) == self.term:
             self.on_commit(index)
@@ -359,7 +373,7 @@ class RaftNode(ABC):
 
     def _append(self, append: Append) -> Accepted | Rejected:
         index = append.previous_index
-        if not self.shard or not self.holds(index, append.previous_term):
+        if not self.shard or not (index <= self.commit or self.holds(index, append.previous_term)):
             return Rejected(self.term, self.commit, self.has_room(0))
         for entry in append.entries:
             index += 1
@@ -368,7 +382,7 @@ class RaftNode(ABC):
         if append.entries:
             self.sync()
         if append.commit > self.commit:
-            self.commit_to(min(append.commit, index))
+            self.commit_to(append.commit if append.commit < index else index)
         return Accepted(self.term, index, self.commit, self.has_room(0))
 
     def _restore(self, snapshot: Snapshot) -> Accepted | Rejected:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from enum import Enum
+from itertools import repeat
 
 EVERYTHING = 2**64 - 1
 """What a set without voters has committed, so that it never holds the other set back."""
@@ -18,8 +19,9 @@ def committed_index(incoming: Collection[int], outgoing: Collection[int], matche
     index = EVERYTHING
     for voters in (incoming, outgoing):
         if voters:
-            held = sorted([matched.get(voter, 0) for voter in voters])
-            index = min(index, held[(len(held) - 1) // 2])
+            held = sorted(map(matched.get, voters, repeat(0)))
+            if (by_majority := held[(len(held) - 1) // 2]) < index:
+                index = by_majority
     return index
 
 
@@ -27,7 +29,7 @@ def vote_result(incoming: Collection[int], outgoing: Collection[int], votes: Map
     result = Vote.WON
     for voters in (incoming, outgoing):
         if voters:
-            cast = [votes.get(voter) for voter in voters]
+            cast = list(map(votes.get, voters))
             majority = len(cast) // 2 + 1
             if len(cast) - cast.count(False) < majority:
                 return Vote.LOST

@@ -1,6 +1,7 @@
 """What the replicas of a shard agree on. The values never change, so all replicas share them."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from wireproof_protos.pb import prophet_metapb as metapb
@@ -9,6 +10,7 @@ from wireproof_simulator.worlds.prophet.raft.membership import Membership
 
 VOTER, LEARNER, INCOMING, DEMOTING = metapb.Voter, metapb.Learner, metapb.IncomingVoter, metapb.DemotingVoter
 
+_JOINT_ROLES = frozenset((INCOMING, DEMOTING))
 _ROLE_MARKS = {VOTER: "", LEARNER: " learner", INCOMING: " incoming", DEMOTING: " demoting"}
 
 
@@ -20,6 +22,10 @@ class Member(NamedTuple):
     id: int
     store: int
     role: metapb.ReplicaRole.ValueType = VOTER
+
+
+member_from = partial(tuple.__new__, Member)
+"""From all three fields, at a third of the constructor's cost."""
 
 
 class Shard(NamedTuple):
@@ -45,7 +51,7 @@ class Shard(NamedTuple):
 
     @property
     def is_joint(self) -> bool:
-        return any(member.role in (INCOMING, DEMOTING) for member in self.members)
+        return not _JOINT_ROLES.isdisjoint([role for _, _, role in self.members])
 
     def member(self, id_: int) -> Member | None:
         for member in self.members:

@@ -4,7 +4,7 @@ A shard that nothing has touched yet is *dormant*: it is only the heartbeat that
 group is built when something first needs it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 from wireproof_protos.pb import prophet_rpcpb as rpcpb
@@ -13,11 +13,11 @@ from wireproof_simulator.kernel.simulation import Simulation
 from wireproof_simulator.kernel.world import Change
 from wireproof_simulator.scenario.setup import Setup
 from wireproof_simulator.worlds.prophet.driver.service import Prophet
-from wireproof_simulator.worlds.prophet.layout import lay_out
+from wireproof_simulator.worlds.prophet.layout import Seats, lay_out
 from wireproof_simulator.worlds.prophet.popularity import written_places
 from wireproof_simulator.worlds.prophet.raft import keys
 from wireproof_simulator.worlds.prophet.raft.node import FIRST_TERM
-from wireproof_simulator.worlds.prophet.raft.shard import LEARNER, Beat, Entry, Member, Shard
+from wireproof_simulator.worlds.prophet.raft.shard import LEARNER, VOTER, Beat, Entry, Shard, member_from
 from wireproof_simulator.worlds.prophet.rules import rule_message, rules_in_force
 from wireproof_simulator.worlds.prophet.section import Prophet as Section
 from wireproof_simulator.worlds.prophet.store.commands import Commands
@@ -218,7 +218,7 @@ class Cluster:
         for machine in simulation.machines[: section.stores]:
             self.enrol(self.add_store(machine), next(ids))
         stores = list(self.stores.values())
-        self._seat_shards(setup, stores, ids)
+        self._seat_shards(seats or lay_out(setup, section, self.rules, simulation.seed), stores, ids)
         for store in stores:
             store.used = max(store.used, store.machine.site.used or 0)
         witness.begin()
@@ -238,17 +238,22 @@ class Cluster:
         for id_ in () if sleeps else in_key_order:
             self.group(id_).wake()
 
-    def _seat_shards(self, setup: Setup, stores: list[Store], ids: Iterator[int]) -> None:
-        count, start = self.section.shards, b""
-        for position, (size, voters, learners) in enumerate(
-            lay_out(setup, self.section, self.rules, self.simulation.seed), 1
-        ):
-            id_, end = next(ids), keys.boundary(position, count)
-            members = [Member(next(ids), stores[machine].id) for machine in voters]
-            members += [Member(next(ids), stores[machine].id, LEARNER) for machine in learners]
+    def _seat_shards(self, seats: Iterable[Seats], stores: list[Store], ids: Iterator[int]) -> None:
+        count, start, store_ids = self.section.shards, b"", [store.id for store in stores]
+        held: list[list[int]] = [[] for _ in stores]
+        led: list[list[int]] = [[] for _ in stores]
+        used = [0] * len(stores)
+        for position, (size, voters, learners) in enumerate(seats, 1):
+            id_, end, members = next(ids), keys.boundary(position, count), []
+            for role, machines in ((VOTER, voters), (LEARNER, learners)):
+                for machine in machines:
+                    members.append(member_from((next(ids), store_ids[machine], role)))
+                    held[machine].append(id_)
+                    used[machine] += size
             self.dormant[id_] = Beat(Shard(id_, start, end, tuple(members)), FIRST_TERM, members[0], size)
-            for machine in (*voters, *learners):
-                stores[machine].held.add(id_)
-                stores[machine].used += size
-            stores[voters[0]].leading.add(id_)
+            led[voters[0]].append(id_)
             start = end
+        for store, its_shards, its_leaders, size in zip(stores, held, led, used, strict=True):
+            store.held.update(its_shards)
+            store.leading.update(its_leaders)
+            store.used += size

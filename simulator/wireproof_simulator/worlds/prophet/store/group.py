@@ -10,7 +10,7 @@ from typing import Any
 
 from wireproof_simulator.kernel.chance import chance
 from wireproof_simulator.worlds.prophet.raft.messages import Append, Canvass, Message
-from wireproof_simulator.worlds.prophet.raft.node import FIRST_INDEX, TICK, Role
+from wireproof_simulator.worlds.prophet.raft.node import FIRST_INDEX, LEADER, TICK
 from wireproof_simulator.worlds.prophet.raft.shard import Entry, Member, Shard, subject
 from wireproof_simulator.worlds.prophet.store.replica import Ground, Replica
 from wireproof_simulator.worlds.prophet.store.sleep import Sleep, sleep_of
@@ -56,7 +56,7 @@ class Group:
         """The one that clients would find."""
         found = None
         for replica in self.replicas.values():
-            if replica.role is Role.LEADER and replica.machine.running and (not found or replica.term > found.term):
+            if replica.role is LEADER and replica.machine.running and (not found or replica.term > found.term):
                 found = replica
         return found
 

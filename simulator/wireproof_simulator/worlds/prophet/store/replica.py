@@ -15,12 +15,21 @@ from wireproof_simulator.worlds.prophet.raft.messages import (
     Message,
     Snapshot,
 )
-from wireproof_simulator.worlds.prophet.raft.node import ELECTION_TIMEOUT, FIRST_INDEX, FIRST_TERM, TICK, RaftNode, Role
+from wireproof_simulator.worlds.prophet.raft.node import (
+    ELECTION_TIMEOUT,
+    FIRST_INDEX,
+    FIRST_TERM,
+    LEADER,
+    TICK,
+    RaftNode,
+    Role,
+)
 from wireproof_simulator.worlds.prophet.raft.shard import LEARNER, Beat, Entry, Member, Shard
 from wireproof_simulator.worlds.prophet.store.store import Store
 from wireproof_simulator.worlds.prophet.store.witness import Meter, Witness
 
 _COMMONEST = (Append, Accepted)
+_OF_MERGES = (Absorb, MergeResult)
 
 
 class Chore:
@@ -75,6 +84,11 @@ class Home(Protocol):
 
 
 class Replica(RaftNode):
+    __slots__ = (
+        *("ground", "group", "store", "machine", "down", "deleted", "synced_at", "waiting"),
+        *("_last_word", "_followed_to"),
+    )
+
     def __init__(self, group: Home, me: Member) -> None:
         super().__init__(group.ground.simulation, me)
         self.ground = group.ground
@@ -91,16 +105,16 @@ class Replica(RaftNode):
         self._last_word: Farewell | None = None
         self._followed_to = 0
         """The latest confVer whose members it has asked since it last timed out."""
-        store.held.add(group.id)
+        store.hold(group.id)
 
     @property
     def leads(self) -> bool:
-        return self.role is Role.LEADER
+        return self.role is LEADER
 
     @property
     def may_change(self) -> bool:
         """It leads, and no other change is under way."""
-        return self.role is Role.LEADER and self.change_index <= self.commit
+        return self.role is LEADER and self.change_index <= self.commit
 
     def found(self, shard: Shard) -> None:
         """Become one of a shard's first members."""
@@ -113,7 +127,7 @@ class Replica(RaftNode):
         self.found(beat.shard)
         self.size, self.vote, self.leader, self.heard_at = beat.size, beat.leader.id, beat.leader.id, 0.0
         if self.me == beat.leader:
-            self.role = Role.LEADER
+            self.role = LEADER
             self.track_members()
             for progress in self.progress.values():
                 progress.match = progress.commit = progress.told = self.commit
@@ -125,9 +139,9 @@ class Replica(RaftNode):
         return Beat(self.shard, self.term, self.me, self.size, self.down, tuple(pending))
 
     def resize(self, size: int) -> None:
-        self.store.used += size - self.size
+        self.store.grow(size - self.size)
         self.size = size
-        if self.role is Role.LEADER:
+        if self.role is LEADER:
             self.store.touch(self.group.id)
 
     def delete(self, cause: Farewell | None = None, *, erase_range: bool = False) -> None:
@@ -141,35 +155,41 @@ class Replica(RaftNode):
         self.deleted = True
         self.follow(self.term)
         self.resize(0)
-        self.store.held.remove(self.group.id)
+        self.store.release(self.group.id)
         self.group.bury(self)
 
     def tick(self, written: int) -> None:
         """`written` is what clients have for it, if it leads."""
         now = self.simulation.now
-        if self.role is Role.LEADER:
+        if self.role is LEADER:
             self._lead(written)
         elif self.shard and now + TICK > self.heard_at + ELECTION_TIMEOUT and (due := self.election_due()) < now + TICK:
             self.machine.at(max(due, now), self.time_out, self.heard_at)
-        if (shard := self.shard) and (shard.retired_at or self.role is Role.LEADER) and not self.deleted:
+        if (shard := self.shard) and (shard.retired_at or self.role is LEADER) and not self.deleted:
             for chore in self.ground.chores:
                 chore.tick(self, shard)
 
     def has_work(self) -> bool:
-        if (shard := self.shard) and (shard.retired_at or self.role is Role.LEADER):
+        if (shard := self.shard) and (shard.retired_at or self.role is LEADER):
             return any(chore.has_work(self, shard) for chore in self.ground.chores)
         return False
 
     def silent_members(self) -> tuple[tuple[Member, float], ...]:
         limit = self.simulation.now - self.ground.max_down_time
-        return tuple([(each.member, each.heard_at) for each in self.progress.values() if each.heard_at <= limit])
+        silent: tuple[tuple[Member, float], ...] = ()
+        for progress in self.progress.values():
+            if progress.heard_at <= limit:
+                silent += ((progress.member, progress.heard_at),)
+        return silent
 
     def _lead(self, written: int) -> None:
         recently = self.simulation.now - ELECTION_TIMEOUT
-        heard = [id_ for id_, progress in self.progress.items() if progress.heard_at > recently]
-        if len(heard) < len(self.progress) and not self.is_quorum(heard):
-            self.follow(self.term)
-            return
+        for progress in self.progress.values():
+            if progress.heard_at <= recently:
+                if self.is_quorum([id_ for id_, each in self.progress.items() if each.heard_at > recently]):
+                    break
+                self.follow(self.term)
+                return
         self.heir = 0
         if (down := self.silent_members()) != self.down:
             self.down = down
@@ -182,8 +202,9 @@ class Replica(RaftNode):
 
     def takes_writes(self, size: int) -> bool:
         assert self.shard
-        unapplied = [entry.shard for entry in self.log[self.commit - self.offset :] if entry.shard]
-        latest = unapplied[-1] if unapplied else self.shard
+        latest = self.shard
+        for entry in self.log[self.commit - self.offset :]:
+            latest = entry.shard or latest
         return not latest.retired_at and not latest.merging_into and self.has_room(size)
 
     def time_out(self, heard_at: float) -> None:
@@ -198,7 +219,7 @@ class Replica(RaftNode):
         if isinstance(message, _COMMONEST):
             if not self.deleted:
                 (self.step if message.term == self.term else self.receive)(sender, message)
-        elif isinstance(message, Absorb | MergeResult):
+        elif isinstance(message, _OF_MERGES):
             for chore in self.ground.chores:
                 chore.receive(self, sender, message)
         elif isinstance(message, Canvass) and (self.deleted or self._has_removed(sender, message.conf_ver)):
@@ -216,23 +237,27 @@ class Replica(RaftNode):
         simulation.network.post(leaves, self.machine, target, group.id, group.deliver, (self.me, to, message))
 
     def send_bulk(self, to: Member, message: Append | Snapshot, size: int, ended: Callable[[], object]) -> None:
-        target, sender, snapshots = self.ground.stores[to.store], self.me, int(isinstance(message, Snapshot))
+        target, sender, is_snapshot = self.ground.stores[to.store], self.me, isinstance(message, Snapshot)
         machine = target.machine
-        self.store.sending_snapshots += snapshots
-        target.receiving_snapshots += snapshots
+        if is_snapshot:
+            self._count_snapshots(target, 1)
 
         def end(arrived: bool) -> None:
             ended()
-            self.store.sending_snapshots -= snapshots
-            target.receiving_snapshots -= snapshots
+            if is_snapshot:
+                self._count_snapshots(target, -1)
             if arrived:
-                if snapshots:
+                if is_snapshot:
                     self.simulation.counters["bytes_moved"] += size
                     self.ground.meter.copied(self.group.reason, size)
                 machine.run(machine.life, self.group.deliver, (sender, to, message))
 
-        drives = [machine.drive, self.machine.drive] if snapshots else [machine.drive]
-        self.simulation.network.transfer(self.machine, machine, size, end, drives=drives, urgent=not snapshots)
+        drives = [machine.drive, self.machine.drive] if is_snapshot else [machine.drive]
+        self.simulation.network.transfer(self.machine, machine, size, end, drives=drives, urgent=not is_snapshot)
+
+    def _count_snapshots(self, target: Store, change: int) -> None:
+        self.store.count_snapshots(change, 0)
+        target.count_snapshots(0, change)
 
     def _has_removed(self, member: Member, conf_ver: int) -> bool:
         return self.shard is not None and self.shard.conf_ver > conf_ver and not self.shard.member(member.id)
@@ -262,7 +287,8 @@ class Replica(RaftNode):
         return self.store.available > size
 
     def sync(self) -> None:
-        self.synced_at = max(self.synced_at, self.simulation.now + self.machine.drive.sync_seconds())
+        if (synced_at := self.simulation.now + self.machine.drive.sync_seconds()) > self.synced_at:
+            self.synced_at = synced_at
 
     def apply(self, entry: Entry) -> None:
         if self.deleted:
@@ -322,7 +348,7 @@ class Replica(RaftNode):
             self.down = ()
             self.store.leading.add(self.group.id)
             self.store.report(self.group.id)
-        elif old is Role.LEADER:
+        elif old is LEADER:
             self.group.record("deposed", self.store.name, self.term)
             while self.waiting:
                 self.waiting.popitem()[1](False)

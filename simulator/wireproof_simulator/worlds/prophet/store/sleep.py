@@ -11,7 +11,7 @@ from typing import NamedTuple
 from wireproof_simulator.kernel.network import JITTER
 from wireproof_simulator.kernel.simulation import Simulation
 from wireproof_simulator.worlds.prophet.raft.messages import Accepted, Append
-from wireproof_simulator.worlds.prophet.raft.node import TICK, Progress, Role
+from wireproof_simulator.worlds.prophet.raft.node import FOLLOWER, TICK, Progress
 from wireproof_simulator.worlds.prophet.raft.shard import LEARNER
 from wireproof_simulator.worlds.prophet.store.replica import Replica
 
@@ -88,7 +88,7 @@ def _is_in_step(leader: Replica, progress: Progress, follower: Replica) -> bool:
     return (
         progress.match == progress.commit == progress.next - 1 == leader.commit
         and (follower.me.id, follower.term, follower.leader) == (progress.member.id, leader.term, leader.me.id)
-        and follower.role is Role.FOLLOWER
+        and follower.role is FOLLOWER
         and min(follower.heard_at, progress.heard_at) > now - TICK
         and max(follower.machine.impaired_until, follower.synced_at) < now
         and not follower.has_work()

@@ -1,4 +1,4 @@
-"""A store: one machine's disk, and what it tells Prophet of itself."""
+"""A store: one machine's disk, and how it introduces itself to Prophet."""
 
 from dataclasses import replace
 from functools import partial
@@ -9,21 +9,14 @@ from pyroaring import BitMap64
 from wireproof_protos.pb import prophet_meta as meta
 from wireproof_protos.pb import prophet_metapb as metapb
 from wireproof_protos.pb import prophet_rpcpb as rpcpb
-from wireproof_protos.prophet.bitmaps import decode_ids, encode_ids
 from wireproof_protos.prophet.calls import registration
-from wireproof_simulator.kernel.chance import chance
 from wireproof_simulator.kernel.machines import Machine
 from wireproof_simulator.kernel.simulation import Simulation
 from wireproof_simulator.scenario.setup import labels_of
-from wireproof_simulator.worlds.prophet.driver.rounds import Channel
 from wireproof_simulator.worlds.prophet.driver.service import Prophet
 from wireproof_simulator.worlds.prophet.raft.shard import Beat
+from wireproof_simulator.worlds.prophet.store.pulse import Pulse
 from wireproof_simulator.worlds.prophet.store.uplink import Uplink
-
-STORE_HEARTBEAT = 10.0
-HEARTBEATS_PER_STATE_CHECK = 6
-
-_NO_IDS = encode_ids(())
 
 
 class Keeper(Protocol):
@@ -60,8 +53,7 @@ class Store:
         self.sending_snapshots = self.receiving_snapshots = 0
         self.uplink = Uplink(machine, prophet, self._introduce, partial(keeper.obey, self))
         self._keeper = keeper
-        self._reported: tuple[int, ...] = ()
-        self._heartbeat = rpcpb.Request()
+        self.pulse = Pulse(self, self.uplink, self._introduce, partial(keeper.discard, self))
         machine.on_restart.append(self._start)
         if machine.up:
             machine.after(0, self._start)
@@ -84,6 +76,30 @@ class Store:
     def available(self) -> int:
         return 0 if self.machine.disk_full or self.used > self.capacity else self.capacity - self.used
 
+    def stir(self) -> None:
+        """What its own heartbeats say is about to change, or how they travel."""
+        if rest := self.pulse.rest:
+            rest.end()
+
+    def hold(self, shard_id: int) -> None:
+        if shard_id not in self.held:
+            self.stir()
+            self.held.add(shard_id)
+
+    def release(self, shard_id: int) -> None:
+        self.stir()
+        self.held.remove(shard_id)
+
+    def grow(self, size: int) -> None:
+        if rest := self.pulse.rest:
+            rest.end()
+        self.used += size
+
+    def count_snapshots(self, sending: int, receiving: int) -> None:
+        self.stir()
+        self.sending_snapshots += sending
+        self.receiving_snapshots += receiving
+
     def beat(self, shard_id: int) -> Beat:
         return self._keeper.beat(self, shard_id)
 
@@ -103,16 +119,7 @@ class Store:
 
     def _start(self) -> None:
         self.machine.spawn(self.uplink.connect())
-        self.machine.after(STORE_HEARTBEAT * chance(self.simulation.seed, self.machine.index, 2), self._tick, 1)
-
-    def _tick(self, number: int) -> None:
-        self.machine.after(STORE_HEARTBEAT, self._tick, number + 1)
-        if (channel := self.uplink.channel) and self.uplink.rounds:
-            self._send_heartbeat(channel)
-            if number % HEARTBEATS_PER_STATE_CHECK == 0:
-                self._check_states()
-        elif channel:
-            self._introduce()
+        self.pulse.start()
 
     def _introduce(self) -> None:
         if self.id:
@@ -130,27 +137,4 @@ class Store:
         if (channel := self.uplink.channel) and not self.uplink.rounds:
             channel.send(registration(self.id))
             self.uplink.rounds = self.uplink.prophet.rounds(self, channel)
-            self._check_states()
-            self._send_heartbeat(channel)
-
-    def _check_states(self) -> None:
-        message = rpcpb.Request(type=rpcpb.TypeCheckResourceStateReq)
-        message.checkResourceState.ids = encode_ids(self.held)
-        self.uplink.ask(message, self._drop_destroyed)
-
-    def _drop_destroyed(self, response: rpcpb.Response) -> None:
-        destroyed = response.checkResourceState.destroyed
-        for id_ in decode_ids(destroyed) & self.held if destroyed != _NO_IDS else ():
-            self._keeper.discard(self, id_)
-
-    def _send_heartbeat(self, channel: Channel) -> None:
-        """The same message again, if it would say the same."""
-        self.simulation.counters["store_heartbeats"] += 1
-        figures = (self.available, self.used, len(self.held), self.sending_snapshots, self.receiving_snapshots)
-        if figures != self._reported:
-            self._reported, self._heartbeat = figures, rpcpb.Request(type=rpcpb.TypeContainerHeartbeatReq)
-            stats = self._heartbeat.containerHeartbeat.stats
-            stats.containerID, stats.capacity = self.id, self.capacity
-            stats.available, stats.usedSize, stats.resourceCount = figures[:3]
-            stats.sendingSnapCount, stats.receivingSnapCount = figures[3:]
-        channel.send(self._heartbeat)
+            self.pulse.greet()

@@ -47,11 +47,11 @@ class Uplink:
         """`on_reply` gets only a success. Callers ask again for as long as they need the answer."""
         self.ask(request(name, **fields), on_reply)
 
-    def ask(self, message: rpcpb.Request, on_reply: OnReply) -> None:
+    def ask(self, message: rpcpb.Request, on_reply: OnReply, sent: float | None = None) -> None:
         if self.channel:
             message.id = id_ = next(self._request_ids)
             self._calls[id_] = on_reply
-            self.channel.send(message)
+            self.channel.send(message, sent)
 
     def _stop(self) -> None:
         if self.rounds:
