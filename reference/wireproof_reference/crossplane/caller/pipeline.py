@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import cached_property
 
 from wireproof_protos.crossplane import (
     MAX_MESSAGE_BYTES,
@@ -15,7 +16,7 @@ from wireproof_protos.crossplane import (
 )
 from wireproof_protos.pb import crossplane as pb
 from wireproof_protos.rpc import Method
-from wireproof_protos.wellknown import Object, from_struct, to_struct
+from wireproof_protos.wellknown import Object, Struct, from_struct, to_struct
 from wireproof_reference.calls import Call, Failure, Reply
 from wireproof_reference.core import Effect, Event, Received, Send, Started
 from wireproof_reference.crossplane.caller.cluster import Cluster, LookUpError
@@ -31,6 +32,10 @@ class Step:
     credentials: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     """The namespace and name of each Secret."""
     requirements: pb.Requirements = field(default_factory=pb.Requirements)
+
+    @cached_property
+    def encoded_input(self) -> bytes:
+        return to_struct(self.input or {}).SerializeToString()
 
 
 class Fault(Enum):
@@ -121,7 +126,7 @@ class PipelineRun:
         if self._observed is not None:
             request.observed.CopyFrom(self._observed)
         if step.input is not None:
-            request.input.CopyFrom(to_struct(step.input))
+            request.input.CopyFrom(Struct.FromString(step.encoded_input))
         for name, secret in step.credentials.items():
             request.credentials[name].CopyFrom(self._cluster.credentials(*secret))
         if seed := self._seeds.get(step.name):

@@ -3,9 +3,10 @@
 import contextlib
 import copy
 from collections.abc import Iterator
+from functools import lru_cache
 
 from wireproof_protos.pb import crossplane as pb
-from wireproof_protos.wellknown import Duration, Object, from_struct, to_struct
+from wireproof_protos.wellknown import Duration, Object, Struct, from_struct, to_struct
 from wireproof_reference.crossplane.function import connection, fieldpath, readiness, spec
 from wireproof_reference.crossplane.function.errors import ComposeError
 from wireproof_reference.crossplane.function.gotext import nanoseconds
@@ -31,12 +32,18 @@ def respond(request: pb.RunFunctionRequest) -> pb.RunFunctionResponse:
 
             template.render(from_struct(request.input), request, response)
         elif request.input.fields:
-            _Composer(spec.parse_input(from_struct(request.input)), request, response).compose()
+            _Composer(_parsed(request.input.SerializeToString(deterministic=True)), request, response).compose()
         else:
             _mark_ready(request, response)
     except ComposeError as error:
         response.results.add(severity=pb.SEVERITY_FATAL, reason="CannotCompose", message=str(error))
     return response
+
+
+@lru_cache(maxsize=16)
+def _parsed(encoded: bytes) -> spec.Resources:
+    """Every XR of a Composition brings the same input. Nothing may change the result."""
+    return spec.parse_input(from_struct(Struct.FromString(encoded)))
 
 
 def _mark_ready(request: pb.RunFunctionRequest, response: pb.RunFunctionResponse) -> None:
