@@ -126,6 +126,19 @@ def test_a_function_that_is_down_holds_a_worker_until_the_deadline():
     assert (ran.summary.verdict, ran.figures["control_plane_outage"]) == ("passed", pytest.approx(200))
 
 
+def test_a_paused_control_plane_that_wakes_to_a_deadline_and_a_later_answer_fails_the_reconcile():
+    edit = {"at": "1m", "set": {"spec.size": "large"}}
+    faults = [
+        {"at": "59.9s", "pause": {"service": "function"}, "for": "125s"},
+        {"at": "170s", "pause": {"service": "crossplane"}, "for": "30s"},
+    ]
+
+    ran = Ran(scenario({"edits": [edit]}, faults=faults))
+
+    assert ran.times("reconcile-failed") == [pytest.approx(200, abs=0.1)]
+    assert ran.summary.verdict == "passed"
+
+
 def test_the_deadline_also_covers_writes():
     ran = Ran(scenario({"write_time": "50s"}, settle="10m"))
 

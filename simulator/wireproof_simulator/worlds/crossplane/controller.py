@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from wireproof_simulator.kernel.chance import chance
-from wireproof_simulator.kernel.clock import Process
 from wireproof_simulator.worlds.crossplane.api import Change, Composite
+from wireproof_simulator.worlds.crossplane.course import Course, Steps
 from wireproof_simulator.worlds.crossplane.queueing import Breaker, WorkQueue
 from wireproof_simulator.worlds.crossplane.reconcile import ControlPlane, Reconcile, Result
 
@@ -27,7 +27,7 @@ class Controller:
     def __init__(self, plane: ControlPlane, observers: Sequence[Observer]) -> None:
         self.plane = plane
         self.queue = plane.simulation.part(WorkQueue)(
-            plane.simulation, plane.machine, plane.settings.workers, self._work
+            plane.simulation, plane.machine, plane.settings.workers, self._begin
         )
         self._observers = observers
         self._reconcile_class = plane.simulation.part(Reconcile)
@@ -47,11 +47,15 @@ class Controller:
             simulation.counters["breakers_opened"] += 1
             simulation.record("breaker-opened", composite.subject)
 
-    def _work(self, composite: Composite, waited: float) -> Process:
+    def _begin(self, composite: Composite, waited: float) -> None:
+        course = Course(self.plane.simulation, self.plane.machine)
+        course.start(self._work(composite, waited, course))
+
+    def _work(self, composite: Composite, waited: float, course: Course) -> Steps[None]:
         simulation, number, generation = self.plane.simulation, next(self._numbers), composite.generation
         for observer in self._observers:
             observer.began(composite, waited)
-        result = yield from self._reconcile_class(self.plane, composite).run()
+        result = yield from self._reconcile_class(self.plane, composite, course).run()
         simulation.counters["reconciles"] += 1
         for observer in self._observers:
             observer.ended(composite, generation, result)

@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from wireproof_simulator.kernel.clock import Process
 from wireproof_simulator.kernel.machines import Machine
 from wireproof_simulator.kernel.simulation import Simulation
 from wireproof_simulator.worlds.crossplane.api import Composite
@@ -22,7 +21,7 @@ class WorkQueue:
     """It holds a composite once at most. One that is added during its reconcile gets one more afterwards."""
 
     def __init__(
-        self, simulation: Simulation, machine: Machine, workers: int, work: Callable[[Composite, float], Process]
+        self, simulation: Simulation, machine: Machine, workers: int, work: Callable[[Composite, float], None]
     ) -> None:
         """`work` is also told how long the composite waited. It must lead to `done`, and not at once."""
         self.waiting: deque[tuple[Composite, float]] = deque()
@@ -77,7 +76,7 @@ class WorkQueue:
             self.busy += 1
             self._dirty.discard(composite)
             self._processing.add(composite)
-            self._machine.spawn(self._work(composite, self._simulation.now - since))
+            self._work(composite, self._simulation.now - since)
         self.deepest = max(self.deepest, len(self.waiting))
 
 

@@ -1,12 +1,9 @@
 """One reconcile: observe, run the reference pipeline, and write what it asks for."""
 
 import itertools
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
-
-import simpy
 
 from wireproof_protos.crossplane import RECONCILE_SECONDS, RUN_FUNCTION
 from wireproof_protos.pb import crossplane as pb
@@ -21,6 +18,7 @@ from wireproof_reference.crossplane.objects import mapping
 from wireproof_simulator.kernel.machines import Machine
 from wireproof_simulator.kernel.simulation import Simulation
 from wireproof_simulator.worlds.crossplane.api import ApiServer, Composite
+from wireproof_simulator.worlds.crossplane.course import Course, Steps
 from wireproof_simulator.worlds.crossplane.functions import Channel
 from wireproof_simulator.worlds.crossplane.section import Crossplane
 
@@ -92,18 +90,17 @@ def may_skip_runs(simulation: Simulation) -> bool:
 class Reconcile:
     """A run whose end is known still makes its calls, without their bodies, and takes its time."""
 
-    def __init__(self, plane: ControlPlane, composite: Composite) -> None:
+    def __init__(self, plane: ControlPlane, composite: Composite, course: Course) -> None:
         self._plane = plane
+        self._course = course
         self._composite = composite
         self._version = composite.version
         self._body = composite.body
         self._seeds = plane.seeds.get(composite, _NO_SEEDS)
         self._deadline = plane.simulation.now + RECONCILE_SECONDS
-        # The timer does not hold the reconcile, whose messages would stay in memory until the deadline.
-        self._awaited: list[simpy.Event] = []
-        plane.machine.at(self._deadline, _give_up, self._awaited)
+        plane.machine.at(self._deadline, _give_up, course)
 
-    def run(self) -> Generator[simpy.Event, Any, Result]:
+    def run(self) -> Steps[Result]:
         plane, composite = self._plane, self._composite
         idle = plane.idle_runs.get(composite)
         writes: Sequence[Write] = ()
@@ -119,7 +116,8 @@ class Reconcile:
             if (yield from self._write(writes)):
                 return result
             failed = self._failed(Outcome(), "the deadline passed while resources were written")
-        yield plane.machine.wait(plane.settings.write_time)
+        plane.machine.after(plane.settings.write_time, self._course.wake, "the failure is written")
+        yield "the failure is written"
         plane.simulation.counters["api_writes"] += 1
         plane.simulation.record("reconcile-failed", composite.subject, failed.result.failure)
         plane.api.write_status(composite, failed.status)
@@ -162,7 +160,7 @@ class Reconcile:
         elif plane.skips_runs and not any(change for _, change in writes):
             plane.idle_runs[self._composite] = IdleRun(self._version, run.calls, len(writes), conclusion.result)
 
-    def _find_run(self) -> Generator[simpy.Event, Any, KnownRun]:
+    def _find_run(self) -> Steps[KnownRun]:
         """That of a composite like this one, or its own."""
         plane, memo, steps = self._plane, self._composite.memo, self._composite.steps
         observed = {key: resource.body for key, resource in self._composite.resources.items()}
@@ -180,7 +178,7 @@ class Reconcile:
             memo.keep(key, run, sources=sources, bodies=1 + len(run.conclusion.apply))
         return run
 
-    def _call_functions(self, pipeline: PipelineRun) -> Generator[simpy.Event, Any, list[Step]]:
+    def _call_functions(self, pipeline: PipelineRun) -> Steps[list[Step]]:
         """Returns the step of each call."""
         simulation, calls = self._plane.simulation, []
         effects = pipeline.handle(Started(), simulation.now)
@@ -192,7 +190,7 @@ class Reconcile:
             effects = pipeline.handle(Received(sent.peer, answer), simulation.now)
         return calls
 
-    def _replay(self, calls: Sequence[Step]) -> Generator[simpy.Event, Any, Conclusion | None]:
+    def _replay(self, calls: Sequence[Step]) -> Steps[Conclusion | None]:
         """Returns what follows if a call fails."""
         for step in calls:
             call = Call(next(self._plane.call_ids), RUN_FUNCTION, None)
@@ -203,32 +201,34 @@ class Reconcile:
         self._plane.simulation.counters["reconciles_replayed"] += 1
         return None
 
-    def _call(self, step: Step, call: Call) -> simpy.Event:
-        simulation = self._plane.simulation
-        simulation.counters["function_calls"] += 1
-        answered = simpy.Event(simulation)
-        self._plane.channels[step.function].call(call, answered.succeed)
-        self._awaited.append(answered)
-        return answered
+    def _call(self, step: Step, call: Call) -> int:
+        """Returns what to wait for."""
+        self._plane.simulation.counters["function_calls"] += 1
+        self._plane.channels[step.function].call(call, self._answered)
+        return call.id
+
+    def _answered(self, answer: Reply | Failure) -> None:
+        # A lost connection fails all its calls in one go.
+        (self._course.wake_soon if isinstance(answer, Failure) else self._course.wake)(answer.id, answer)
 
     def _in_time(self, step: Step, call: Call, answer: Reply | Failure) -> Reply | Failure:
-        self._awaited.clear()
         # After a pause, an answer can be read past the deadline.
         if self._plane.simulation.now >= self._deadline:
             self._plane.channels[step.function].cancel(call.id)
             return Failure(call.id, "DEADLINE_EXCEEDED")
         return answer
 
-    def _write(self, writes: Sequence[Write]) -> Generator[simpy.Event, Any, bool]:
+    def _write(self, writes: Sequence[Write]) -> Steps[bool]:
         """One request follows another. False if the deadline comes first."""
         plane, requests, due = self._plane, 0, []
         left = self._deadline - plane.simulation.now
         for position, (count, change) in enumerate(writes, 1):
             requests += count
             if change or position == len(writes):
-                due.append((plane.machine.wait(min(requests * plane.settings.write_time, left)), change))
-        for written, change in due:
-            yield written
+                plane.machine.after(min(requests * plane.settings.write_time, left), self._course.wake, "a write ends")
+                due.append(change)
+        for change in due:
+            yield "a write ends"
             if plane.simulation.now >= self._deadline:
                 return False
             if change:
@@ -237,7 +237,7 @@ class Reconcile:
         return True
 
 
-def _give_up(awaited: Sequence[simpy.Event]) -> None:
-    for event in awaited:
-        if not event.triggered:
-            event.succeed()
+def _give_up(course: Course) -> None:
+    """Ends the wait for a call. Writes end by themselves."""
+    if isinstance(course.awaited, int):
+        course.wake(course.awaited)
