@@ -54,11 +54,28 @@ def _options(
 
 @app.command()
 def demo(out: Out = Path("wireproof-report")) -> None:
-    """The tour: check every reference, catch a defect and run a simulation, ending in one index page."""
+    """Take the tour: catch a faulty Composition, simulate clusters and run every suite. It ends in one page."""
     from wireproof.commands.demo import run_demo
 
     with interrupts.held():
         raise typer.Exit(run_demo(out))
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="[FOLDER]", help="Where to look.")] = Path(),
+    source: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL|PATH", help="Where CI installs wireproof from: a git URL, or a path in the repository."
+        ),
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the files, and write nothing.")] = False,
+) -> None:
+    """Look at a folder, and write a wireproof.yaml and a GitHub workflow for it. It overwrites nothing."""
+    from wireproof.commands.init import run_init
+
+    run_init(folder, source, dry_run=dry_run)
 
 
 @app.command(context_settings=_PASS_ON, add_help_option=False)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,27 +10,10 @@ import pytest
 import yaml
 
 from interop.checking import ROOT
-from interop.ci.installs import ACTIONLINT
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 STEPS = ACTION["runs"]["steps"]
 EXAMPLE = re.search(r"```yaml\n(name: .*?)```", (ROOT / "docs/ci.md").read_text(), re.DOTALL)[1]
-
-
-@pytest.fixture
-def lint(tmp_path):
-    def lint(workflow):
-        for folder in (".git", ".github/workflows"):
-            (tmp_path / folder).mkdir(parents=True, exist_ok=True)
-        shutil.copy(ROOT / "action.yml", tmp_path)
-        (tmp_path / ".github/workflows/check.yml").write_text(workflow)
-        tools = ACTIONLINT.folder / "env/bin"
-        argv = [tools / "actionlint", "-oneline", f"-shellcheck={tools / 'shellcheck'}"]
-        done = subprocess.run(argv, cwd=tmp_path, capture_output=True, text=True)
-        assert done.returncode == bool(done.stdout), done.stderr
-        return done.stdout
-
-    return lint
 
 
 def test_the_manuals_workflow_uses_the_action_correctly(lint):
