@@ -22,6 +22,10 @@ class Link:
     outcome: str
     """A verdict or a status, which sets the colour."""
     detail: str
+    heading: str = "Reports"
+    """Entries that follow each other share theirs."""
+    picture: str = ""
+    """Markup, to stand below it."""
 
 
 @cache
