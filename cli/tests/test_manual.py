@@ -1,42 +1,42 @@
-"""The README's commands run, and the manual agrees with the product. interop/packaging runs the tour."""
+"""The manual agrees with the product. interop/packaging runs the README's tour and the tutorials."""
 
 import filecmp
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
+from rich.console import Console
 
+from wireproof import check
 from wireproof.commands.defects import suites_with_defects
+from wireproof.commands.demo import SHOWN_DEFECT
 from wireproof.commands.saved import write_matrix
 from wireproof_conformance.engine.authoring.suite import load_suite
+from wireproof_reports.terminal import print_report
 from wireproof_simulator.scenario.registry import world_kinds
 
 ROOT = Path(__file__).parents[2]
 README = (ROOT / "README.md").read_text()
 PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "reports/published/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-_TOUR, EXAMPLES, TESTS = (block.splitlines() for block in re.findall(r"```sh\n(.*?)```", README, re.DOTALL))
-
-needs_a_virtual_environment = pytest.mark.skipif(
-    not Path(sys.prefix, "bin/activate").exists(), reason="the README's commands need a virtual environment"
-)
+_TOUR, TESTS = (block.splitlines() for block in re.findall(r"```sh\n(.*?)```", README, re.DOTALL))
 
 
-def shell(folder, script):
-    """This environment stands in for the one that the README installs."""
-    (folder / ".venv").symlink_to(sys.prefix)
-    return subprocess.run(["bash", "-c", script], cwd=folder, capture_output=True, text=True, timeout=900)
+def test_the_failure_in_the_readme_is_a_real_one():
+    [shown] = re.findall(r"```text\n(.*?)```", README, re.DOTALL)
+    report = check("composition", reference=True, defect=SHOWN_DEFECT, only=shown.split()[1])
+
+    print_report(report, console := Console(width=200, record=True))
+
+    assert set(shown.splitlines()) <= set(console.export_text().splitlines())
 
 
-@needs_a_virtual_environment
-@pytest.mark.parametrize("line", EXAMPLES[1:], ids=lambda line: line.split()[1])
-def test_an_example_ends_as_the_readme_says(line, tmp_path):
-    done = shell(tmp_path, f"{EXAMPLES[0]}\n{line}")
+def test_the_changelog_begins_with_this_version():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
 
-    assert done.returncode == (1 if "# exits with 1" in line else 0), done.stdout + done.stderr
-    assert (tmp_path / "wireproof-report/report.html").is_file()
-    assert bool(list(tmp_path.glob("wireproof-report/failures/*.yaml"))) == ("shrunk scenario" in line)
+    assert re.findall(r"^## (\d.*)", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)[0] == version
 
 
 def test_ci_runs_the_test_command_of_the_readme():
@@ -56,7 +56,8 @@ def test_every_suite_and_world_has_its_table():
     text = "".join(page.read_text() for page in PAGES)
 
     assert sorted(re.findall(r"<!-- requirements of ([\w-]+) -->", text)) == sorted(suites_with_defects())
-    assert set(world_kinds()) <= set(re.findall(r"<!-- keys of (\w+) -->", text))
+    ours = {name for name, kind in world_kinds().items() if kind.section.__module__.startswith("wireproof_simulator")}
+    assert ours <= set(re.findall(r"<!-- keys of (\w+) -->", text))
 
 
 def test_the_generated_tables_are_current():
@@ -72,14 +73,16 @@ def anchors(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
 def test_the_readme_links_every_page():
-    assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in README] == []
+    linked = {ROOT / path for path in re.findall(r"\]\(([^)#]+)", README)}
+
+    assert set(ROOT.glob("docs/**/*.md")) - linked == set()
 
 
 def test_the_published_matrix_is_that_of_the_published_reports(tmp_path):

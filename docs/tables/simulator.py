@@ -82,7 +82,8 @@ def invariants(_simulator: str, _earlier: str) -> str:
 
 
 def defects(_simulator: str, _earlier: str) -> str:
-    own = (each for kind in world_kinds().values() for each in kind.defects)
+    # Not those of a world that another package has installed.
+    own = (each for name, kind in world_kinds().items() if name in _everything().worlds for each in kind.defects)
     rows = [(f"`{each.name}`", as_text(each.summary), code(each.breaks)) for each in own]
     return markdown_table(("Defect", "The mistake", "Breaks"), rows)
 
