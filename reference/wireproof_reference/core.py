@@ -39,7 +39,7 @@ class Disconnected:
     peer: Peer
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class TimerFired:
     key: Hashable
 
@@ -64,7 +64,7 @@ class Send:
     message: Any
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class SetTimer:
     """Replaces any timer with the same key. `seconds` of None only cancels."""
 

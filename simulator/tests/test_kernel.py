@@ -197,6 +197,36 @@ def test_a_transfer_that_is_cut_or_slowed_holds_up_the_next_only_while_that_last
     assert [(arrived, round(time)) for arrived, time in toy.seen] == [(False, 3), (True, 28), (True, 38)]
 
 
+def test_urgent_bytes_overtake_others_and_follow_a_link_that_slows_or_breaks(toy):
+    def start(target, size, urgent):
+        ended = partial(lambda target, arrived: toy.note((target, arrived)), target)
+        toy.network.transfer(toy.machines[0], toy.machines[target], size, ended, urgent=urgent)
+
+    start(2, 10_000, urgent=False)
+    for target in (3, 4, 5):
+        toy.sim.at(4, start, target, 10_000, True)
+
+    toy.run(hit("slow", 0, 6, 8, by="4x"), hit("crash", 4, 22, 1))
+
+    # The first has 8 s of bytes left at 6 s, and 6 s when the link heals at 14 s.
+    ends = {what: round(time) for what, time in toy.seen}
+    assert ends == {(3, True): 20, (4, False): 22, (5, True): 32, (2, True): 38}
+
+
+def test_a_rewound_clock_runs_what_is_past_and_queues_the_rest(toy):
+    def make_up():
+        with toy.sim.rewound() as run_until:
+            for at in (2, 7):
+                toy.sim.at(at, toy.note, "late")
+            run_until(5)
+        toy.note("now")
+
+    toy.sim.at(5, make_up)
+    toy.run()
+
+    assert toy.seen == [("late", 2), ("now", 5), ("late", 7)]
+
+
 class Tally:
     """Counts requests in memory, and keeps the count on disk when told to."""
 

@@ -16,7 +16,7 @@ class OneShard:
         setup = load_scenario("chaos", ["chaos=", "machines.count=4", "prophet={shards: 1, balance: false}"])
         running = Running(setup)
         self.simulation, self.cluster = running.env, running.worlds["prophet"].cluster
-        [(self.id, beat)] = self.cluster.dormant.items()
+        [(self.id, beat)] = self.cluster.seating.items()
         self.leader, self.follower, _ = beat.shard.members
         [self.empty] = self.cluster.stores.keys() - {member.store for member in beat.shard.members}
         self.simulation.run(1)

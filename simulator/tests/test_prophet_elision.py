@@ -2,9 +2,11 @@
 
 import pytest
 
+from wireproof_simulator.running import Running
 from wireproof_simulator.scenario.load import load_scenario
 from wireproof_simulator.simulate import simulate
 from wireproof_simulator.worlds.prophet.driver.elision import Gate
+from wireproof_simulator.worlds.prophet.driver.repeats import Repeats
 from wireproof_simulator.worlds.prophet.store import sleep
 
 HOSTILE = [
@@ -45,6 +47,29 @@ def test_delivered_and_elided_heartbeats_add_up_to_those_of_an_exact_run():
     counters = elided.counters
     assert counters["heartbeats_delivered"] + counters["heartbeats_elided"] == exact.counters["heartbeats_delivered"]
     assert counters["heartbeats_delivered"] < counters["heartbeats_elided"] / 5
+    assert counters["store_heartbeats"] == exact.counters["store_heartbeats"]
+
+
+def test_the_hash_shows_a_store_of_whose_left_out_heartbeats_prophet_is_not_told(monkeypatch):
+    setup = load_scenario("scale-out", ["duration=3m", "prophet.shards=60", "prophet.writes="])
+    told = simulate(setup, seed=1)
+
+    monkeypatch.setattr(Repeats, "catch_up", lambda _: None)
+
+    assert simulate(setup, seed=1).trace_hash != told.trace_hash
+
+
+@pytest.mark.parametrize("labels", ["[]", "[zone]", "[rack]"])
+def test_prophet_is_content_with_just_the_shards_that_it_is_spared_from_checking(labels):
+    # With one zone, no shard's replicas are each in a zone of their own.
+    settings = ["chaos=", "machines={count: 8, zones: 1, racks_per_zone: 4}", f"prophet.location_labels={labels}"]
+    cluster = Running(load_scenario("chaos", settings), exact=True).worlds["prophet"].cluster
+    core = cluster.prophet._cluster
+
+    content = [id_ for id_, shard in core.shards.by_id.items() if core.scheduler._checker.is_content(shard)]
+
+    assert list(cluster.plainly_placed()) == content
+    assert len(content) == (0 if labels == "[zone]" else 24)
 
 
 def test_the_hash_shows_a_heartbeat_that_should_have_been_delivered(monkeypatch):

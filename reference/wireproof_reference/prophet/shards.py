@@ -1,7 +1,7 @@
 """The shards that Prophet knows: by id, by key range and by `unique`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from operator import attrgetter
@@ -142,14 +142,14 @@ class Ranges:
 class Shards:
     def __init__(self, context: Context, durable: Tables) -> None:
         self._context = context
-        self.by_id: dict[int, Shard] = {}
+        self.by_id: MutableMapping[int, Shard] = {}
         self.destroyed = BitMap64(id_ for id_, _ in rows(durable, DESTROYED_TABLE))
         self.destroying = BitMap64()
         self.observers: list[Observer] = []
         self._groups: dict[int, Ranges] = {}
         self._by_unique: defaultdict[str, set[int]] = defaultdict(set)
         decode = context.adapter.decode_shard
-        self.index_all([Shard.of(decode(encoded), encoded) for _, encoded in rows(durable, TABLE)])
+        self._index([Shard.of(decode(encoded), encoded) for _, encoded in rows(durable, TABLE)])
 
     def at(self, group: int, key: bytes) -> Shard | None:
         return self._groups[group].at(key) if group in self._groups else None
@@ -183,7 +183,7 @@ class Shards:
         else:
             if old:
                 self._unindex(old)
-            self.index_all([shard])
+            self._index([shard])
         self.save(shard, old)
         for observer in self.observers:
             observer(old, shard)
@@ -205,8 +205,7 @@ class Shards:
         self.destroyed.add(id_)
         self._context.persist(DESTROYED_TABLE, id_, b"")
 
-    def index_all(self, shards: Sequence[Shard]) -> None:
-        """Takes in records that are durable already, and tells nobody."""
+    def _index(self, shards: Sequence[Shard]) -> None:
         owners: defaultdict[int, dict[bytes, Shard]] = defaultdict(dict)
         for shard in shards:
             self.by_id[shard.id] = shard

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 
 import simpy
@@ -117,11 +117,10 @@ class ActiveFaults:
 
     def _change(self, begun: _Begun, condition: Condition, lasts: float | None) -> None:
         """Without `lasts`, the condition heals. It takes hold of all its machines before any of them reacts."""
-        simulation, network, change = (
-            self._simulation,
-            self._simulation.network,
-            Change(begun.machines, condition.resources),
-        )
+        simulation, network = self._simulation, self._simulation.network
+        change = Change(begun.machines, condition.resources)
+        if condition == Condition(down=True):
+            change = replace(change, merely="restart" if lasts is None else "crash")
         if not change.resources:
             return
         self._run.look_closely()

@@ -1,7 +1,9 @@
 """A simpy environment that also takes bare callbacks, for the messages and timers of which a run has millions."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
 from copy import copy
+from heapq import heappop, heappush
 from itertools import count
 from typing import Any
 
@@ -28,7 +30,7 @@ class Clock(simpy.Environment):
 
     def __init__(self) -> None:
         super().__init__()
-        self._enqueue = super().schedule
+        self._enqueue: Callable[[Any, Any, float], None] = super().schedule
         self._sequence = count(NORMAL + 1)
         # Only an event that has succeeded can be scheduled with a priority. Making one costs more than most callbacks.
         self._succeeded = _Call(self).succeed()
@@ -65,6 +67,29 @@ class Clock(simpy.Environment):
         call.callbacks, call.time = self._callbacks, time
         call.callback, call.arguments = callback, arguments
         self._enqueue(call, rank, delay)
+
+    @contextmanager
+    def rewound(self) -> Iterator[Callable[[float], None]]:
+        """Back at the start, to make up for callbacks that were left out and that nothing else depends on.
+
+        It gives a function that runs those which are due before a time. The rest join the queue at the end.
+        """
+        calls: list[tuple[float, int, _Call]] = []
+
+        def run_until(time: float) -> None:
+            while calls and calls[0][0] < time:
+                self._fire(heappop(calls)[2])
+            self.now = time
+
+        now, enqueue = self.now, self._enqueue
+        self.now, self._enqueue = 0.0, lambda call, rank, _: heappush(calls, (call.time, rank, call))
+        try:
+            yield run_until
+        finally:
+            self.now, self._enqueue = now, enqueue
+        for time, rank, call in calls:
+            self.push(time, 0, call.callback, call.arguments, rank)
+            self._spare.append(call)
 
     def _fire(self, call: _Call) -> None:
         self.now = call.time

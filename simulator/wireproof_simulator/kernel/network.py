@@ -45,6 +45,8 @@ class Links:
 class Network:
     def __init__(self, clock: Clock, links: Links, seed: int) -> None:
         self.links = links
+        self.longest_round_trip = 2 * (1 + JITTER) * max(links.rack, links.zone, links.cross_zone)
+        """While no fault impairs a link."""
         self._clock = clock
         self._seed = seed
         self._latencies: dict[int, float] = {}

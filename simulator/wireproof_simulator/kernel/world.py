@@ -17,6 +17,8 @@ class Change:
     machines: Sequence[Machine]
     resources: Collection[Resource]
     """What it takes from them, or gives back."""
+    merely: Literal["crash", "restart"] | None = None
+    """If it does no more than that."""
 
 
 @dataclass(frozen=True)

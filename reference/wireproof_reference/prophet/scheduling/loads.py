@@ -96,28 +96,25 @@ class Loads:
         self._count(shard, 1)
 
     def add_all(self, shards: Iterable[Shard]) -> None:
-        """As `add` for each, of shards that have no pending replica."""
-        held: defaultdict[tuple[bytes, int], defaultdict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
-        led: defaultdict[bytes, defaultdict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
+        """As `add` for each, of shards that have not reported yet."""
+        held: defaultdict[tuple[int, bytes, int], list[int]] = defaultdict(list)
         for shard in shards:
             if shard.owns_range:
-                group, size, leader = self.of(shard.group_key), shard.usage[0], shard.leader.id
+                group, size = self.of(shard.group_key), shard.size
                 group.shard_count += 1
                 group.total_size += size
-                by_store = held[shard.group_key, size]
-                for id_, store, _, _ in shard.replicas:
-                    by_store[store].append(shard.id)
-                    if id_ == leader:
-                        led[shard.group_key][store].append(shard.id)
-        for (group_key, size), by_store in held.items():
-            for store, ids in by_store.items():
-                load = self._by_store.setdefault(store, {})[group_key] = self.groups[group_key].by_store[store]
-                load.shards.update(ids)
-                self.groups[group_key].shift(store, size * len(ids), 0)
-        for group_key, by_store in led.items():
-            for store, ids in by_store.items():
-                self.groups[group_key].by_store[store].leaders.update(ids)
-                self.groups[group_key].shift(store, 0, len(ids))
+                for replica in shard.replicas:
+                    held[replica.store, shard.group_key, size].append(shard.id)
+        for (store, group_key, size), ids in held.items():
+            self.put_on(store, group_key, BitMap64(ids), BitMap64(), size * len(ids))
+
+    def put_on(self, store: int, group_key: bytes, shards: BitMap64, leaders: BitMap64, size: int) -> None:
+        """One store's side of `add`, for many shards."""
+        group = self.of(group_key)
+        load = self._by_store.setdefault(store, {})[group_key] = group.by_store[store]
+        load.shards |= shards
+        load.leaders |= leaders
+        group.shift(store, size, len(leaders))
 
     def remove(self, shard: Shard) -> None:
         self._count(shard, -1)

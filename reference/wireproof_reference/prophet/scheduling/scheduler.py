@@ -66,12 +66,6 @@ class Scheduler:
         context.after("warm up", WARM_UP_SECONDS if self._unheard else 0, self._start_balancing)
         self._sweep_later()
 
-    def adopt(self, shards: Sequence[Shard]) -> None:
-        """As if each had just sent its first heartbeat. They are new, overlap nothing, and are durable already."""
-        self._shards.index_all(shards)
-        self.loads.add_all(shards)
-        self.agenda.add_all([shard.id for shard in shards])
-
     def needs_heartbeat(self, id_: int) -> bool:
         shard = self._shards.by_id.get(id_)
         if not shard or shard.leader is NO_LEADER or shard.state == metapb.Destroyed or id_ in self.operators.running:
@@ -121,10 +115,10 @@ class Scheduler:
         shard = self._shards.by_id.get(id_)
         if not shard or shard.leader is NO_LEADER or shard.state == metapb.Destroyed or self.operators.is_engaged(id_):
             return ()
-        if not self._channels.reaches_leader(shard):
-            return (Wait(_UNREACHABLE, shard.leader.store),)
         if not self._context.settings.merge and self._checker.is_content(shard):
             return ()
+        if not self._channels.reaches_leader(shard):
+            return (Wait(_UNREACHABLE, shard.leader.store),)
         waits, fit = [], self.fitter.fit(shard)
         for proposal in chain(self._checker.proposals(shard, fit), self.merges.proposals(shard, fit)):
             if isinstance(proposal, Operator):

@@ -7,7 +7,7 @@ from wireproof_reference.prophet.context import Context
 from wireproof_reference.prophet.rules import Rule
 from wireproof_reference.prophet.scheduling.health import Health
 from wireproof_reference.prophet.scheduling.loads import GroupLoads, Loads
-from wireproof_reference.prophet.scheduling.spread import Tree, best_spread, spread_from, tree_of
+from wireproof_reference.prophet.scheduling.spread import Tree, best_spread, spread_from, spreads_from, tree_of
 from wireproof_reference.prophet.scheduling.waiting import NO_STORE, Wait
 from wireproof_reference.prophet.stores import Location, Store, Stores
 
@@ -98,16 +98,9 @@ class Selection:
         self, group_key: bytes, rule: Rule, locations: Sequence[Location], taken: Container[int], most: float
     ) -> Iterator[tuple[Store, int]]:
         """From the least loaded on, each with its spread."""
-        depth, usable = rule.isolation_depth, self._usable(rule)
-        occupied = {location[:depth] for location in locations} if depth else set()
-        spreads: dict[Location, int] = {}
+        usable, spreads = self._usable(rule), spreads_from(tuple(sorted(locations)), rule.isolation_depth)
         for score, _, id_ in self._loads.of(group_key).by_size.ascending():
             if score > most:
                 return
-            if (location := usable.get(id_)) is not None and id_ not in taken:
-                if (spread := spreads.get(location)) is None:
-                    spread = spreads[location] = (
-                        -1 if location[:depth] in occupied else spread_from(location, locations)
-                    )
-                if spread >= 0:
-                    yield self._stores[id_], spread
+            if (location := usable.get(id_)) is not None and (spread := spreads[location]) >= 0 and id_ not in taken:
+                yield self._stores[id_], spread

@@ -12,7 +12,6 @@ _LEVEL_WEIGHT = 100
 Tree = dict[str, "Tree"]
 
 
-@lru_cache(maxsize=1 << 16)
 def distance(one: Location, other: Location) -> int:
     """A missing label proves no difference."""
     for level, (mine, theirs) in enumerate(zip(one, other, strict=True)):
@@ -23,6 +22,22 @@ def distance(one: Location, other: Location) -> int:
 
 def spread_from(location: Location, others: Iterable[Location]) -> int:
     return sum([distance(location, other) for other in others])
+
+
+class _Spreads(dict[Location, int]):
+    """From some replicas, by location. It is -1 where it shares the first `depth` labels with one of them."""
+
+    def __init__(self, others: tuple[Location, ...], depth: int) -> None:
+        self._others = others
+        self._depth = depth
+
+    def __missing__(self, location: Location) -> int:
+        is_taken = self._depth and any(location[: self._depth] == other[: self._depth] for other in self._others)
+        spread = self[location] = -1 if is_taken else spread_from(location, self._others)
+        return spread
+
+
+spreads_from = lru_cache(maxsize=1024)(_Spreads)
 
 
 def total_spread(locations: Iterable[Location]) -> int:

@@ -32,16 +32,22 @@ class Agenda:
         self._context = context
         self._check = check
         self._dirty = BitMap64()
+        self._content = BitMap64()
         self._queues: dict[Hashable, OrderedDict[int, None]] = {}
         self.obstacles: dict[int, Sequence[Wait]] = {}
         """What each waiting shard waits for."""
 
     def add(self, id_: int) -> None:
         self._dirty.add(id_)
+        self._content.discard(id_)
         self._context.after("check", CHECK_SECONDS, self._check_dirty)
 
-    def add_all(self, ids: Iterable[int]) -> None:
-        self._dirty |= BitMap64(ids)
+    def add_all(self, ids: Iterable[int], content: Iterable[int] = ()) -> None:
+        """Those that are known to be `content` take their turn, and are looked at only if they are added again."""
+        added = BitMap64(ids)
+        self._dirty |= added
+        self._content -= added
+        self._content |= BitMap64(content)
         self._check_soon()
 
     def release(self, wait: Wait) -> None:
@@ -60,8 +66,9 @@ class Agenda:
     def _check_dirty(self) -> None:
         batch = self._dirty[:CHECK_BATCH]
         self._dirty -= batch
-        for id_ in batch:
+        for id_ in batch - self._content if self._content else batch:
             self._visit(id_)
+        self._content -= batch
         self._check_soon()
 
     def _work_through(self, wait: Wait) -> None:

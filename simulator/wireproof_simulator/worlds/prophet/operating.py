@@ -7,7 +7,7 @@ from pyroaring import BitMap64
 
 from wireproof_reports.summary import counted
 from wireproof_simulator.kernel.machines import Machine
-from wireproof_simulator.worlds.prophet.audit.availability import Availability
+from wireproof_simulator.worlds.prophet.audit.availability import Availability, sample_of
 from wireproof_simulator.worlds.prophet.audit.holdups import Causes, Holdups
 from wireproof_simulator.worlds.prophet.audit.outcome import obstacles
 from wireproof_simulator.worlds.prophet.changing import changed, settings_of
@@ -26,7 +26,7 @@ class Operating:
         self._prophet = prophet
         self._draining: dict[Store, None] = {}
         """Offline, and not yet both buried and empty."""
-        self.holdups = Holdups(cluster, causes, lambda: list(self._shards_on(list(self._draining))))
+        self.holdups = Holdups(cluster, causes, lambda: sample_of([*self._shards_on([*self._draining])]))
 
     def drain(self, machines: Sequence[Machine]) -> int:
         """What is left are the replicas, and the stores that are not yet tombstones."""
@@ -65,6 +65,7 @@ class Operating:
         for store in self._stores_on(restarted):
             if not (store.uplink.rounds or store.leaving or store.is_lost):
                 return f"{store} has not registered with Prophet"
+            self._cluster.dormancy.build_those_behind(store)
             if behind := next((id_ for id_ in store.expected if self._is_behind(store, id_)), None):
                 return f"{store} has not caught up with shard {behind}"
         return ""
@@ -97,6 +98,6 @@ class Operating:
         """The running ones that count one of these as a member."""
         cluster, found = self._cluster, BitMap64()
         for store in stores:
-            found.update([id_ for id_ in store.held if id_ in cluster.dormant])
+            found |= cluster.dormancy.on([store])
             found.update([id_ for id_ in store.expected if cluster.groups[id_].is_running])
         return found

@@ -47,7 +47,7 @@ class ProphetWorld(World):
         if isinstance(prophet, HostedProphet):
             causes, short = Causes(cluster, self._availability, prophet), self._availability.short
             self._operating = Operating(cluster, self._availability, prophet, causes)
-            self._repair = Holdups(cluster, causes, lambda: short.since)
+            self._repair = Holdups(cluster, causes, short.sample)
             short.on_spell.append((self._repair.begin, self._repair.end))
         cluster.populate(datacenter.setup, Auditor(cluster), self._availability)
         if isinstance(prophet, HostedProphet):
@@ -75,14 +75,12 @@ class ProphetWorld(World):
             if (store := cluster.by_machine.get(machine)) and store.uplink.rounds:
                 store.stir()
                 store.uplink.rounds.stir()
-        for group in cluster.groups_hit_by(change):
-            group.wake()
+        cluster.before_fault(change)
 
     def after_fault(self, change: Change) -> None:
         self.cluster.disturb()
         self.cluster.prophet.after_fault(change)
-        for group in self.cluster.groups_hit_by(change):
-            self._availability.assess(group.id)
+        self.cluster.after_fault(change)
         for store in (*self.cluster.lost, *map(self.cluster.by_machine.get, change.machines)):
             if store and store.id:
                 self._placement.look(store)

@@ -1,6 +1,7 @@
 """Which shards lack replicas, a quorum or a leader, and for how long. This is the truth, whatever Prophet believes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from itertools import islice
 
 from wireproof_simulator.kernel.machines import Machine
 from wireproof_simulator.kernel.simulation import Simulation
@@ -9,6 +10,12 @@ from wireproof_simulator.worlds.prophet.raft import keys
 from wireproof_simulator.worlds.prophet.raft.quorum import Vote, vote_result
 from wireproof_simulator.worlds.prophet.raft.shard import LEARNER, Shard
 from wireproof_simulator.worlds.prophet.store.cluster import Cluster
+
+SHARDS_LOOKED_AT = 32
+
+
+def sample_of(ids: Collection[int]) -> list[int]:
+    return list(islice(ids, 0, None, len(ids) // SHARDS_LOOKED_AT + 1))
 
 
 class Ailment:
@@ -27,19 +34,28 @@ class Ailment:
         self._simulation = simulation
         self._longest = self._spell_began = 0.0
         self._spell_peak = 0
+        self._sample: list[int] = []
+
+    def sample(self) -> list[int]:
+        self._sample = self._sample or sample_of(self.since)
+        return self._sample
 
     def note(self, shard_id: int, ails: bool) -> None:
+        if ails == (shard_id in self.since):
+            return
         now = self._simulation.now
-        if ails and shard_id not in self.since:
+        self._sample.clear()
+        if ails:
             if not self.since:
                 self._spell_began, self._spell_peak = now, 0
                 for begin, _ in self.on_spell:
                     begin()
             self.since[shard_id] = now
             self.ever.add(shard_id)
-            self._spell_peak = max(self._spell_peak, len(self.since))
-            self.peak = max(self.peak, self._spell_peak)
-        elif not ails and shard_id in self.since:
+            if len(self.since) > self._spell_peak:
+                self._spell_peak = len(self.since)
+                self.peak = max(self.peak, self._spell_peak)
+        else:
             self._longest = max(self._longest, now - self.since.pop(shard_id))
             if len(self.since) == self._spell_peak // 100:
                 self.nearly_over_after = max(self.nearly_over_after, now - self._spell_began)
@@ -114,17 +130,28 @@ class Availability:
             has_quorum, copies = any(won for won, _ in views), max((count for _, count in views), default=0)
         self.short.note(shard.id, running and copies < self._cluster.wanted_voters)
         self.without_quorum.note(shard.id, running and not has_quorum)
-        if unled := running and not is_led:
+        self._note_leader(shard, unled=running and not is_led)
+
+    def assess_dormant(self, shard: Shard, copies: int, *, is_led: bool) -> None:
+        """It has always had a quorum."""
+        self.short.note(shard.id, copies < self._cluster.wanted_voters)
+        self._note_leader(shard, unled=not is_led)
+
+    def _note_leader(self, shard: Shard, *, unled: bool) -> None:
+        if unled:
             self._unled_keys[shard.id] = keys.share(shard.span)
         elif shard.id in self._unled_keys:
             self._unled_keys_time += self._unled_so_far(shard.id)
             del self._unled_keys[shard.id]
+        else:
+            return
         self.leaderless.note(shard.id, unled)
 
 
 def _seen_from(hub: Machine, voters: list[tuple[Machine, int, bool]], shard: Shard) -> tuple[bool, int]:
     """Whether the running voters that it is linked with are a quorum, and how many of them hold the data."""
     linked = [each for each in voters if hub.is_linked_with(each[0])] if hub.mute or hub.deaf else voters
+    has_data = {member: has_data for _, member, has_data in linked}
     is_all = len(linked) == len(shard.members)
-    wins = is_all or vote_result(*shard.voter_sets(), {member: True for _, member, _ in linked}) is Vote.WON
-    return wins, sum([has_data for _, _, has_data in linked])
+    wins = is_all or vote_result(*shard.voter_sets(), dict.fromkeys(has_data, True)) is Vote.WON
+    return wins, sum(has_data.values())

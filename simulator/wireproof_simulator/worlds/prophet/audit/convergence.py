@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain, combinations
 
+from pyroaring import BitMap64
+
 from wireproof_simulator.kernel.world import Invariant, Violation
 from wireproof_simulator.worlds.prophet.audit.placing import Placing
 from wireproof_simulator.worlds.prophet.driver.service import Record
@@ -62,23 +64,32 @@ class Convergence:
             yield Violation(AT_REST.name, "prophet", "it is still moving replicas or leaders")
         self._placings = [Placing(rule, cluster.stores) for rule in cluster.rules]
         earlier = dict(self.suspects)
-        unknown = (id_ for id_ in view or () if not cluster.knows(id_))
-        others = (id_ for id_ in chain(cluster.groups, cluster.dormant, unknown) if id_ not in earlier)
-        for id_ in chain(earlier, others):
+        for id_ in chain(earlier, self._others(earlier, view)):
             if findings := self._judge(id_, view):
                 self.suspects[id_] = None
                 yield from (Violation(invariant.name, subject(id_), message) for invariant, message in findings)
             elif id_ in earlier:
                 del self.suspects[id_]
 
+    def _others(self, known: Mapping[int, None], view: Mapping[int, Record] | None) -> Iterator[int]:
+        """All shards but the dormant ones that are plainly sound."""
+        cluster, dormancy = self._cluster, self._cluster.dormancy
+        yield from (id_ for id_ in list(cluster.groups) if id_ not in known)
+        plain = dormancy.calm_ids() & cluster.plainly_placed()
+        # Where neither side has changed or even read a shard, both still stand for the same row of the seating.
+        for id_ in dormancy.ids - (plain & dormancy.as_seated & cluster.prophet.unread()):
+            shard, term, leader, *_ = dormancy.beat(id_)
+            if id_ not in known and not (view and id_ in plain and view.get(id_) == (shard, leader.id, True, term)):
+                yield id_
+        yield from (id_ for id_ in BitMap64(view or ()) - dormancy.ids if id_ not in known and not cluster.knows(id_))
+
     def _judge(self, id_: int, view: Mapping[int, Record] | None) -> list[Finding]:
         findings: list[Finding] = []
-        group, name_of = self._cluster.groups.get(id_), self._cluster.name_of
+        group, name_of = self._cluster.group_unless_calm(id_), self._cluster.name_of
         shard, leader_id = None, 0
-        if beat := self._cluster.dormant.get(id_):
+        if id_ in self._cluster.dormancy.ids:
+            beat = self._cluster.dormancy.beat(id_)
             shard, leader_id = beat.shard, beat.leader.id
-            if view and self._is_plainly_placed(shard) and view.get(id_) == (shard, leader_id, True, beat.term):
-                return findings
         elif group and group.is_running:
             leader = group.leader()
             shard, leader_id = group.latest, leader.me.id if leader else 0
@@ -97,15 +108,6 @@ class Convergence:
         if view is not None and (problem := _disagreement(view.get(id_), shard, leader_id, name_of)):
             findings.append((VIEW_AGREES, problem))
         return findings
-
-    def _is_plainly_placed(self, shard: Shard) -> bool:
-        """A quick answer for nearly every shard: there is one rule, and each of its voters is in a place of its own."""
-        rule, *others = self._cluster.rules
-        places = self._placings[0].widest_places
-        found = {places.get(store) if role == VOTER else None for _, store, role in shard.members}
-        return (
-            not others and rule.role == "voter" and len(found) == len(shard.members) == rule.count and None not in found
-        )
 
     def _replication(self, group: Group) -> Iterator[str]:
         leader = group.leader()

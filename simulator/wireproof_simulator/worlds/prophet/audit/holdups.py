@@ -5,7 +5,7 @@ they wait for.
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import NamedTuple
 
@@ -13,12 +13,11 @@ from wireproof_reference.prophet.scheduling.operators import Kind
 from wireproof_reference.prophet.scheduling.waiting import NO_STORE
 from wireproof_reports.simulation import Column, Table
 from wireproof_simulator.kernel.machines import Machine
-from wireproof_simulator.worlds.prophet.audit.availability import Availability
+from wireproof_simulator.worlds.prophet.audit.availability import SHARDS_LOOKED_AT, Availability
 from wireproof_simulator.worlds.prophet.driver.hosted import HostedProphet
 from wireproof_simulator.worlds.prophet.store.cluster import Cluster
 from wireproof_simulator.worlds.prophet.store.replica import Replica
 
-SHARDS_LOOKED_AT = 32
 SHORTEST_PAUSE, PAUSE_SHARE = 1.0, 0.01
 """Between two looks: seconds, and the share of the time so far."""
 
@@ -55,13 +54,15 @@ class Causes:
         self._prophet = prophet
 
     def of(self, shard_id: int) -> Holdup:
-        group, prophet = self._cluster.groups.get(shard_id), self._prophet
-        leader = group.leader() if group else None
+        cluster, prophet = self._cluster, self._prophet
+        group = cluster.groups.get(shard_id)
+        leader, beat = (group.leader(), None) if group else (None, cluster.dormancy.beat(shard_id))
+        store = leader.store if leader else cluster.stores[beat.leader.store] if beat else None
         if shard_id in self._availability.without_quorum.since:
             return NO_QUORUM
         if shard_id in self._availability.leaderless.since:
             return ELECTION
-        if not prophet.is_serving or (leader and not leader.store.uplink.rounds):
+        if not prophet.is_serving or (store and not store.uplink.rounds):
             return NO_PROPHET
         if shard_id in prophet.worked_on():
             return self._copying(leader) if leader else CHANGES
@@ -72,6 +73,8 @@ class Causes:
                 return STORE_LIMIT if wait.setting == "store_limit" else SILENCE
             if wait == Kind.REPAIR.full or wait.reason == "the best stores are busy":
                 return self._narrowest_in_use()
+        if beat and not all(cluster.stores[member.store].machine.running for member in beat.shard.members):
+            return SILENCE
         return SILENCE if leader and self._waits_for_silence(leader) else CHANGES
 
     def _waits_for_silence(self, leader: Replica) -> bool:
@@ -103,10 +106,11 @@ class Causes:
 class Holdups:
     """For the longest stretch in which some shard waited."""
 
-    def __init__(self, cluster: Cluster, causes: Causes, waiting: Callable[[], Collection[int]]) -> None:
+    def __init__(self, cluster: Cluster, causes: Causes, sample: Callable[[], Iterable[int]]) -> None:
+        """`sample` gives some of the shards that wait."""
         self._simulation = cluster.simulation
         self._causes = causes
-        self._waiting = waiting
+        self._sample = sample
         self._longest: dict[Holdup, float] = {}
         self._stretch: dict[Holdup, float] | None = None
         self._shares: dict[Holdup, float] = {}
@@ -137,9 +141,7 @@ class Holdups:
         if stretch is not self._stretch:
             return
         self._book()
-        waiting = self._waiting()
-        sample = list(islice(waiting, 0, None, len(waiting) // SHARDS_LOOKED_AT + 1))
-        found = Counter(map(self._causes.of, sample)) or Counter([CHANGES])
+        found = Counter(map(self._causes.of, self._sample())) or Counter([CHANGES])
         self._shares = {holdup: count / found.total() for holdup, count in found.items()}
         pause = max(SHORTEST_PAUSE, PAUSE_SHARE * (self._simulation.now - self._began_at))
         self._simulation.after(pause, self._look, stretch)

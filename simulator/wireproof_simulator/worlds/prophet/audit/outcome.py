@@ -50,7 +50,7 @@ def obstacles(cluster: Cluster, availability: Availability, shard_ids: Iterable[
 
 
 def _reason(cluster: Cluster, availability: Availability, id_: int) -> str:
-    group = cluster.groups.get(id_)
+    group = cluster.group_unless_calm(id_)
     leader = group.leader() if group else None
     if id_ in availability.without_quorum.since:
         return "a majority of the voters is out of reach"

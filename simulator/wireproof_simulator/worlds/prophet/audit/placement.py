@@ -41,9 +41,11 @@ class Placement:
 
 
 def _state(store: Store) -> State:
+    if store.machine.running and not store.leaving:
+        return "up"
     if store.is_lost or (store.leaving and not store.held):
         return "gone"
-    return "down" if not store.machine.running else "draining" if store.leaving else "up"
+    return "draining" if store.machine.running else "down"
 
 
 def _thinned(points: list[Point], most: int) -> list[Point]:

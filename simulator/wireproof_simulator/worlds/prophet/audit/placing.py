@@ -29,7 +29,6 @@ class Placing:
         self.admitted = {id_ for id_, store in stores.items() if admits(rule, store.labels) and not store.leaving}
         self._stores = stores
         self._keys = keys = rule.location_labels
-        self.widest_places = {id_: stores[id_].labels[keys[0]] if keys else id_ for id_ in self.admitted}
         self._isolated = keys.index(rule.isolation_level) + 1 if rule.isolation_level in keys else 0
 
     def are_apart(self, chosen: Sequence[Member], members: Sequence[Member]) -> bool:

@@ -1,5 +1,6 @@
 """The safety invariants. They watch the replicas' logs and votes and Prophet's records, and keep their own books."""
 
+import operator
 from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NoReturn
@@ -65,13 +66,13 @@ class Auditor:
 
     def begin(self) -> None:
         """Splits and merges are then judged one by one, each against the shards that it replaces."""
-        shards = [beat.shard for beat in self._cluster.dormant.values()]
-        self._check_tiling(shards[0].id, b"", shards, b"")
-        ids = [*(shard.id for shard in shards), *(member.id for shard in shards for member in shard.members)]
-        before = len(self._ids)
-        self._ids.update(ids)
-        if repeats := before + len(ids) - len(self._ids):
-            self._fail(UNIQUE_IDS, shards[0].id, f"{repeats} ids of the first shards and replicas are repeats")
+        seating = self._cluster.seating
+        first, before = seating.in_key_order[0], len(self._ids)
+        if seating.starts[0] or any(map(operator.ge, seating.starts, seating.starts[1:])):
+            self._fail(KEYS_COVERED, first, "the first shards do not follow each other from the first key on")
+        self._ids |= BitMap64(seating.used_ids)
+        if repeats := before + len(seating.used_ids) - len(self._ids):
+            self._fail(UNIQUE_IDS, first, f"{repeats} ids of the first shards and replicas are repeats")
 
     def joined(self, store_id: int, machine: str) -> None:
         self._claim(store_id, machine, "its store")
@@ -148,8 +149,8 @@ class Auditor:
     # Ranges, ids and epochs
 
     def _check_change(self, old: Shard, entry: Entry, new: Shard) -> None:
-        joined = [member for member in new.members if all(member.id != each.id for each in old.members)]
-        for member in (*joined, *(member for child in entry.children for member in child.members)):
+        joined = [member for member in new.members if not old.member(member.id)]
+        for member in (*joined, *[member for child in entry.children for member in child.members]):
             self._claim(member.id, subject(old.id), f"a new replica on {self._cluster.name_of(member.store)}")
         for child in entry.children:
             self._claim(child.id, subject(old.id), "a new shard")

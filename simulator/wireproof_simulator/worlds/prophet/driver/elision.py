@@ -17,7 +17,9 @@ from wireproof_simulator.kernel.network import Connection
 from wireproof_simulator.worlds.prophet.driver import records
 from wireproof_simulator.worlds.prophet.driver.repeats import Repeats
 from wireproof_simulator.worlds.prophet.driver.rounds import INTERVAL, Reporter, Rounds
+from wireproof_simulator.worlds.prophet.lazy import Lazy
 from wireproof_simulator.worlds.prophet.raft.shard import Beat
+from wireproof_simulator.worlds.prophet.seating import Seating
 
 _STORE_HEARTBEAT = rpcpb.TypeContainerHeartbeatReq
 
@@ -34,18 +36,23 @@ class Round:
     """None for a shard that the store no longer leads."""
     of_all: bool = True
     """It also stands for a repeat of every heartbeat that has not changed."""
+    as_seated: BitMap64 | None = None
+    """In the first round, these stand for the heartbeats that are as they were at the start."""
 
 
 class ElidedRounds(Rounds):
-    def __init__(self, store: Reporter, connection: Connection) -> None:
+    def __init__(self, store: Reporter, connection: Connection, seating: Seating) -> None:
         super().__init__(store, connection)
-        self.arrived: dict[int, Beat] = {}
+        self.seating = seating
+        self.arrived: Lazy[Beat] = Lazy()
         """What a round says, as of the last message to arrive."""
         self.wanted = BitMap64()
         """The shards whose next heartbeat may matter."""
         self._connection = connection
         self._latency = self.simulation.network.latency(connection.local, connection.remote)
-        self._changed = set(store.leading)
+        self._changed: set[int] = set()
+        self._untold: BitMap64 | None = store.leading.copy()
+        """Until the first round."""
         self._skipped_from: int | None = None
         self._skipped_size = 0
 
@@ -84,15 +91,27 @@ class ElidedRounds(Rounds):
 
     def report(self, shard_id: int) -> None:
         self._changed.discard(shard_id)
+        if self._untold:
+            self._untold.discard(shard_id)
         self._connection.send(Round(self, self.simulation.now, {shard_id: self.store.beat(shard_id)}, of_all=False))
-        self.stir()  # The skipped rounds were counted with one shard fewer, if it has just been elected.
+        # The skipped rounds were counted with one shard fewer, if it has just been elected.
+        self.count()
+        if self._skipped_from == self.next_number():
+            self._skipped_size = len(self.store.leading)
+        else:
+            self.stir()
 
     def send_round(self) -> None:
-        store, connection = self.store, self._connection
+        store, connection, as_seated = self.store, self._connection, None
+        if self._untold:
+            as_seated = store.as_seated(self._untold)
+            self._changed.update(self._untold - as_seated)
+        self._untold = None
         changes = {id_: store.beat(id_) if id_ in store.leading else None for id_ in self._changed}
         self._changed.clear()
-        connection.send(Round(self, self.simulation.now, changes))
-        if changes or self.wanted or not self.simulation.network.is_steady(connection.local, connection.remote):
+        connection.send(Round(self, self.simulation.now, changes, as_seated=as_seated))
+        # A shard that has changed is likely to change again.
+        if any(changes.values()) or not self.simulation.network.is_steady(connection.local, connection.remote):
             self.schedule(self.next_number())
         else:
             self._skipped_from, self._skipped_size = self.next_number(), len(store.leading)
@@ -104,7 +123,7 @@ class Gate:
     def __init__(self, core: ProphetCore, repeats: Repeats) -> None:
         self.core = core
         self.repeats = repeats
-        self.accepted: dict[int, Beat] = {}
+        self.accepted: Lazy[Beat] = Lazy()
         """The last heartbeat of each shard that the core has not refused."""
         self._senders: dict[int, ElidedRounds] = {}
 
@@ -129,6 +148,10 @@ class Gate:
         arrived, wanted, accepted, delivered = sender.arrived, sender.wanted, self.accepted, 0
         is_needed = self.core.cluster.scheduler.needs_heartbeat
         self._senders[sender.store.id] = sender
+        if round_.as_seated:
+            arrived.offer(round_.as_seated, sender.seating.__getitem__)
+            # A shard for which the core has never been given a heartbeat, nor asked for one, needs no look.
+            changes = {**{id_: arrived[id_] for id_ in round_.as_seated - accepted.unread}, **changes}
         for id_, beat in changes.items():
             if beat is None:
                 arrived.pop(id_, None)

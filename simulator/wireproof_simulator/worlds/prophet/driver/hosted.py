@@ -4,8 +4,10 @@ The nodes share what is durable. One leads for as long as it reaches a majority 
 stopped, another that does takes over.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache
+
+from pyroaring import BitMap64
 
 from wireproof_protos.errors import InputError
 from wireproof_protos.pb import prophet_meta as meta
@@ -31,7 +33,8 @@ from wireproof_simulator.worlds.prophet.driver.repeats import Rest, Resume
 from wireproof_simulator.worlds.prophet.driver.rounds import Channel, Reporter, Rounds
 from wireproof_simulator.worlds.prophet.driver.routes import Routes
 from wireproof_simulator.worlds.prophet.driver.service import Prophet, Record, Watcher
-from wireproof_simulator.worlds.prophet.raft.shard import Beat
+from wireproof_simulator.worlds.prophet.driver.unread import UnreadShards
+from wireproof_simulator.worlds.prophet.seating import Seating
 
 LEASE = 3.0
 
@@ -53,6 +56,7 @@ class HostedProphet(Prophet):
         """`parts` stand in for those of the core that they extend."""
         self._simulation = simulation
         self._disk: Disk = {}
+        parts = parts if simulation.exact else [*parts, UnreadShards]
         self._nodes = [
             Node(simulation, simulation.add_machine(f"prophet-{number}", zone), settings, self._disk, parts)
             for number, zone in enumerate(zones or [OUTSIDE])
@@ -60,20 +64,22 @@ class HostedProphet(Prophet):
         self._last_leader = self._nodes[0]
         self._cluster: Cluster | None = None
         """The leader's, while there is one."""
+        self._first_shards: UnreadShards | None = None
         self._election_due = False
         self._watcher: Watcher = lambda old, new: None
         self._rounds: dict[int, Rounds] = {}
         self._routes: dict[Machine, Routes] = {}
         self._last_purposes: dict[int, str] = {}
 
-    def reserve_ids(self, count: int) -> Iterable[int]:
+    def reserve_ids(self, count: int) -> Sequence[int]:
         self._disk[ids.TABLE] = {ids.RESERVED: count.to_bytes(8, "big")}
         return range(1, count + 1)
 
     def begin(
         self,
         stores: Sequence[meta.Store],
-        beats: Mapping[int, Beat],
+        seating: Seating,
+        placed: BitMap64,
         rules: Sequence[rpcpb.PlacementRule],
         watcher: Watcher,
     ) -> None:
@@ -86,14 +92,15 @@ class HostedProphet(Prophet):
         for store in stores:
             cluster.stores.put(store)
         _put_rules(cluster, rules)
-        remembered = records.remembered(beats.values(), leader.machine.time())
-        if self._simulation.exact:
-            for record in remembered:
-                cluster.shards.put(record, [])
+        now, self._seating = leader.machine.time(), seating
+        if isinstance(cluster.shards, UnreadShards):
+            self._first_shards = cluster.shards
+            cluster.shards.seat(seating, cluster.scheduler.loads, self._disk.setdefault(shards.TABLE, {}), now)
+            cluster.scheduler.agenda.add_all(seating.ids, content=BitMap64() if leader.settings.merge else placed)
+            leader.gate.accepted.offer(seating.ids, seating.__getitem__)
         else:
-            self._disk[shards.TABLE] = {record.id.to_bytes(8, "big"): record.encoded for record in remembered}
-            cluster.scheduler.adopt(remembered)
-        leader.gate.accepted.update(beats)
+            for beat in seating.values():
+                cluster.shards.put(records.remembered(beat, now), [])
         self._carry_out()
         cluster.shards.observers.append(self._observe)
 
@@ -104,7 +111,8 @@ class HostedProphet(Prophet):
 
     def rounds(self, store: Reporter, channel: Channel) -> Rounds:
         assert isinstance(channel, Connection)
-        rounds = self._rounds[store.id] = (Rounds if self._simulation.exact else ElidedRounds)(store, channel)
+        rounds = Rounds(store, channel) if self._simulation.exact else ElidedRounds(store, channel, self._seating)
+        self._rounds[store.id] = rounds
         return rounds
 
     def rest(self, store: Reporter, channel: Channel, number: int, due: float, resume: Resume) -> Rest | None:
@@ -116,6 +124,9 @@ class HostedProphet(Prophet):
 
     def view(self) -> Mapping[int, Record] | None:
         return records.View(self._cluster.shards.by_id) if self._cluster else None
+
+    def unread(self) -> BitMap64:
+        return self._first_shards.by_id.unread if self._first_shards and self._cluster else BitMap64()
 
     def obstacle(self, shard_id: int) -> str:
         if not self._cluster:
@@ -215,6 +226,9 @@ class HostedProphet(Prophet):
         if node := next(filter(self._has_majority, self._nodes), None):
             self._simulation.record("prophet-elected", "prophet", node.machine.site.name)
             self._simulation.counters["prophet_elections"] += 1
+            if self._first_shards:
+                self._first_shards.save_unread()
+                self._first_shards = None
             self._crown(node).shards.observers.append(self._observe)
             self._update_routes()
 

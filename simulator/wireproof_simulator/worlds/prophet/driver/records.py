@@ -1,10 +1,9 @@
 """The stores' values as the reference's records, and back, without the messages between them."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache, partial
 
-from wireproof_protos.pb import prophet_meta as meta
 from wireproof_protos.pb import prophet_metapb as metapb
 from wireproof_reference.prophet import shards
 from wireproof_simulator.worlds.prophet.driver import wire
@@ -22,7 +21,7 @@ def heard(beat: Beat, sent: float, known: shards.Shard | None) -> shards.Shard:
     if known and known.version == shard.version and known.conf_ver == shard.conf_ver:
         record = _record_of(beat, known.replicas, known.encoded)
     else:
-        record = _record_of(beat, _replicas(shard), wire.shard_message(shard).SerializeToString())
+        record = _record_of(beat, _replicas(shard), encode(shard))
     if beat.down:
         record.down = tuple(sorted([(member.id, math.ceil(sent - heard_at)) for member, heard_at in beat.down]))
     if beat.pending:
@@ -30,20 +29,15 @@ def heard(beat: Beat, sent: float, known: shards.Shard | None) -> shards.Shard:
     return record
 
 
-def remembered(beats: Iterable[Beat], now: float) -> list[shards.Shard]:
-    """Of the shards at the start. Filling one message again costs a third of making a new one."""
-    records, message, replicas = [], meta.Shard(), list[metapb.Replica]()
-    for beat in beats:
-        shard = beat.shard
-        if len(shard.members) != len(replicas):
-            message = wire.shard_message(shard)
-            replicas = list(message.replicas)
-        message.id, message.start, message.end = shard[:3]
-        for replica, member in zip(replicas, shard.members, strict=True):
-            replica.id, replica.containerID, replica.role = member
-        records.append(record := _record_of(beat, _replicas(shard), message.SerializeToString()))
-        record.elected_at = now
-    return records
+def remembered(beat: Beat, now: float) -> shards.Shard:
+    """Of a shard at the start."""
+    record = heard(beat, now, None)
+    record.elected_at = now
+    return record
+
+
+def encode(shard: Shard) -> bytes:
+    return wire.shard_message(shard).SerializeToString()
 
 
 def _replicas(shard: Shard) -> tuple[shards.Replica, ...]:

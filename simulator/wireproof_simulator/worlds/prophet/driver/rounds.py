@@ -1,6 +1,7 @@
 """A store's shard heartbeats on one connection: a round of all every two seconds, and single ones at once."""
 
 import math
+from collections.abc import Callable
 from typing import Protocol
 
 from pyroaring import BitMap64
@@ -33,11 +34,13 @@ class Reporter(Protocol):
     capacity: int
     held: BitMap64
     leading: BitMap64
+    beat: Callable[[int], Beat]
 
     @property
     def available(self) -> int: ...
 
-    def beat(self, shard_id: int) -> Beat: ...
+    def as_seated(self, ids: BitMap64) -> BitMap64:
+        """Those of them whose heartbeat has never changed."""
 
 
 class Rounds:

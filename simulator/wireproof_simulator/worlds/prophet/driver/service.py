@@ -1,8 +1,10 @@
 """All that the stores and the invariants know of Prophet. The reference stands behind it, or an outside server."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
+
+from pyroaring import BitMap64
 
 from wireproof_protos.pb import prophet_meta as meta
 from wireproof_protos.pb import prophet_rpcpb as rpcpb
@@ -11,7 +13,8 @@ from wireproof_simulator.kernel.machines import Machine
 from wireproof_simulator.kernel.world import Change, Resource
 from wireproof_simulator.worlds.prophet.driver.repeats import Rest, Resume
 from wireproof_simulator.worlds.prophet.driver.rounds import Channel, Reporter, Rounds
-from wireproof_simulator.worlds.prophet.raft.shard import Beat, Shard
+from wireproof_simulator.worlds.prophet.raft.shard import Shard
+from wireproof_simulator.worlds.prophet.seating import Seating
 
 
 class Record(NamedTuple):
@@ -33,18 +36,19 @@ class Prophet(ABC):
     adapter: Adapter = PROTOBUF
 
     @abstractmethod
-    def reserve_ids(self, count: int) -> Iterable[int]:
+    def reserve_ids(self, count: int) -> Sequence[int]:
         """Rising ids for the first stores, shards and replicas. Asked once, before `begin`."""
 
     @abstractmethod
     def begin(
         self,
         stores: Sequence[meta.Store],
-        beats: Mapping[int, Beat],
+        seating: Seating,
+        placed: BitMap64,
         rules: Sequence[rpcpb.PlacementRule],
         watcher: Watcher,
     ) -> None:
-        """Take on the cluster as it is at the start.
+        """Take on the cluster as it is at the start. `placed` are the shards that plainly meet the rules.
 
         From then on `watcher` is told the old and the new record of each shard whose epoch changes or whose term
         falls, that appears or that goes. Those that a new record evicts go just before it comes.
@@ -59,6 +63,10 @@ class Prophet(ABC):
     @abstractmethod
     def view(self) -> Mapping[int, Record] | None:
         """Its records now, by shard id, or None if no node leads."""
+
+    def unread(self) -> BitMap64:
+        """The shards whose records are as they were seated, since nothing has ever looked at them."""
+        return BitMap64()
 
     def rounds(self, store: Reporter, channel: Channel) -> Rounds:
         """What carries the store's shard heartbeats on a new connection."""

@@ -9,7 +9,7 @@ from wireproof_protos.pb import prophet_metapb as metapb
 from wireproof_protos.pb import prophet_rpcpb as rpcpb
 from wireproof_protos.prophet.adapters import Adapter
 from wireproof_protos.prophet.group_keys import encode_group_key
-from wireproof_simulator.worlds.prophet.raft.shard import Beat, Member, Shard
+from wireproof_simulator.worlds.prophet.raft.shard import Beat, Member, Shard, member_from
 
 GROUP_KEY = encode_group_key(0)
 
@@ -38,7 +38,7 @@ def shard_of(message: meta.Shard) -> Shard:
 
 
 def member_of(replica: metapb.Replica) -> Member:
-    return Member(replica.id, replica.containerID, replica.role)
+    return member_from((replica.id, replica.containerID, replica.role))
 
 
 def heartbeat(beat: Beat, sent: float, adapter: Adapter) -> rpcpb.Request:

@@ -9,6 +9,8 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
+from pyroaring import BitMap64
+
 from wireproof_protos.errors import InputError
 from wireproof_protos.pb import prophet_meta as meta
 from wireproof_protos.pb import prophet_rpcpb as rpcpb
@@ -28,8 +30,8 @@ from wireproof_simulator.worlds.prophet.live.conduct import CALL_SECONDS, Conduc
 from wireproof_simulator.worlds.prophet.live.mirror import Mirror
 from wireproof_simulator.worlds.prophet.live.pace import Pace
 from wireproof_simulator.worlds.prophet.live.subscription import Subscription
-from wireproof_simulator.worlds.prophet.raft.shard import Beat
 from wireproof_simulator.worlds.prophet.rules import rule_message, rules_in_force
+from wireproof_simulator.worlds.prophet.seating import Seating
 from wireproof_simulator.worlds.prophet.section import Prophet as Section
 
 TICK = 0.02
@@ -56,7 +58,7 @@ class LiveProphet(Prophet):
         self.subscription = Subscription(nodes, self.adapter, self._mirror, self.conduct, say)
         self._bridges: list[Bridge] = []
 
-    def reserve_ids(self, count: int) -> Iterable[int]:
+    def reserve_ids(self, count: int) -> Sequence[int]:
         ids = {reply.allocID.id for reply in self._call_all([request("AllocID")] * count)} - {0}
         if len(ids) < count:
             raise InputError(f"{self._client.address}: AllocID repeats ids or gives 0. Run `wireproof check prophet`.")
@@ -65,7 +67,8 @@ class LiveProphet(Prophet):
     def begin(
         self,
         stores: Sequence[meta.Store],
-        beats: Mapping[int, Beat],
+        seating: Seating,
+        placed: BitMap64,
         rules: Sequence[rpcpb.PlacementRule],
         watcher: Watcher,
     ) -> None:
@@ -80,7 +83,7 @@ class LiveProphet(Prophet):
             self.subscription.read()
             time.sleep(TICK)
         with Connection(self._client.address, CALL_SECONDS) as connection:
-            for batch in _batches(list(beats.values())):
+            for batch in _batches(list(seating.values())):
                 last = connection.number(request("AllocID"))  # Heartbeats need not be acknowledged.
                 connection.send([*(wire.heartbeat(beat, 0.0, self.adapter) for beat in batch), last])
                 connection.reply(last.id)

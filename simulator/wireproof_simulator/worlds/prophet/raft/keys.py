@@ -20,8 +20,12 @@ def at_share(share: float) -> bytes:
 
 def share(span: Span) -> float:
     """Of the key space."""
-    start, end = (int.from_bytes(key[:_WIDTH].ljust(_WIDTH, b"\0"), "big") for key in span)
-    return ((end if span[1] else _SPACE) - start) / _SPACE
+    start, end = span
+    return ((_position(end) if end else _SPACE) - _position(start)) / _SPACE
+
+
+def _position(key: bytes) -> int:
+    return int.from_bytes(key[:_WIDTH].ljust(_WIDTH, b"\0"), "big")
 
 
 def divide(start: bytes, end: bytes, pieces: int) -> list[bytes]:

@@ -1,8 +1,8 @@
 """Who belongs to a group. A change gives a new membership, or is refused."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from enum import Enum
+from typing import NamedTuple
 
 
 class Action(Enum):
@@ -32,8 +32,7 @@ Changes = Iterable[tuple[Action, int]]
 """Applied from first to last. Node 0 stands for nobody."""
 
 
-@dataclass(frozen=True, slots=True)
-class Membership:
+class Membership(NamedTuple):
     incoming: frozenset[int] = frozenset()
     """The voters; while joint, those that will remain."""
     outgoing: frozenset[int] = frozenset()
@@ -58,7 +57,7 @@ class Membership:
     def simple(self, changes: Changes) -> "Membership":
         if self.joint:
             raise ChangeRefused(Refusal.SIMPLE_WHILE_JOINT)
-        changed = self._apply(changes)
+        changed = self.changed(changes)
         # With more than one, a majority from before and a majority from after need not share a voter.
         if len(changed.incoming ^ self.incoming) > 1:
             raise ChangeRefused(Refusal.SEVERAL_VOTERS)
@@ -69,21 +68,20 @@ class Membership:
             raise ChangeRefused(Refusal.ALREADY_JOINT)
         if not self.incoming:
             raise ChangeRefused(Refusal.JOINT_WITHOUT_VOTERS)
-        return replace(self, outgoing=self.incoming, auto_leave=auto_leave)._apply(changes)
+        return self._replace(outgoing=self.incoming, auto_leave=auto_leave).changed(changes)
 
     def leave_joint(self) -> "Membership":
         if not self.joint:
             raise ChangeRefused(Refusal.NOT_JOINT)
         return Membership(self.incoming, learners=self.learners | self.learners_next)
 
-    def _apply(self, changes: Changes) -> "Membership":
-        last_actions = {node: action for action, node in changes if node}
-        voters = self.incoming.difference(last_actions).union(
-            node for node, action in last_actions.items() if action is Action.ADD_VOTER
-        )
-        learners = self.learners.difference(last_actions).union(
-            node for node, action in last_actions.items() if action is Action.ADD_LEARNER
-        )
+    def changed(self, changes: Changes) -> "Membership":
+        """Whether or not that is safe in one step."""
+        voters, learners = self.incoming, self.learners
+        for action, node in changes:
+            nodes = {node} - {0}
+            voters = voters | nodes if action is Action.ADD_VOTER else voters - nodes
+            learners = learners | nodes if action is Action.ADD_LEARNER else learners - nodes
         if not voters:
             raise ChangeRefused(Refusal.NO_VOTERS_LEFT)
         return Membership(voters, self.outgoing, learners - self.outgoing, learners & self.outgoing, self.auto_leave)

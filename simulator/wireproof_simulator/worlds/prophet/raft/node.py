@@ -40,6 +40,15 @@ _FROM_FOLLOWER = (Accepted, Rejected)
 _written = attrgetter("written")
 
 
+def tick_phase(seed: int, shard_id: int) -> float:
+    """The time of a group's first tick."""
+    return TICK * chance(seed, shard_id)
+
+
+def election_due(seed: int, replica_id: int, heard_at: float) -> float:
+    return heard_at + ELECTION_TIMEOUT * (1 + chance(seed, replica_id, int(heard_at * 1000)))
+
+
 class Role(Enum):
     FOLLOWER = "follower"
     PRE_CANDIDATE = "pre-candidate"
@@ -194,8 +203,7 @@ class RaftNode(ABC):
     # Elections
 
     def election_due(self) -> float:
-        wait = 1 + chance(self.simulation.seed, self.me.id, int(self.heard_at * 1000))
-        return self.heard_at + ELECTION_TIMEOUT * wait
+        return election_due(self.simulation.seed, self.me.id, self.heard_at)
 
     def follow(self, term: int) -> None:
         if term > self.term:

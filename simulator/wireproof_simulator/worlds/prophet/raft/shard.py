@@ -11,6 +11,7 @@ from wireproof_simulator.worlds.prophet.raft.membership import Membership
 VOTER, LEARNER, INCOMING, DEMOTING = metapb.Voter, metapb.Learner, metapb.IncomingVoter, metapb.DemotingVoter
 
 _JOINT_ROLES = frozenset((INCOMING, DEMOTING))
+_INCOMING_ROLES, _OUTGOING_ROLES = (VOTER, INCOMING), (VOTER, DEMOTING)
 _ROLE_MARKS = {VOTER: "", LEARNER: " learner", INCOMING: " incoming", DEMOTING: " demoting"}
 
 
@@ -61,23 +62,31 @@ class Shard(NamedTuple):
 
     def voter_sets(self) -> tuple[list[int], list[int]]:
         """The incoming voters and, while it is joint, the outgoing ones."""
-        incoming = [id_ for id_, _, role in self.members if role in (VOTER, INCOMING)]
-        return incoming, [id_ for id_, _, role in self.members if role in (VOTER, DEMOTING)] if self.is_joint else []
+        incoming, outgoing, is_joint = [], [], False
+        for id_, _, role in self.members:
+            if role in _INCOMING_ROLES:
+                incoming.append(id_)
+            if role in _OUTGOING_ROLES:
+                outgoing.append(id_)
+            is_joint = is_joint or role in _JOINT_ROLES
+        return incoming, outgoing if is_joint else []
 
     def membership(self) -> Membership:
         incoming, outgoing = self.voter_sets()
-        learners, demoting = ([id_ for id_, _, role in self.members if role == each] for each in (LEARNER, DEMOTING))
-        return Membership(*map(frozenset, (incoming, outgoing, learners, demoting)))  # type: ignore[arg-type]
+        learners = [id_ for id_, _, role in self.members if role == LEARNER]
+        demoting = [id_ for id_, _, role in self.members if role == DEMOTING] if outgoing else ()
+        return Membership(frozenset(incoming), frozenset(outgoing), frozenset(learners), frozenset(demoting))
 
     def with_membership(self, new: Membership, joining: Sequence[Member], changes: int) -> "Shard":
-        def role(id_: int) -> metapb.ReplicaRole.ValueType:
+        members = []
+        for id_, store, _ in (*self.members, *joining):
             if id_ in new.incoming:
-                return INCOMING if new.joint and id_ not in new.outgoing else VOTER
-            return DEMOTING if id_ in new.outgoing else LEARNER
-
-        kept = new.members
-        members = tuple([Member(id_, store, role(id_)) for id_, store, _ in (*self.members, *joining) if id_ in kept])
-        return self._replace(members=members, conf_ver=self.conf_ver + changes)
+                members.append(
+                    member_from((id_, store, INCOMING if new.outgoing and id_ not in new.outgoing else VOTER))
+                )
+            elif id_ in new.outgoing or id_ in new.learners:
+                members.append(member_from((id_, store, DEMOTING if id_ in new.outgoing else LEARNER)))
+        return self._replace(members=tuple(members), conf_ver=self.conf_ver + changes)
 
     def describe(self, name_of: Callable[[int], str]) -> str:
         """`name_of` gives a store's name."""

@@ -1,11 +1,9 @@
-"""The stores and their shards.
+"""The stores and their shards. A shard is dormant until something needs its raft group."""
 
-A shard that nothing has touched yet is *dormant*: it is only the heartbeat that its leader would send. Its raft
-group is built when something first needs it.
-"""
-
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 from functools import partial
+
+from pyroaring import BitMap64
 
 from wireproof_protos.pb import prophet_rpcpb as rpcpb
 from wireproof_simulator.kernel.machines import Machine
@@ -13,16 +11,18 @@ from wireproof_simulator.kernel.simulation import Simulation
 from wireproof_simulator.kernel.world import Change
 from wireproof_simulator.scenario.setup import Setup
 from wireproof_simulator.worlds.prophet.driver.service import Prophet
-from wireproof_simulator.worlds.prophet.layout import Seats, lay_out
+from wireproof_simulator.worlds.prophet.layout import lay_out
 from wireproof_simulator.worlds.prophet.popularity import written_places
 from wireproof_simulator.worlds.prophet.raft import keys
-from wireproof_simulator.worlds.prophet.raft.node import FIRST_TERM
-from wireproof_simulator.worlds.prophet.raft.shard import LEARNER, VOTER, Beat, Entry, Shard, member_from
+from wireproof_simulator.worlds.prophet.raft.shard import Beat, Entry, Shard, subject
 from wireproof_simulator.worlds.prophet.rules import rule_message, rules_in_force
+from wireproof_simulator.worlds.prophet.seating import Seating
 from wireproof_simulator.worlds.prophet.section import Prophet as Section
-from wireproof_simulator.worlds.prophet.store.commands import Commands
+from wireproof_simulator.worlds.prophet.store.commands import Commands, heir_named_by
+from wireproof_simulator.worlds.prophet.store.dormancy import Dormancy
 from wireproof_simulator.worlds.prophet.store.group import Group
 from wireproof_simulator.worlds.prophet.store.merges import Merges
+from wireproof_simulator.worlds.prophet.store.past import relive
 from wireproof_simulator.worlds.prophet.store.replica import Ground, Replica
 from wireproof_simulator.worlds.prophet.store.sleep import may_sleep
 from wireproof_simulator.worlds.prophet.store.splits import Splits
@@ -42,7 +42,6 @@ class Cluster:
         self.stores: dict[int, Store] = {}
         self.by_machine: dict[Machine, Store] = {}
         """Also those that have no id yet."""
-        self.dormant: dict[int, Beat] = {}
         self.groups: dict[int, Group] = {}
         self.running_shards = section.shards
         self.stirred_at = 0.0
@@ -67,11 +66,12 @@ class Cluster:
         self.disturb()
         if section.max_down_time != old.max_down_time:
             sleeps = ground.may_sleep and may_sleep(self.simulation, section.max_down_time)
-            for id_ in sorted(self.groups if sleeps else [*self.groups, *self.dormant]):
+            self.dormancy.build_those_with_a_past()
+            for id_ in sorted(self.groups if sleeps else [*self.groups, *self.dormancy.ids]):
                 self.group(id_).wake()
             ground.max_down_time, ground.may_sleep = section.max_down_time, sleeps
         if self.wanted_voters != wanted:
-            for id_ in sorted([*self.groups, *self.dormant]):
+            for id_ in sorted([*self.groups, *self.dormancy.ids]):
                 ground.meter.assess(self.group(id_).id)
 
     def _adopt_rules(self) -> None:
@@ -87,17 +87,37 @@ class Cluster:
         return store
 
     def knows(self, shard_id: int) -> bool:
-        return shard_id in self.groups or shard_id in self.dormant
+        return shard_id in self.groups or shard_id in self.dormancy.ids
 
     def group(self, shard_id: int) -> Group:
-        return self.groups.get(shard_id) or self._build_group(self.dormant.pop(shard_id))
+        return self.groups.get(shard_id) or self._build_group(shard_id)
 
-    def groups_hit_by(self, change: Change) -> list[Group]:
-        """Those that a fault can make any difference to while they sleep."""
-        if "processor" not in change.resources and "network" not in change.resources:
-            return []
-        stores = [self.by_machine[machine] for machine in change.machines if machine in self.by_machine]
-        return [self.group(id_) for id_ in sorted({id_ for store in stores for id_ in store.held | store.expected})]
+    def group_unless_calm(self, shard_id: int) -> Group | None:
+        """None for a dormant shard with which all is well, and for one that does not exist."""
+        if shard_id in self.dormancy.ids and not self.dormancy.is_calm(shard_id):
+            return self.group(shard_id)
+        return self.groups.get(shard_id)
+
+    def before_fault(self, change: Change) -> None:
+        stores = self._stores_hit_by(change)
+        if change.merely == "crash":
+            self.dormancy.before_crash([store for store in stores if store.machine.up])
+        elif change.merely == "restart":
+            self.dormancy.before_restart(stores)
+        for id_ in self._shards_on(stores) - self.dormancy.ids if change.merely else self._shards_on(stores):
+            self.group(id_).wake()
+
+    def after_fault(self, change: Change) -> None:
+        for id_ in self._shards_on(self._stores_hit_by(change)):
+            (self._ground.meter if id_ in self.groups else self.dormancy).assess(id_)
+
+    def _stores_hit_by(self, change: Change) -> list[Store]:
+        """Stores do not read the time of day."""
+        machines = change.machines if set(change.resources) != {"clock"} else ()
+        return [self.by_machine[machine] for machine in machines if machine in self.by_machine]
+
+    def _shards_on(self, stores: Sequence[Store]) -> BitMap64:
+        return BitMap64.union(BitMap64(), BitMap64(), *(store.held | store.expected for store in stores))
 
     # For the stores
 
@@ -108,16 +128,33 @@ class Cluster:
         self.simulation.record("store-joined", store.name, id_)
 
     def beat(self, store: Store, shard_id: int) -> Beat:
-        return self.dormant.get(shard_id) or self.groups[shard_id].replicas[store.id].beat()
+        group = self.groups.get(shard_id)
+        return group.replicas[store.id].beat() if group else self.dormancy.beat_of(store, shard_id)
+
+    def as_seated(self, ids: BitMap64) -> BitMap64:
+        return ids & self.dormancy.as_seated
 
     def obey(self, store: Store, command: rpcpb.ResourceHeartbeatRsp) -> None:
-        self.simulation.counters["commands"] += 1
-        if command.resourceID in store.held:
-            replica = self._awake(store, command.resourceID)
-            group = self.groups[command.resourceID]
-            group.reason = self.prophet.reason(group.id)
-            self.simulation.trace.messages.append((self.simulation.now, group.subject, "Prophet", store, command))
-            self.commands.obey(replica, command)
+        simulation, id_ = self.simulation, command.resourceID
+        simulation.counters["commands"] += 1
+        if id_ not in store.held:
+            return
+        reason, beat = self.prophet.reason(id_), None if id_ in self.groups else self.dormancy.beat(id_)
+        heir = beat.shard.member(heir_named_by(command)) if beat else None
+        if beat and heir and self.dormancy.hands_over(store, beat, heir, reason):
+            self.commands.note_hand_over(self._ground, id_, heir, reason)
+            return
+        replica = self._awake(store, id_)
+        replica.group.reason = reason
+        simulation.trace.messages.append((simulation.now, subject(id_), "Prophet", store, command))
+        self.commands.obey(replica, command)
+
+    def wake_all_on(self, stores: Sequence[Store]) -> None:
+        for id_ in self._shards_on(stores):
+            self.group(id_).wake()
+
+    def written_to(self, store: Store) -> None:
+        self.dormancy.written_to(store)
 
     def discard(self, store: Store, shard_id: int) -> None:
         self._awake(store, shard_id).delete()
@@ -128,13 +165,17 @@ class Cluster:
         return group.replicas[store.id]
 
     def _crashed(self, store: Store) -> None:
-        for id_ in store.held:
-            replica = self._awake(store, id_)
-            replica.follow(replica.term)
+        self.dormancy.crashed(store)
+        for id_ in (store.held - self.dormancy.ids) | store.leading:
+            if id_ in self.groups:
+                self._awake(store, id_).crash()
+            else:
+                self.dormancy.depose(store, id_)
 
     def _restarted(self, store: Store) -> None:
-        for id_ in store.held:
-            self._awake(store, id_).heard_at = self.simulation.now
+        self.dormancy.restarted(store)
+        for id_ in store.held - self.dormancy.ids:
+            self._awake(store, id_).restart()
 
     def _lose_disk(self, machine: Machine) -> None:
         """The machine comes back with a new store, since the old one's id was on the disk."""
@@ -161,7 +202,17 @@ class Cluster:
             self.stores[member.store].expected.add(shard.id)
         return group
 
-    def _build_group(self, beat: Beat) -> Group:
+    def _build_group(self, shard_id: int) -> Group:
+        beat, past = self.dormancy.take(shard_id)
+        if not (past.outages or past.hand_overs):
+            return self._found_group(beat)
+        machines = [self.stores[member.store].machine for member in beat.shard.members]
+        group = relive(self._ground, past, machines, partial(self._found_group, beat))
+        foreseen = [shard_id in replica.store.leading for replica in group.replicas.values()]
+        assert foreseen == [replica.leads for replica in group.replicas.values()], "raft differs from its closed form"
+        return group
+
+    def _found_group(self, beat: Beat) -> Group:
         group = self._add_group(beat.shard)
         for member in beat.shard.members:
             replica = group.create(member)
@@ -197,10 +248,11 @@ class Cluster:
             group.record("merge-prepared" if new.merging_into else "merge-abandoned", new.version)
         else:
             group.record("changed", new.describe(self.name_of))
-            for member in old.members:
-                self.stores[member.store].expected.discard(group.id)
-            for member in new.members:
-                self.stores[member.store].expected.add(group.id)
+            before, after = {store for _, store, _ in old.members}, {store for _, store, _ in new.members}
+            for store in before - after:
+                self.stores[store].expected.discard(group.id)
+            for store in after - before:
+                self.stores[store].expected.add(group.id)
             counters["replicas_added"] += max(0, len(new.members) - len(old.members))
             counters["replicas_removed"] += max(0, len(old.members) - len(new.members))
             if new.is_joint != old.is_joint:
@@ -212,22 +264,16 @@ class Cluster:
         section, simulation = self.section, self.simulation
         sleeps = may_sleep(simulation, section.max_down_time)
         self._ground = Ground(simulation, self.stores, section.max_down_time, sleeps, self._chores, witness, meter)
-        seats = list(lay_out(setup, section, self.rules, simulation.seed)) if section.snapshot else []
-        replicas = sum(len(each.voters) for each in seats) or section.shards * sum(rule.count for rule in self.rules)
-        ids = iter(self.prophet.reserve_ids(section.stores + section.shards + replicas))
-        for machine in simulation.machines[: section.stores]:
-            self.enrol(self.add_store(machine), next(ids))
-        stores = list(self.stores.values())
-        self._seat_shards(seats or lay_out(setup, section, self.rules, simulation.seed), stores, ids)
-        for store in stores:
-            store.used = max(store.used, store.machine.site.used or 0)
+        seating = self.seating = self._seat(setup)
+        self.dormancy = Dormancy(self._ground, seating, self.group, has_writes=bool(section.writes.rate))
         witness.begin()
         rules = [rule_message(rule) for rule in self.rules] if section.rules else []
-        self.prophet.begin([store.metadata() for store in stores], self.dormant, rules, witness.recorded)
+        stores = [store.metadata() for store in self.stores.values()]
+        self.prophet.begin(stores, seating, self.plainly_placed(), rules, witness.recorded)
 
-        in_key_order = list(self.dormant)
-        busy = [id_ for id_, beat in self.dormant.items() if beat.size >= section.shard_capacity]
-        busy += [id_ for id_, beat in self.dormant.items() if len(beat.shard.members) < self.wanted_voters]
+        in_key_order = seating.in_key_order
+        busy = [id_ for id_, size in zip(in_key_order, seating.sizes, strict=True) if size >= section.shard_capacity]
+        busy += sorted(id_ for shape, ids in seating.by_shape.items() if sum(shape) < self.wanted_voters for id_ in ids)
         for position, rate in written_places(section, simulation.seed):
             group = self.group(in_key_order[int(position * section.shards)])
             group.places[keys.at_share(position)] = rate
@@ -238,22 +284,23 @@ class Cluster:
         for id_ in () if sleeps else in_key_order:
             self.group(id_).wake()
 
-    def _seat_shards(self, seats: Iterable[Seats], stores: list[Store], ids: Iterator[int]) -> None:
-        count, start, store_ids = self.section.shards, b"", [store.id for store in stores]
-        held: list[list[int]] = [[] for _ in stores]
-        led: list[list[int]] = [[] for _ in stores]
-        used = [0] * len(stores)
-        for position, (size, voters, learners) in enumerate(seats, 1):
-            id_, end, members = next(ids), keys.boundary(position, count), []
-            for role, machines in ((VOTER, voters), (LEARNER, learners)):
-                for machine in machines:
-                    members.append(member_from((next(ids), store_ids[machine], role)))
-                    held[machine].append(id_)
-                    used[machine] += size
-            self.dormant[id_] = Beat(Shard(id_, start, end, tuple(members)), FIRST_TERM, members[0], size)
-            led[voters[0]].append(id_)
-            start = end
-        for store, its_shards, its_leaders, size in zip(stores, held, led, used, strict=True):
-            store.held.update(its_shards)
-            store.leading.update(its_leaders)
-            store.used += size
+    def plainly_placed(self) -> BitMap64:
+        """The shards that meet the rules with their first replicas."""
+        labels = {id_: store.labels for id_, store in self.stores.items() if not store.leaving}
+        return self.seating.plainly_placed(self.rules, labels)
+
+    def _seat(self, setup: Setup) -> Seating:
+        section, simulation = self.section, self.simulation
+        seats = list(lay_out(setup, section, self.rules, simulation.seed)) if section.snapshot else []
+        replicas = sum(len(each.voters) for each in seats) or section.shards * sum(rule.count for rule in self.rules)
+        ids = self.prophet.reserve_ids(section.stores + section.shards + replicas)
+        for machine, id_ in zip(simulation.machines[: section.stores], ids, strict=False):
+            self.enrol(self.add_store(machine), id_)
+        seating = Seating(
+            seats or lay_out(setup, section, self.rules, simulation.seed), list(self.stores), ids[section.stores :]
+        )
+        for id_, sizes in seating.by_store(seating.sizes).items():
+            store = self.stores[id_]
+            store.held, store.leading = seating.held[id_].copy(), seating.led[id_].copy()
+            store.used = max(sum(sizes), store.machine.site.used or 0)
+        return seating

@@ -12,7 +12,7 @@ from wireproof_simulator.worlds.prophet.driver import wire
 from wireproof_simulator.worlds.prophet.raft.membership import Action, ChangeRefused
 from wireproof_simulator.worlds.prophet.raft.shard import LEARNER, VOTER, Entry, Member, Shard
 from wireproof_simulator.worlds.prophet.store.merges import Merges
-from wireproof_simulator.worlds.prophet.store.replica import Replica
+from wireproof_simulator.worlds.prophet.store.replica import Ground, Replica
 from wireproof_simulator.worlds.prophet.store.splits import Splits
 
 MAX_TRANSFER_LAG = 2
@@ -97,6 +97,16 @@ class Commands:
     def _transfer(self, leader: Replica, heir: int) -> None:
         progress = leader.progress.get(heir)
         if progress and heir in leader.incoming and progress.match >= leader.last_index - MAX_TRANSFER_LAG:
-            leader.group.command(f"hand over to {leader.ground.name_of(progress.member.store)}", moves_leader=True)
-            self.moved_at = leader.simulation.now
+            self.note_hand_over(leader.ground, leader.group.id, progress.member, leader.group.reason)
             leader.transfer_to(progress)
+
+    def note_hand_over(self, ground: Ground, shard_id: int, heir: Member, reason: str) -> None:
+        ground.note_command(shard_id, f"hand over to {ground.name_of(heir.store)}", reason, moves_leader=True)
+        self.moved_at = ground.simulation.now
+
+
+def heir_named_by(command: rpcpb.ResourceHeartbeatRsp) -> int:
+    """0 unless a hand-over is what a store would make of it."""
+    if command.destroyDirectly or command.HasField("configChange") or command.HasField("configChangeV2"):
+        return 0
+    return command.transferLeader.replica.id

@@ -8,9 +8,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from wireproof_simulator.kernel.chance import chance
 from wireproof_simulator.worlds.prophet.raft.messages import Append, Canvass, Message
-from wireproof_simulator.worlds.prophet.raft.node import FIRST_INDEX, LEADER, TICK
+from wireproof_simulator.worlds.prophet.raft.node import FIRST_INDEX, LEADER, TICK, tick_phase
 from wireproof_simulator.worlds.prophet.raft.shard import Entry, Member, Shard, subject
 from wireproof_simulator.worlds.prophet.store.replica import Ground, Replica
 from wireproof_simulator.worlds.prophet.store.sleep import Sleep, sleep_of
@@ -42,7 +41,7 @@ class Group:
         self._simulation = ground.simulation
         self._note = ground.simulation.trace.messages.append
         self._on_change = on_change
-        self._phase = TICK * chance(self._simulation.seed, shard.id)
+        self._phase = tick_phase(self._simulation.seed, shard.id)
         self._sleep: Sleep | None = Sleep(None, ())
         self._ticks = self._ticks_so_far()
         """The number of the next tick, or of the first that was left out."""
@@ -63,10 +62,9 @@ class Group:
     def record(self, event: str, *details: Any) -> None:
         self._simulation.record(event, self.subject, *details)
 
-    def command(self, text: str, *, moves_leader: bool = False) -> None:
+    def command(self, text: str) -> None:
         """Its leader carries one out."""
-        self.record("command", text, self.reason)
-        self.ground.meter.commanded(self.reason, moves_leader=moves_leader)
+        self.ground.note_command(self.id, text, self.reason, moves_leader=False)
 
     def post(self, sender: Replica, to: Member, message: Message) -> None:
         target = self.ground.stores[to.store].machine
@@ -99,16 +97,19 @@ class Group:
     def bury(self, replica: Replica) -> None:
         self.tombstones[replica.me.id] = self.replicas.pop(replica.store.id)
 
-    def applied(self, replica: Replica, entry: Entry) -> None:
+    def applied(self, replica: Replica, entry: Entry) -> bool:
+        """Whether it is the first to."""
         self.ground.witness.applying(self.id, replica, entry)
-        if replica.commit > self.index:
-            self.index = replica.commit
-            if entry.written:
-                self._simulation.counters["bytes_written"] += entry.written
-                self.starved_since = None
-            if entry.shard:
-                old, self.latest = self.latest, entry.shard
-                self._on_change(self, old, entry)
+        if replica.commit <= self.index:
+            return False
+        self.index = replica.commit
+        if entry.written:
+            self._simulation.counters["bytes_written"] += entry.written
+            self.starved_since = None
+        if entry.shard:
+            old, self.latest = self.latest, entry.shard
+            self._on_change(self, old, entry)
+        return True
 
     # Ticks and sleep
 
@@ -141,7 +142,7 @@ class Group:
                 self._alarm = alarm
                 self._simulation.at(max(alarm, self._simulation.now), self.wake)
             return
-        for replica in list(self.replicas.values()):
+        for replica in [*self.replicas.values()]:
             if replica.machine.running and not replica.deleted:
                 replica.tick(written if replica is leader else 0)
         self._ticks += 1

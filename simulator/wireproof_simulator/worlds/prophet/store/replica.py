@@ -24,7 +24,7 @@ from wireproof_simulator.worlds.prophet.raft.node import (
     RaftNode,
     Role,
 )
-from wireproof_simulator.worlds.prophet.raft.shard import LEARNER, Beat, Entry, Member, Shard
+from wireproof_simulator.worlds.prophet.raft.shard import LEARNER, Beat, Entry, Member, Shard, subject
 from wireproof_simulator.worlds.prophet.store.store import Store
 from wireproof_simulator.worlds.prophet.store.witness import Meter, Witness
 
@@ -59,6 +59,12 @@ class Ground:
     chores: Sequence[Chore]
     witness: Witness
     meter: Meter
+    is_reliving: bool = False
+    """A new group is living through what befell its shard while that was dormant."""
+
+    def note_command(self, shard_id: int, text: str, reason: str, *, moves_leader: bool) -> None:
+        self.simulation.record("command", subject(shard_id), text, reason)
+        self.meter.commanded(reason, moves_leader=moves_leader)
 
     def name_of(self, store: int) -> str:
         return self.stores[store].name
@@ -76,9 +82,9 @@ class Home(Protocol):
 
     def record(self, event: str, *details: Any) -> None: ...
 
-    def command(self, text: str, *, moves_leader: bool = False) -> None: ...
+    def command(self, text: str) -> None: ...
 
-    def applied(self, replica: "Replica", entry: Entry) -> None: ...
+    def applied(self, replica: "Replica", entry: Entry) -> bool: ...
 
     def bury(self, replica: "Replica") -> None: ...
 
@@ -132,6 +138,12 @@ class Replica(RaftNode):
             for progress in self.progress.values():
                 progress.match = progress.commit = progress.told = self.commit
                 progress.heard_at = 0.0
+
+    def crash(self) -> None:
+        self.follow(self.term)
+
+    def restart(self) -> None:
+        self.heard_at = self.simulation.now
 
     def beat(self) -> Beat:
         assert self.shard
@@ -196,6 +208,7 @@ class Replica(RaftNode):
             self.store.touch(self.group.id)
         if written and self.takes_writes(written):
             self.machine.drive.book(written)
+            self.store.note_write()
             self.propose(Entry(self.term, written))
         else:
             self.broadcast()
@@ -254,6 +267,7 @@ class Replica(RaftNode):
 
         drives = [machine.drive, self.machine.drive] if is_snapshot else [machine.drive]
         self.simulation.network.transfer(self.machine, machine, size, end, drives=drives, urgent=not is_snapshot)
+        target.note_write()
 
     def _count_snapshots(self, target: Store, change: int) -> None:
         self.store.count_snapshots(change, 0)
@@ -293,7 +307,7 @@ class Replica(RaftNode):
     def apply(self, entry: Entry) -> None:
         if self.deleted:
             return
-        self.group.applied(self, entry)
+        is_news = self.group.applied(self, entry)
         if entry.written:
             self.resize(self.size + entry.written)
         if entry.puts:
@@ -307,7 +321,8 @@ class Replica(RaftNode):
             self._change(entry.shard)
             if not entry.shard.member(self.me.id):
                 self.delete()
-            self.ground.meter.assess(self.group.id)
+            if is_news or self.deleted:
+                self.ground.meter.assess(self.group.id)
 
     def _change(self, shard: Shard) -> None:
         self.ground.witness.changing(self, shard)
@@ -341,22 +356,19 @@ class Replica(RaftNode):
         self.ground.witness.voted(self.group.id, self)
 
     def on_role(self, old: Role) -> None:
-        if self.leads:
-            self.group.record("elected", self.store.name, self.term)
-            self.simulation.counters["elections"] += 1
-            self.ground.witness.elected(self.group.id, self)
+        ground, id_ = self.ground, self.group.id
+        if self.role is LEADER:
             self.down = ()
-            self.store.leading.add(self.group.id)
-            self.store.report(self.group.id)
+            if not ground.is_reliving:
+                self.store.gain_lead(id_, self.term)
+            ground.witness.elected(id_, self)
         elif old is LEADER:
-            self.group.record("deposed", self.store.name, self.term)
+            if not ground.is_reliving:
+                self.store.lose_lead(id_, self.term)
             while self.waiting:
                 self.waiting.popitem()[1](False)
-            self.store.leading.remove(self.group.id)
-            self.store.touch(self.group.id)
-        else:
-            return
-        self.ground.meter.assess(self.group.id)
+        if LEADER in (self.role, old) and not ground.is_reliving:
+            ground.meter.assess(id_)
 
     def on_commit(self, index: int) -> None:
         self.ground.witness.committing(self.group.id, self, index)

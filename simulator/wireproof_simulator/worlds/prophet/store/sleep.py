@@ -8,7 +8,6 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from wireproof_simulator.kernel.network import JITTER
 from wireproof_simulator.kernel.simulation import Simulation
 from wireproof_simulator.worlds.prophet.raft.messages import Accepted, Append
 from wireproof_simulator.worlds.prophet.raft.node import FOLLOWER, TICK, Progress
@@ -18,9 +17,7 @@ from wireproof_simulator.worlds.prophet.store.replica import Replica
 
 def may_sleep(simulation: Simulation, max_down_time: float) -> bool:
     """Not if a heartbeat's answer can miss the next tick, or a follower can count as down between two."""
-    links = simulation.network.links
-    round_trip = 2 * (1 + JITTER) * max(links.rack, links.zone, links.cross_zone)
-    return not simulation.exact and round_trip < TICK < max_down_time / 2
+    return not simulation.exact and simulation.network.longest_round_trip < TICK < max_down_time / 2
 
 
 class Sleep(NamedTuple):

@@ -1,5 +1,6 @@
 """A store: one machine's disk, and how it introduces itself to Prophet."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Protocol
@@ -14,7 +15,7 @@ from wireproof_simulator.kernel.machines import Machine
 from wireproof_simulator.kernel.simulation import Simulation
 from wireproof_simulator.scenario.setup import labels_of
 from wireproof_simulator.worlds.prophet.driver.service import Prophet
-from wireproof_simulator.worlds.prophet.raft.shard import Beat
+from wireproof_simulator.worlds.prophet.raft.shard import Beat, subject
 from wireproof_simulator.worlds.prophet.store.pulse import Pulse
 from wireproof_simulator.worlds.prophet.store.uplink import Uplink
 
@@ -26,9 +27,15 @@ class Keeper(Protocol):
 
     def beat(self, store: "Store", shard_id: int) -> Beat: ...
 
+    def as_seated(self, ids: BitMap64) -> BitMap64: ...
+
     def obey(self, store: "Store", command: rpcpb.ResourceHeartbeatRsp) -> None: ...
 
     def discard(self, store: "Store", shard_id: int) -> None: ...
+
+    def wake_all_on(self, stores: Sequence["Store"]) -> None: ...
+
+    def written_to(self, store: "Store") -> None: ...
 
 
 class Store:
@@ -51,7 +58,10 @@ class Store:
         self.expected = BitMap64()
         """The groups that count it as a member, whether or not it has heard of that."""
         self.sending_snapshots = self.receiving_snapshots = 0
+        self.syncs_to_come: list[tuple[float, int]] = []
+        """About when a dormant shard counts on finding its disk idle, and which."""
         self.uplink = Uplink(machine, prophet, self._introduce, partial(keeper.obey, self))
+        self.beat: Callable[[int], Beat] = partial(keeper.beat, self)
         self._keeper = keeper
         self.pulse = Pulse(self, self.uplink, self._introduce, partial(keeper.discard, self))
         machine.on_restart.append(self._start)
@@ -93,15 +103,32 @@ class Store:
     def grow(self, size: int) -> None:
         if rest := self.pulse.rest:
             rest.end()
+        if (self.used < self.capacity) != (self.used + size < self.capacity):
+            self._keeper.wake_all_on([self])  # Their followers tell their leaders whether there is room.
         self.used += size
+
+    def note_write(self) -> None:
+        if self.syncs_to_come:
+            self._keeper.written_to(self)
+
+    def gain_lead(self, shard_id: int, term: int) -> None:
+        self.simulation.record("elected", subject(shard_id), self.name, term)
+        self.simulation.counters["elections"] += 1
+        self.leading.add(shard_id)
+        self.report(shard_id)
+
+    def lose_lead(self, shard_id: int, term: int) -> None:
+        self.simulation.record("deposed", subject(shard_id), self.name, term)
+        self.leading.remove(shard_id)
+        self.touch(shard_id)
 
     def count_snapshots(self, sending: int, receiving: int) -> None:
         self.stir()
         self.sending_snapshots += sending
         self.receiving_snapshots += receiving
 
-    def beat(self, shard_id: int) -> Beat:
-        return self._keeper.beat(self, shard_id)
+    def as_seated(self, ids: BitMap64) -> BitMap64:
+        return self._keeper.as_seated(ids)
 
     def touch(self, shard_id: int) -> None:
         """The shard's next heartbeat will differ from its last."""
