@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from wireproof_reports.model import Result, Status, key_of
+from wireproof_reports.quantities import format_quantity
 from wireproof_reports.summary import one_line
 
 if TYPE_CHECKING:
@@ -31,6 +32,12 @@ def progress_bar(total: int, description: str) -> Iterator[Progress]:
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
         progress.add_task(description, total=total)
         yield progress
+
+
+def time_left(progress: Progress, words: str = "about") -> str:
+    """At the pace of the last half minute, to follow a description. Nothing while there is no pace yet."""
+    seconds = progress.tasks[0].time_remaining
+    return f", {words} {format_quantity(seconds, 'seconds')} left" if seconds else ""
 
 
 @contextlib.contextmanager

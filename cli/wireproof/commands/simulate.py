@@ -122,7 +122,7 @@ def run_simulation(
     folder.reserve(*RENDERERS)
     with (
         folder.streaming(TRACE_FILE) if trace else contextlib.nullcontext() as trace_file,
-        _watching(setup.scenario.duration) as progress,
+        _watching(setup.scenario.duration, setup.scenario.settle) as progress,
     ):
         summary = run(seed=seed, defect=defect, trace_file=trace_file, progress=progress)
     summary = summary.model_copy(update={"command": "" if processes or objects else shlex.join(words)})
@@ -131,20 +131,25 @@ def run_simulation(
 
 
 @contextlib.contextmanager
-def _watching(duration: float) -> Iterator[Callable[[float], None]]:
+def _watching(duration: float, settle: float) -> Iterator[Callable[[float], None]]:
     """A bar on a terminal, and in a log a line now and then."""
-    from wireproof.commands.progress import progress_bar
+    from wireproof.commands.progress import progress_bar, time_left
 
-    total = math.ceil(duration)
-    with progress_bar(total, "setting up") as progress:
-        logged = progress.get_time()
+    with progress_bar(math.ceil(duration), "setting up") as progress:
+        logged, task = progress.get_time(), progress.task_ids[0]
 
         def reached(now: float) -> None:
             nonlocal logged
-            stage = "simulated seconds" if now <= duration else f"settling for {now - duration:,.0f} s"
-            progress.update(progress.task_ids[0], completed=min(int(now), total), description=stage)
+            is_settling = now > duration
+            total = math.ceil(max(now, duration + settle * is_settling))
+            progress.update(task, completed=int(now), total=total)
+            if is_settling:  # It ends as soon as all is well.
+                stage = "simulated seconds, settling" + time_left(progress, "up to about")
+            else:
+                stage = "simulated seconds" + time_left(progress)
+            progress.update(task, description=stage)
             if progress.disable and progress.get_time() > logged + LOG_SECONDS:
                 logged = progress.get_time()
-                progress.console.print(f"[{min(int(now), total)}/{total}] {stage}", markup=False)
+                progress.console.print(f"[{int(now)}/{total}] {stage}", markup=False)
 
         yield reached

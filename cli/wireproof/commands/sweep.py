@@ -149,7 +149,7 @@ def _run(plan: "Plan", sweep: "Sweep | Search", hire: Callable[[], "Workers"]) -
 
 
 def _run_with_progress(sweep: "Sweep | Search", workers: "Workers", shrink_runs: int) -> None:
-    from wireproof.commands.progress import progress_bar
+    from wireproof.commands.progress import progress_bar, time_left
 
     with progress_bar(sweep.planned, "starting") as progress:
         logged = progress.get_time()
@@ -159,7 +159,9 @@ def _run_with_progress(sweep: "Sweep | Search", workers: "Workers", shrink_runs:
             """A bar on a terminal, and in a log a line now and then."""
             nonlocal logged
             interrupts.checkpoint()
-            progress.update(progress.task_ids[0], completed=completed, total=total, description=text)
+            progress.update(progress.task_ids[0], completed=completed, total=total)
+            text += "" if news else time_left(progress)
+            progress.update(progress.task_ids[0], description=text)
             if progress.disable and (news or progress.get_time() > logged + LOG_SECONDS):
                 logged = progress.get_time()
                 progress.console.print(f"[{completed}/{total}] {text}", markup=False, soft_wrap=True)
