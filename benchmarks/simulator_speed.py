@@ -1,6 +1,6 @@
 """The simulator beside an empty simpy loop that has one process for each shard and one timeout for each heartbeat.
 
-    python -m benchmarks.simulator_speed [large] [million] [exact]
+    python -m benchmarks.simulator_speed [zone-loss] [zone-loss-million] [large] [million] [restart] [exact]
 
 Each run has a new process, for its peak memory, and is timed in CPU seconds, with its set-up. On a shared machine a
 CPU second is worth more at some times than at others. So the empty loop and a tenth of the scenario take turns for as
@@ -36,16 +36,23 @@ Result = TypeVar("Result")
 
 
 class Goal(NamedTuple):
+    scenario: str
     speed_up: float
     memory: int
     tenth: Sequence[str]
     """Settings for a tenth of the shards, and then for a tenth of the load and the other costs."""
+    settings: Sequence[str] = ()
 
 
 _LESS_LOAD = ("prophet.writes.rate=2MiB/s", "prophet.writes.hot_keys=5")
+# Prophet takes an hour and a half to give the zone its quarter of a million leaders back.
+_A_MILLION = ("prophet.shards=1000000", "settle=3h")
 GOALS = {
-    "large": Goal(10, 2 * GIB, ("prophet.shards=10000", "machines.count=100", *_LESS_LOAD)),
-    "million": Goal(30, 8 * GIB, ("prophet.shards=100000", "prophet.store_limit=120", *_LESS_LOAD)),
+    "zone-loss": Goal("zone-loss", 20, 2 * GIB, ("prophet.shards=20000", "machines.count=32")),
+    "zone-loss-million": Goal("zone-loss", 20, 8 * GIB, ("prophet.shards=100000", "machines.count=32"), _A_MILLION),
+    "large": Goal("large", 40, GIB, ("prophet.shards=10000", "machines.count=100", *_LESS_LOAD)),
+    "million": Goal("million", 150, 2 * GIB, ("prophet.shards=100000", "prophet.store_limit=120", *_LESS_LOAD)),
+    "restart": Goal("restart", 20, 8 * GIB, ("prophet.shards=100000", "machines.count=30")),
 }
 
 
@@ -85,10 +92,10 @@ def apart(job: Callable[..., Result], *arguments: Any) -> Result:
         return pool.submit(job, *arguments).result()
 
 
-def run_beside(scenario: Path, sample: Callable[[], Result]) -> tuple[Run, list[Result]]:
+def run_beside(scenario: Path, sample: Callable[[], Result], settings: Sequence[str] = ()) -> tuple[Run, list[Result]]:
     """Takes samples for as long as the scenario runs, so that both meet the same machine."""
     with ThreadPoolExecutor(1) as pool:
-        running, samples = pool.submit(apart, run, scenario), [sample()]
+        running, samples = pool.submit(apart, run, scenario, settings), [sample()]
         while not running.done():
             samples.append(sample())
     return running.result(), samples
@@ -104,13 +111,14 @@ def judge(label: str, text: str, met: bool) -> bool:
 
 
 def compare_with_empty_loop(name: str) -> bool:
-    path, goal = Path(__file__).with_name("scenarios") / f"{name}.yaml", GOALS[name]
-    setup = load_scenario(path)
+    goal = GOALS[name]
+    path, smaller = Path(__file__).with_name("scenarios") / f"{goal.scenario}.yaml", [*goal.settings, *goal.tenth]
+    setup = load_scenario(path, goal.settings)
     scenario, shards = setup.scenario, setup.sections["prophet"].shards
-    print(f"{name}: {scenario.description}", flush=True)
-    full, samples = run_beside(path, lambda: (apart(empty_loop, shards), apart(run, path, goal.tenth)))
+    print(f"{name}: {shards:,} shards. {scenario.description}", flush=True)
+    full, samples = run_beside(path, lambda: (apart(empty_loop, shards), apart(run, path, smaller)), goal.settings)
     rate, tenth = statistics.harmonic_mean([rate for rate, _ in samples]), mean_run([each for _, each in samples])
-    fewer_shards = apart(run, path, goal.tenth[:1])
+    fewer_shards = apart(run, path, [*goal.settings, goal.tenth[0]])
     baseline, counters = shards * scenario.duration / INTERVAL / rate, full.summary.counters
     speed_up = baseline / full.seconds
     delivered, elided = counters["heartbeats_delivered"], counters["heartbeats_elided"]
