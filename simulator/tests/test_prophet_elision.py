@@ -7,7 +7,7 @@ from wireproof_simulator.scenario.load import load_scenario
 from wireproof_simulator.simulate import simulate
 from wireproof_simulator.worlds.prophet.driver.elision import Gate
 from wireproof_simulator.worlds.prophet.driver.repeats import Repeats
-from wireproof_simulator.worlds.prophet.store import sleep
+from wireproof_simulator.worlds.prophet.store import dormancy, sleep
 
 HOSTILE = [
     "duration=3m",
@@ -83,6 +83,7 @@ def test_the_hash_shows_a_heartbeat_that_should_have_been_delivered(monkeypatch)
 def test_the_hash_shows_a_group_that_wakes_other_than_it_would_have_been(monkeypatch, step):
     faults = "faults=[{at: 20s, crash: {machine: [0, 1, 2]}, for: 70s}, {at: 40s, partition: {machine: 3}, for: 70s}]"
     setup = load_scenario("chaos", ["duration=2m", "chaos=", "prophet.writes=", "prophet.max_down_time=1h", faults])
+    monkeypatch.setattr(dormancy, "EXCHANGE", 0)  # Every shard that a fault hits then gets its group.
     asleep, awake = both_ways(setup, 1)
 
     monkeypatch.setattr(sleep, step, lambda *_: None)
