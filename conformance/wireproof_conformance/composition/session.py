@@ -23,7 +23,7 @@ from wireproof_protos.errors import InputError
 from wireproof_reference.crossplane.apiserver.refusals import Ground, Refusal
 from wireproof_reference.crossplane.caller.pipeline import Fault
 from wireproof_reference.crossplane.objects import text
-from wireproof_reports.summary import some
+from wireproof_reports.summary import counted, some
 
 RUNS = "XCO-PIP-001"
 MOST_FINDINGS_SHOWN = 8
@@ -73,7 +73,8 @@ class CompositionSession(Session):
         run, end = self.run, self.life.creation.last
         run.timelines.append(timeline_of(self.life.chapters, self.failed_in_deletion))
         run.facts["composition"] = text(self.scenario.composition, "metadata", "name")
-        run.facts["life"] = f"{len(end.after.resources)} resources, {self.life.controller.reconciles} reconciles"
+        resources, reconciles = len(end.after.resources), self.life.controller.reconciles
+        run.facts["life"] = f"{counted(resources, 'resource')}, {counted(reconciles, 'reconcile')}"
         if made_up := self.made_up(end):
             run.facts["status made up"] = some(made_up)
         if end.not_found:

@@ -24,6 +24,7 @@ from wireproof_simulator.worlds.prophet.driver.service import Prophet
 from wireproof_simulator.worlds.prophet.operating import Operating
 from wireproof_simulator.worlds.prophet.section import Prophet as Section
 from wireproof_simulator.worlds.prophet.store.cluster import Cluster
+from wireproof_simulator.worlds.prophet.store.start import populate
 from wireproof_simulator.worlds.prophet.store.tasks import StoreTasks
 
 
@@ -49,7 +50,7 @@ class ProphetWorld(World):
             self._operating = Operating(cluster, self._availability, prophet, causes)
             self._repair = Holdups(cluster, causes, short.sample)
             short.on_spell.append((self._repair.begin, self._repair.end))
-        cluster.populate(datacenter.setup, Auditor(cluster), self._availability)
+        populate(cluster, datacenter.setup, Auditor(cluster), self._availability)
         if isinstance(prophet, HostedProphet):
             self._load = Load(cluster, prophet.routes_for, self._experience, self._history)
             self.plots = (*figures.PLOTS[:2], *([PLOT] if self._load.clients else []), *figures.PLOTS[2:])

@@ -9,13 +9,10 @@ from wireproof_protos.pb import prophet_rpcpb as rpcpb
 from wireproof_simulator.kernel.machines import Machine
 from wireproof_simulator.kernel.simulation import Simulation
 from wireproof_simulator.kernel.world import Change
-from wireproof_simulator.scenario.setup import Setup
 from wireproof_simulator.worlds.prophet.driver.service import Prophet
-from wireproof_simulator.worlds.prophet.layout import lay_out
-from wireproof_simulator.worlds.prophet.popularity import written_places
 from wireproof_simulator.worlds.prophet.raft import keys
 from wireproof_simulator.worlds.prophet.raft.shard import Beat, Entry, Shard, subject
-from wireproof_simulator.worlds.prophet.rules import rule_message, rules_in_force
+from wireproof_simulator.worlds.prophet.rules import rules_in_force
 from wireproof_simulator.worlds.prophet.seating import Seating
 from wireproof_simulator.worlds.prophet.section import Prophet as Section
 from wireproof_simulator.worlds.prophet.store.commands import Commands, heir_named_by
@@ -60,7 +57,7 @@ class Cluster:
 
     def reconfigure(self, section: Section) -> None:
         """The stores' own limit on silence changes along with Prophet's."""
-        old, wanted, ground = self.section, self.wanted_voters, self._ground
+        old, wanted, ground = self.section, self.wanted_voters, self.ground
         self.section = section
         self._adopt_rules()
         self.disturb()
@@ -104,12 +101,14 @@ class Cluster:
             self.dormancy.before_crash([store for store in stores if store.machine.up])
         elif change.merely == "restart":
             self.dormancy.before_restart(stores)
-        for id_ in self._shards_on(stores) - self.dormancy.ids if change.merely else self._shards_on(stores):
+        else:
+            self.wake_all_on(stores)
+        for id_ in self._shards_on(stores) - self.dormancy.ids:
             self.group(id_).wake()
 
     def after_fault(self, change: Change) -> None:
         for id_ in self._shards_on(self._stores_hit_by(change)):
-            (self._ground.meter if id_ in self.groups else self.dormancy).assess(id_)
+            (self.ground.meter if id_ in self.groups else self.dormancy).assess(id_)
 
     def _stores_hit_by(self, change: Change) -> list[Store]:
         """Stores do not read the time of day."""
@@ -122,7 +121,7 @@ class Cluster:
     # For the stores
 
     def enrol(self, store: Store, id_: int) -> None:
-        self._ground.witness.joined(id_, store.machine.site.name)
+        self.ground.witness.joined(id_, store.machine.site.name)
         store.id, self.stores[id_] = id_, store
         self.disturb()
         self.simulation.record("store-joined", store.name, id_)
@@ -142,7 +141,7 @@ class Cluster:
         reason, beat = self.prophet.reason(id_), None if id_ in self.groups else self.dormancy.beat(id_)
         heir = beat.shard.member(heir_named_by(command)) if beat else None
         if beat and heir and self.dormancy.hands_over(store, beat, heir, reason):
-            self.commands.note_hand_over(self._ground, id_, heir, reason)
+            self.commands.note_hand_over(self.ground, id_, heir, reason)
             return
         replica = self._awake(store, id_)
         replica.group.reason = reason
@@ -189,15 +188,15 @@ class Cluster:
             replica.vanish()
             replica.machine = store.machine
         for id_ in store.expected:
-            self._ground.witness.wiped(id_, machine.site.name)
-            self._ground.meter.assess(id_)
+            self.ground.witness.wiped(id_, machine.site.name)
+            self.ground.meter.assess(id_)
         if machine not in self.drained:
             self.add_store(machine)
 
     # Groups
 
     def _add_group(self, shard: Shard) -> Group:
-        group = self.groups[shard.id] = Group(self._ground, shard, self._changed)
+        group = self.groups[shard.id] = Group(self.ground, shard, self._changed)
         for member in shard.members:
             self.stores[member.store].expected.add(shard.id)
         return group
@@ -207,7 +206,7 @@ class Cluster:
         if not (past.outages or past.hand_overs):
             return self._found_group(beat)
         machines = [self.stores[member.store].machine for member in beat.shard.members]
-        group = relive(self._ground, past, machines, partial(self._found_group, beat))
+        group = relive(self.ground, past, machines, partial(self._found_group, beat))
         foreseen = [shard_id in replica.store.leading for replica in group.replicas.values()]
         assert foreseen == [replica.leads for replica in group.replicas.values()], "raft differs from its closed form"
         return group
@@ -220,7 +219,7 @@ class Cluster:
             replica.resume(beat)
         leader = group.replicas[beat.leader.store]
         group.rest_under(leader)
-        self._ground.witness.inherit(group.id, leader)
+        self.ground.witness.inherit(group.id, leader)
         return group
 
     def _changed(self, group: Group, old: Shard, entry: Entry) -> None:
@@ -242,7 +241,7 @@ class Cluster:
             source = self.group(entry.absorbs[0])
             group.written_at = group.written_at if group.places else source.written_at
             group.places, source.places, source.merged = group.places | source.places, {}, True
-            self._ground.meter.assess(source.id)
+            self.ground.meter.assess(source.id)
             self.running_shards -= 1
         elif new.version != old.version:
             group.record("merge-prepared" if new.merging_into else "merge-abandoned", new.version)
@@ -260,47 +259,20 @@ class Cluster:
 
     # The start
 
-    def populate(self, setup: Setup, witness: Witness, meter: Meter) -> None:
-        section, simulation = self.section, self.simulation
-        sleeps = may_sleep(simulation, section.max_down_time)
-        self._ground = Ground(simulation, self.stores, section.max_down_time, sleeps, self._chores, witness, meter)
-        seating = self.seating = self._seat(setup)
-        self.dormancy = Dormancy(self._ground, seating, self.group, has_writes=bool(section.writes.rate))
-        witness.begin()
-        rules = [rule_message(rule) for rule in self.rules] if section.rules else []
-        stores = [store.metadata() for store in self.stores.values()]
-        self.prophet.begin(stores, seating, self.plainly_placed(), rules, witness.recorded)
+    def watch(self, witness: Witness, meter: Meter) -> None:
+        limit = self.section.max_down_time
+        sleeps = may_sleep(self.simulation, limit)
+        self.ground = Ground(self.simulation, self.stores, limit, sleeps, self._chores, witness, meter)
 
-        in_key_order = seating.in_key_order
-        busy = [id_ for id_, size in zip(in_key_order, seating.sizes, strict=True) if size >= section.shard_capacity]
-        busy += sorted(id_ for shape, ids in seating.by_shape.items() if sum(shape) < self.wanted_voters for id_ in ids)
-        for position, rate in written_places(section, simulation.seed):
-            group = self.group(in_key_order[int(position * section.shards)])
-            group.places[keys.at_share(position)] = rate
-            busy.append(group.id)
-        for id_ in busy:
-            self.group(id_).wake()
-            meter.assess(id_)
-        for id_ in () if sleeps else in_key_order:
-            self.group(id_).wake()
+    def seat(self, seating: Seating) -> None:
+        self.seating = seating
+        self.dormancy = Dormancy(self.ground, seating, self.group, has_writes=bool(self.section.writes.rate))
+        for id_, sizes in seating.by_store(seating.sizes).items():
+            store = self.stores[id_]
+            store.held, store.leading = seating.held[id_].copy(), seating.led[id_].copy()
+            store.used = max(sum(sizes), store.machine.site.used or 0)
 
     def plainly_placed(self) -> BitMap64:
         """The shards that meet the rules with their first replicas."""
         labels = {id_: store.labels for id_, store in self.stores.items() if not store.leaving}
         return self.seating.plainly_placed(self.rules, labels)
-
-    def _seat(self, setup: Setup) -> Seating:
-        section, simulation = self.section, self.simulation
-        seats = list(lay_out(setup, section, self.rules, simulation.seed)) if section.snapshot else []
-        replicas = sum(len(each.voters) for each in seats) or section.shards * sum(rule.count for rule in self.rules)
-        ids = self.prophet.reserve_ids(section.stores + section.shards + replicas)
-        for machine, id_ in zip(simulation.machines[: section.stores], ids, strict=False):
-            self.enrol(self.add_store(machine), id_)
-        seating = Seating(
-            seats or lay_out(setup, section, self.rules, simulation.seed), list(self.stores), ids[section.stores :]
-        )
-        for id_, sizes in seating.by_store(seating.sizes).items():
-            store = self.stores[id_]
-            store.held, store.leading = seating.held[id_].copy(), seating.led[id_].copy()
-            store.used = max(sum(sizes), store.machine.site.used or 0)
-        return seating
