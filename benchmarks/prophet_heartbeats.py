@@ -24,7 +24,7 @@ from benchmarks.prophet_load import WORKLOADS, LoadGenerator
 from interop.prophet.installs import MATRIXCUBE
 from wireproof_protos.address import Address
 
-AT_LEAST_OF_GO = 0.5
+AT_LEAST_OF_GO = 1.0
 AT_LEAST_OF_SMALL = 0.7
 
 
