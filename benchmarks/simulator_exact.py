@@ -1,4 +1,4 @@
-"""Holds the simulator's shortcuts to `--exact`, which takes none: both must give the same trace hash."""
+"""Holds the simulator's shortcuts to `--exact`, which takes none: both must give the same hash and findings."""
 
 import sys
 import time
@@ -10,15 +10,15 @@ CHAOS_SEEDS = 50
 
 
 def agrees(name: str, seed: int) -> bool:
-    setup, hashes, seconds = load_scenario(name), set(), []
+    setup, results, seconds = load_scenario(name), [], []
     for exact in (False, True):
         started = time.process_time()
         summary = simulate(setup, seed=seed, exact=exact)
         seconds.append(time.process_time() - started)
-        hashes.add(summary.trace_hash)
-    result = "same hash" if len(hashes) == 1 else "DIFFERENT"
+        results.append((summary.trace_hash, summary.outcome, summary.invariants, summary.tables))
+    result = "the same" if results[0] == results[1] else "DIFFERENT"
     print(f"{name}, seed {seed}: {summary.verdict}, {result}, {seconds[0]:.1f} s and {seconds[1]:.1f} s", flush=True)
-    return len(hashes) == 1
+    return results[0] == results[1]
 
 
 def main() -> int:

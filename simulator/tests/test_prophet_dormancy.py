@@ -71,7 +71,7 @@ def results(scenario, seed=1, exact=False):
     summary = simulate(setup(scenario), seed=seed, exact=exact)
     # An exact run counts a heartbeat when it is sent, and another when it would arrive.
     figures = {each.name: each.value for each in summary.figures if each.name != "heartbeat_load"}
-    return summary.trace_hash, summary.verdict, figures, summary.tables, summary.stores
+    return summary.trace_hash, summary.outcome, summary.invariants, figures, summary.tables, summary.stores
 
 
 @pytest.mark.parametrize("seed", [1, 2, *(pytest.param(seed, marks=pytest.mark.thorough) for seed in range(3, 13))])
@@ -115,6 +115,43 @@ def test_writes_that_hold_up_a_new_leaders_first_entry_are_not_missed():
         "prophet": {"shards": 24, "writes": {"rate": "900KB/s", "hot_keys": 1}, "clients": {"samples": 0}},
     }
     assert results(busy) == results(busy, exact=True)
+
+
+@pytest.mark.parametrize(
+    ("prophet", "rest", "outcome"),
+    [
+        pytest.param(
+            {"shards": 12, "shard_size": "1MiB", "merge": True, "merge_time": "5s"},
+            {"settle": "2m", "faults": [{"at": "1s", "loss": {"service": "prophet"}, "rate": "60%", "for": "50s"}]},
+            "repaired",
+            id="a merge evicts a record that was never replaced",
+        ),
+        pytest.param(
+            {"max_down_time": "1h"},
+            {"machines": {"count": 6}, "faults": [{"at": "5s", "crash": {"machine": 4}}]},
+            "not-repaired",
+            id="dormant shards are among those that fail to converge",
+        ),
+        pytest.param(
+            {},
+            {
+                "machines": {"count": 6, "zones": 3},
+                "faults": [{"at": "5s", "partition": {"service": "prophet"}, "from": {"machine": 0}}],
+                "operations": [{"at": "10s", "drain": {"machine": 1}}],
+            },
+            "not-repaired",
+            id="a dormant shard's leader is cut off from Prophet",
+        ),
+    ],
+)
+def test_a_report_is_that_of_an_exact_run_when(prophet, rest, outcome):
+    prophet = {"shards": 24, "balance": False} | prophet
+    scenario = {"duration": "60s", "settle": "30s", "machines": {"count": 3}, "prophet": prophet} | rest
+
+    found = results(scenario)
+
+    assert found == results(scenario, exact=True)
+    assert found[1].kind == outcome
 
 
 if __name__ == "__main__":

@@ -193,8 +193,9 @@ class Shards:
             self._context.persist(TABLE, shard.id, shard.encoded)
 
     def drop(self, id_: int) -> None:
-        if old := self.by_id.pop(id_, None):
+        if old := self.by_id.get(id_):
             self._unindex(old)
+            del self.by_id[id_]
             self._context.persist(TABLE, id_, None)
             for observer in self.observers:
                 observer(old, None)

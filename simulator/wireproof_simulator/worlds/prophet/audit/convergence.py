@@ -72,16 +72,17 @@ class Convergence:
                 del self.suspects[id_]
 
     def _others(self, known: Mapping[int, None], view: Mapping[int, Record] | None) -> Iterator[int]:
-        """All shards but the dormant ones that are plainly sound."""
+        """In rising order, all shards but the dormant ones that are plainly sound."""
         cluster, dormancy = self._cluster, self._cluster.dormancy
-        yield from (id_ for id_ in list(cluster.groups) if id_ not in known)
         plain = dormancy.calm_ids() & cluster.plainly_placed()
         # Where neither side has changed or even read a shard, both still stand for the same row of the seating.
-        for id_ in dormancy.ids - (plain & dormancy.as_seated & cluster.prophet.unread()):
-            shard, term, leader, *_ = dormancy.beat(id_)
-            if id_ not in known and not (view and id_ in plain and view.get(id_) == (shard, leader.id, True, term)):
-                yield id_
-        yield from (id_ for id_ in BitMap64(view or ()) - dormancy.ids if id_ not in known and not cluster.knows(id_))
+        untouched = plain & dormancy.as_seated & cluster.prophet.unread()
+        for id_ in (BitMap64(cluster.groups) | dormancy.ids | BitMap64(view or ())) - untouched - BitMap64(known):
+            if view and id_ in plain:
+                shard, term, leader, *_ = dormancy.beat(id_)
+                if view.get(id_) == (shard, leader.id, True, term):
+                    continue
+            yield id_
 
     def _judge(self, id_: int, view: Mapping[int, Record] | None) -> list[Finding]:
         findings: list[Finding] = []

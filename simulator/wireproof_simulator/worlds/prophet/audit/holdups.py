@@ -55,9 +55,7 @@ class Causes:
 
     def of(self, shard_id: int) -> Holdup:
         cluster, prophet = self._cluster, self._prophet
-        group = cluster.groups.get(shard_id)
-        leader, beat = (group.leader(), None) if group else (None, cluster.dormancy.beat(shard_id))
-        store = leader.store if leader else cluster.stores[beat.leader.store] if beat else None
+        leader, store = self._built_leader(shard_id), cluster.leading_store(shard_id)
         if shard_id in self._availability.without_quorum.since:
             return NO_QUORUM
         if shard_id in self._availability.leaderless.since:
@@ -65,7 +63,7 @@ class Causes:
         if not prophet.is_serving or (store and not store.uplink.rounds):
             return NO_PROPHET
         if shard_id in prophet.worked_on():
-            return self._copying(leader) if leader else CHANGES
+            return self._copying(leader)
         for wait in prophet.waits(shard_id):
             if wait == NO_STORE:
                 return NO_PLACE
@@ -73,9 +71,14 @@ class Causes:
                 return STORE_LIMIT if wait.setting == "store_limit" else SILENCE
             if wait == Kind.REPAIR.full or wait.reason == "the best stores are busy":
                 return self._narrowest_in_use()
-        if beat and not all(cluster.stores[member.store].machine.running for member in beat.shard.members):
-            return SILENCE
+        if shard_id in cluster.dormancy.ids:
+            members = cluster.seating[shard_id].shard.members
+            return CHANGES if all(cluster.stores[each.store].machine.running for each in members) else SILENCE
         return SILENCE if leader and self._waits_for_silence(leader) else CHANGES
+
+    def _built_leader(self, shard_id: int) -> Replica | None:
+        group = self._cluster.groups.get(shard_id)
+        return group.leader() if group else None
 
     def _waits_for_silence(self, leader: Replica) -> bool:
         reported = [member.id for member, _ in leader.down]
@@ -83,7 +86,9 @@ class Causes:
         machines = (self._cluster.stores[member.store].machine for member in members)
         return any(not (machine.running and machine.is_linked_with(leader.machine)) for machine in machines)
 
-    def _copying(self, leader: Replica) -> Holdup:
+    def _copying(self, leader: Replica | None) -> Holdup:
+        if not leader:
+            return CHANGES
         for progress in leader.progress.values():
             if progress.sending and not progress.match:
                 return self._narrowest(leader.machine, self._cluster.stores[progress.member.store].machine)
@@ -91,9 +96,8 @@ class Causes:
 
     def _narrowest_in_use(self) -> Holdup:
         """It waits for other shards' operators, so it is held up by what they are."""
-        groups = self._cluster.groups
-        leaders = (groups[id_].leader() for id_ in islice(self._prophet.worked_on(), SHARDS_LOOKED_AT) if id_ in groups)
-        found = Counter(self._copying(leader) for leader in leaders if leader)
+        led = filter(self._cluster.leading_store, islice(self._prophet.worked_on(), SHARDS_LOOKED_AT))
+        found = Counter(self._copying(self._built_leader(id_)) for id_ in led)
         return found.most_common(1)[0][0] if found else CHANGES
 
     def _narrowest(self, source: Machine, target: Machine) -> Holdup:

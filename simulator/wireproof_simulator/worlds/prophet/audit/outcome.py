@@ -54,7 +54,7 @@ def _reason(cluster: Cluster, availability: Availability, id_: int) -> str:
     leader = group.leader() if group else None
     if id_ in availability.without_quorum.since:
         return "a majority of the voters is out of reach"
-    if leader and not leader.store.uplink.rounds:
+    if (store := cluster.leading_store(id_)) and not store.uplink.rounds:
         return "the leader cannot reach Prophet"
     if obstacle := cluster.prophet.obstacle(id_):
         return obstacle

@@ -95,6 +95,13 @@ class Cluster:
             return self.group(shard_id)
         return self.groups.get(shard_id)
 
+    def leading_store(self, shard_id: int) -> Store | None:
+        """The one that clients would find."""
+        if shard_id in self.dormancy.ids:
+            return self.dormancy.leading_store(shard_id)
+        leader = self.groups[shard_id].leader() if shard_id in self.groups else None
+        return leader.store if leader else None
+
     def before_fault(self, change: Change) -> None:
         stores = self._stores_hit_by(change)
         if change.merely == "crash":

@@ -70,6 +70,10 @@ class Dormancy:
         beat = self.beat(id_)
         return beat if beat.leader.store == store.id else self._stories[id_].former
 
+    def leading_store(self, id_: int) -> Store | None:
+        story = self._stories.get(id_)
+        return self._stores[self.beat(id_).leader.store] if not story or story.is_led else None
+
     def take(self, id_: int) -> tuple[Beat, Past]:
         """Its group is being built, from what it was at the start."""
         beat, story = self._seating[id_], self._stories.pop(id_, None)
