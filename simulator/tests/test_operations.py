@@ -89,6 +89,16 @@ operations: [{{at: 15s, set: {{prophet.max_down_time: {after}, prophet.store_lim
     assert (changed.failed, changed.summary.trace_hash) == ([], exact.summary.trace_hash)
 
 
+def test_a_changed_setting_holds_for_the_node_of_prophet_that_takes_over(run):
+    changed = run("""{duration: 1m, machines: {count: 6, zones: 3},
+        prophet: {shards: 6, zones: [0, 1, 2], max_down_time: 30m, balance: false},
+        faults: [{at: 5s, crash: {service: prophet}}, {at: 15s, crash: {machine: 5}}],
+        operations: [{at: 1s, set: {prophet.max_down_time: 40s}}]}""")
+
+    assert changed.events("command")[0]["time"] == pytest.approx(15 + 40, abs=4)
+    assert changed.failed == []
+
+
 def test_each_command_has_its_reason(run):
     busy = run("""{duration: 5m, machines: {count: 7}, faults: [{at: 1s, crash: {machine: 0}}],
         prophet: {shards: 12, max_down_time: 20s, store_limit: 60, join: [{at: 1m, stores: 1}]},

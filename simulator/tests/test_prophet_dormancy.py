@@ -127,8 +127,8 @@ def test_writes_that_hold_up_a_new_leaders_first_entry_are_not_missed():
             id="a merge evicts a record that was never replaced",
         ),
         pytest.param(
-            {"max_down_time": "1h"},
-            {"machines": {"count": 6}, "faults": [{"at": "5s", "crash": {"machine": 4}}]},
+            {"max_down_time": "1h", "balance": True},
+            {"duration": "40s", "machines": {"count": 6}, "faults": [{"at": "5s", "crash": {"machine": 4}}]},
             "not-repaired",
             id="dormant shards are among those that fail to converge",
         ),

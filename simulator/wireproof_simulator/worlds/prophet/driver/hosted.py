@@ -174,6 +174,8 @@ class HostedProphet(Prophet):
         self._carry_out()
         for node in self._nodes:
             node.settings = settings
+            if node is not self._last_leader and node.host.alive:
+                node.restart()  # Or it would go back to the old settings if it came to lead.
         self._cluster.scheduler.reconfigure(settings)
         _put_rules(self._cluster, rules)
         self._carry_out()
