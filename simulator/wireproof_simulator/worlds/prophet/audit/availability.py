@@ -130,14 +130,14 @@ class Availability:
             has_quorum, copies = any(won for won, _ in views), max((count for _, count in views), default=0)
         self.short.note(shard.id, running and copies < self._cluster.wanted_voters)
         self.without_quorum.note(shard.id, running and not has_quorum)
-        self._note_leader(shard, unled=running and not is_led)
+        self.note_leader(shard, unled=running and not is_led)
 
     def assess_dormant(self, shard: Shard, copies: int, *, is_led: bool) -> None:
         """It has always had a quorum."""
         self.short.note(shard.id, copies < self._cluster.wanted_voters)
-        self._note_leader(shard, unled=not is_led)
+        self.note_leader(shard, unled=not is_led)
 
-    def _note_leader(self, shard: Shard, *, unled: bool) -> None:
+    def note_leader(self, shard: Shard, *, unled: bool) -> None:
         if unled:
             self._unled_keys[shard.id] = keys.share(shard.span)
         elif shard.id in self._unled_keys:

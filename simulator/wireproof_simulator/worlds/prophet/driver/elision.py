@@ -55,6 +55,7 @@ class ElidedRounds(Rounds):
         """Until the first round."""
         self._skipped_from: int | None = None
         self._skipped_size = 0
+        self._sent_at = 0.0
 
     def touch(self, shard_id: int) -> None:
         self._changed.add(shard_id)
@@ -71,7 +72,7 @@ class ElidedRounds(Rounds):
         self.count()
         first, self._skipped_from, coming = self._skipped_from, None, self.next_number()
         for sent in map(self.time_of, range(first, coming)):
-            self._connection.send(Round(self, sent, {}), sent)
+            self._send(Round(self, sent, {}))
         self.schedule(coming)
 
     def count(self) -> None:
@@ -93,7 +94,7 @@ class ElidedRounds(Rounds):
         self._changed.discard(shard_id)
         if self._untold:
             self._untold.discard(shard_id)
-        self._connection.send(Round(self, self.simulation.now, {shard_id: self.store.beat(shard_id)}, of_all=False))
+        self._send(Round(self, self.simulation.now, {shard_id: self.store.beat(shard_id)}, of_all=False))
         # The skipped rounds were counted with one shard fewer, if it has just been elected.
         self.count()
         if self._skipped_from == self.next_number():
@@ -109,12 +110,26 @@ class ElidedRounds(Rounds):
         self._untold = None
         changes = {id_: store.beat(id_) if id_ in store.leading else None for id_ in self._changed}
         self._changed.clear()
-        connection.send(Round(self, self.simulation.now, changes, as_seated=as_seated))
+        now, coming = self.simulation.now, self.next_number()
         # A shard that has changed is likely to change again.
-        if any(changes.values()) or not self.simulation.network.is_steady(connection.local, connection.remote):
-            self.schedule(self.next_number())
+        may_skip = not any(changes.values()) and self.simulation.network.is_steady(connection.local, connection.remote)
+        is_alone = not as_seated and self._sent_at + self._latency < now
+        if may_skip and is_alone and all(id_ in changes for id_ in self.wanted):
+            # It would only say which shards the store has stopped leading, and the core is not told that.
+            for id_ in changes:
+                self.arrived.pop(id_, None)
+            self.wanted.clear()
+            coming -= 1
         else:
-            self._skipped_from, self._skipped_size = self.next_number(), len(store.leading)
+            self._send(Round(self, now, changes, as_seated=as_seated))
+        if may_skip:
+            self._skipped_from, self._skipped_size = coming, len(store.leading)
+        else:
+            self.schedule(coming)
+
+    def _send(self, round_: Round) -> None:
+        self._sent_at = max(self._sent_at, round_.sent)
+        self._connection.send(round_, round_.sent)
 
 
 class Gate:

@@ -210,14 +210,14 @@ class Dormancy:
         if (id_ := beat.shard.id) in self._stories:
             story.shown_at, story.is_led = self._simulation.now, story.beat is not beat
             store.lose_lead(id_, beat.term + 1)
-            self.assess(id_)
+            self._ground.meter.note_leader(beat.shard, unled=not story.is_led)
 
     def _elect(self, beat: Beat, story: _Story, win: Win) -> None:
         if (id_ := beat.shard.id) in self._stories:
             story.shown_at, story.is_led = win.time, True
             story.beat = Beat(beat.shard, beat.term + 1, win.winner, beat.size)
             self._stores[win.winner.store].gain_lead(id_, beat.term + 1)
-            self.assess(id_)
+            self._ground.meter.note_leader(beat.shard, unled=False)
 
     # A new leader's first entry would wait behind other shards' writes on a follower's disk.
 
