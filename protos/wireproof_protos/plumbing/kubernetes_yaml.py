@@ -58,7 +58,7 @@ class KubernetesLoader(Composer, yaml.CBaseLoader):
 
     def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
         event = self.peek_event()
-        if isinstance(event, yaml.ScalarEvent | yaml.CollectionStartEvent):
+        if isinstance(event, yaml.ScalarEvent | yaml.CollectionStartEvent) and event.anchor:
             self.anchors.pop(event.anchor, None)
         node = super().compose_node(parent, index)
         if isinstance(event, yaml.ScalarEvent):
