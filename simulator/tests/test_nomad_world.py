@@ -10,8 +10,10 @@ from wireproof_protos.nomad.topology import Core, Grade, Topology
 from wireproof_simulator.kernel.tasks import RoundRobin, Task
 from wireproof_simulator.kernel.world import World
 from wireproof_simulator.running import Running
+from wireproof_simulator.scenario.defects import of_references
 from wireproof_simulator.scenario.load import load_scenario
 from wireproof_simulator.simulate import simulate
+from wireproof_simulator.sweep.job import Job, run_job
 from wireproof_simulator.worlds.nomad.cores import NumaAware, Placement, grant_of
 from wireproof_simulator.worlds.nomad.defects import DEFECTS
 from wireproof_simulator.worlds.nomad.invariants import INVARIANTS
@@ -178,6 +180,23 @@ def test_a_defect_that_the_suite_finds_in_a_driver_shows_in_the_simulation_too()
     summary = simulate(setup, defect="handle-without-config")
 
     assert [each.name for each in summary.invariants if each.status == "failed"] == ["no-task-runs-twice"]
+
+
+def test_a_task_is_known_by_its_id_whatever_environment_the_driver_gives_it():
+    setup = load_scenario("numa", SMALL)
+
+    summary = simulate(setup, defect="drops-the-environment")
+
+    assert (summary.verdict, summary.trace_hash) == ("passed", simulate(setup, exact=True).trace_hash)
+
+
+def test_no_defect_of_a_plugin_breaks_the_simulator_itself():
+    setup = load_scenario("numa", [*SMALL, "nomad.kills=[{at: 1m, process: driver}, {at: 2m, process: agent}]"])
+    names = [each.full_name for each in of_references() if each.world == "nomad" and each.part]
+
+    verdicts = {name: run_job(Job(setup, 1, name)).result.verdict for name in names}
+
+    assert set(verdicts.values()) == {"passed", "failed"}, [name for name in names if verdicts[name] == "error"]
 
 
 def test_nothing_moves_while_the_scheduler_is_away():

@@ -47,6 +47,10 @@ class TaskSpec:
         return f"{self.key}/{start:08x}"
 
 
+def allocation_of(task_id: str) -> str:
+    return task_id.partition("/")[0]
+
+
 @dataclass(frozen=True, slots=True)
 class Layout:
     """The directories and log FIFOs of a task. They stay the same when it is restarted."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from wireproof_reference.core import Peer
+from wireproof_reference.nomad.host.tasks import allocation_of
 from wireproof_reference.nomad.plugin import system
 from wireproof_simulator.kernel.machines import Machine
 
@@ -56,8 +57,7 @@ class Processes:
         task_id, driver = order.task_id, self._starting.pop(order.task_id)
         if task_id not in self._running:
             self._running[task_id] = _Process(driver)
-            alloc_id = order.command.environment["NOMAD_ALLOC_ID"]
-            self._witness.spawned(alloc_id, order.command.cores, lambda: self._end(task_id, 0))
+            self._witness.spawned(allocation_of(task_id), order.command.cores, lambda: self._end(task_id, 0))
         self._adopt(driver, task_id)
 
     def _adopt(self, driver: Peer, task_id: str) -> None:
