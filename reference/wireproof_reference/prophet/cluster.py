@@ -30,11 +30,15 @@ class Cluster:
         self.shards = shards = part(Shards)(context, durable)
         self.rules = rules = part(Rules)(context, durable, stores)
         self.group_rules = part(GroupRules)(context, durable, ids)
-        self.scheduler = scheduler = part(Scheduler)(context, ids, stores, shards, rules, channels)
+        self.scheduler = scheduler = part(Scheduler)(
+            context, ids, stores, shards, rules, channels, lambda shard: self.destroying.is_spent(shard)
+        )
         self.creation = creation = part(Creation)(context, durable, ids, shards, rules, scheduler.selection, watchers)
-        self.destroying = destroying = part(Destroying)(context, durable, shards, creation)
+        self.destroying: Destroying = part(Destroying)(context, durable, shards, creation)
         self.jobs = part(Jobs)(context, durable, shards, creation)
-        self.heartbeats = part(Heartbeats)(context, stores, shards, creation, destroying, scheduler, watchers, channels)
+        self.heartbeats = part(Heartbeats)(
+            context, stores, shards, creation, self.destroying, scheduler, watchers, channels
+        )
 
 
 def _keep_to_one_adapter(context: Context, durable: Tables) -> None:

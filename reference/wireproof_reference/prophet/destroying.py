@@ -5,7 +5,7 @@ from wireproof_protos.pb import prophet_rpcpb as rpcpb
 from wireproof_reference.core import Tables
 from wireproof_reference.prophet.context import Context, Refused, rows
 from wireproof_reference.prophet.creation import Creation
-from wireproof_reference.prophet.shards import Shards
+from wireproof_reference.prophet.shards import Shard, Shards
 
 TABLE = "destroying"
 
@@ -53,6 +53,14 @@ class Destroying:
         """Whether the shard was retired with its data left to its successors."""
         record = self.records.get(id_)
         return record is not None and record.state == metapb.Destroyed and not record.removeData
+
+    def is_spent(self, shard: Shard) -> bool:
+        """All its replicas know that it has retired, and its keys are gone or have new owners.
+
+        Its record may stay open for good: a replica that was removed or lost never reports.
+        """
+        record = self.records.get(shard.id)
+        return record is not None and (record.removeData or self._shards.covers(shard))
 
     def _save(self, id_: int) -> None:
         self._context.persist(TABLE, id_, self.records[id_].SerializeToString(deterministic=True))

@@ -158,6 +158,17 @@ class Shards:
         ranges = self._groups.get(shard.group)
         return ranges.overlapping(shard.start, shard.end) if ranges else []
 
+    def covers(self, shard: Shard) -> bool:
+        """Whether every key of its range has an owner."""
+        reached = shard.start
+        for owner in self.overlapping(shard):
+            if owner.start > reached:
+                return False
+            if not owner.end or (shard.end and owner.end >= shard.end):
+                return True
+            reached = owner.end
+        return False
+
     def within(self, start: bytes, end: bytes) -> Iterator[Shard]:
         """Those of every group that overlap a range."""
         for ranges in self._groups.values():

@@ -1,6 +1,6 @@
 """Hears of every change in the cluster, and sets the checkers and balancers to work on what it touches."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 from operator import attrgetter
 
@@ -36,13 +36,22 @@ _placement = attrgetter("encoded", "replicas", "state", "group_key", "pending", 
 
 class Scheduler:
     def __init__(
-        self, context: Context, ids: Ids, stores: Stores, shards: Shards, rules: Rules, channels: Channels
+        self,
+        context: Context,
+        ids: Ids,
+        stores: Stores,
+        shards: Shards,
+        rules: Rules,
+        channels: Channels,
+        is_spent: Callable[[Shard], bool],
     ) -> None:
+        """`is_spent` says whether a retired shard has no more need of its stores."""
         part = context.part
         self._context = context
         self._stores = stores
         self._shards = shards
         self._channels = channels
+        self._is_spent = is_spent
         self.health = health = part(Health)(context)
         self.loads = loads = Loads(context, health)
         self.fitter = fitter = part(Fitter)(stores, rules, health)
@@ -207,7 +216,8 @@ class Scheduler:
     def _is_empty(self, store: int) -> bool:
         """A split shard's pieces, which may not have reported yet, lie where it does."""
         retiring = (self._shards.by_id[id_] for id_ in self._shards.destroying)
-        return not self.loads.replica_count(store) and not any(shard.replica_on(store) for shard in retiring)
+        needing = (shard for shard in retiring if shard.replica_on(store) and not self._is_spent(shard))
+        return not self.loads.replica_count(store) and not any(needing)
 
     def _sweep_later(self) -> None:
         self._context.after("sweep stores", SWEEP_SECONDS, self._sweep)
