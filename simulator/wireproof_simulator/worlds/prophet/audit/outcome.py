@@ -54,6 +54,8 @@ def _reason(cluster: Cluster, availability: Availability, id_: int) -> str:
     leader = group.leader() if group else None
     if id_ in availability.without_quorum.since:
         return "a majority of the voters is out of reach"
+    if group and group.latest.retired_at and group.replicas and not leader:
+        return "it has split, and its old replicas need a leader before they can be deleted"
     if (store := cluster.leading_store(id_)) and not store.uplink.rounds:
         return "the leader cannot reach Prophet"
     if obstacle := cluster.prophet.obstacle(id_):

@@ -92,7 +92,7 @@ class Home(Protocol):
 class Replica(RaftNode):
     __slots__ = (
         *("ground", "group", "store", "machine", "down", "deleted", "synced_at", "waiting"),
-        *("_last_word", "_followed_to"),
+        *("seen_to_split", "_last_word", "_followed_to"),
     )
 
     def __init__(self, group: Home, me: Member) -> None:
@@ -108,6 +108,8 @@ class Replica(RaftNode):
         """When all of its log is durable."""
         self.waiting: dict[int, Callable[[bool], object]] = {}
         """By log index, who is to be told whether its own entry there was applied."""
+        self.seen_to_split: tuple[int, ...] = ()
+        """The members that it knows to have committed the shard's split. It remembers them from term to term."""
         self._last_word: Farewell | None = None
         self._followed_to = 0
         """The latest confVer whose members it has asked since it last timed out."""
@@ -141,6 +143,7 @@ class Replica(RaftNode):
 
     def crash(self) -> None:
         self.follow(self.term)
+        self.seen_to_split = ()
 
     def restart(self) -> None:
         self.heard_at = self.simulation.now

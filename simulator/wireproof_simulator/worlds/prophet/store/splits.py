@@ -26,7 +26,7 @@ class Splits(Chore):
 
     def tick(self, replica: Replica, shard: Shard) -> None:
         if shard.retired_at:
-            replica.store.uplink.call("GetDestroying", partial(self._retire, replica), id=shard.id)
+            self._ask_to_retire(replica, shard)
         elif self.has_work(replica, shard):
             age = (replica.simulation.now - replica.group.born_at) // TICK
             if age and not age % TICKS_PER_CHECK:
@@ -57,6 +57,9 @@ class Splits(Chore):
     def apply(self, replica: Replica, entry: Entry) -> None:
         """The parent's data becomes the children's, except for one that a snapshot has brought here already."""
         if not (children := entry.children):
+            # At its next tick it may step down for good, if it has just removed the last member that answered.
+            if replica.leads and entry.shard and entry.shard.retired_at:
+                self._ask_to_retire(replica, entry.shard)
             return
         store, sizes = replica.store, [entry.filled or replica.size // len(children)] * len(children)
         if entry.filled:
@@ -97,13 +100,24 @@ class Splits(Chore):
         leader.group.record("split-proposed", leader.store.name, len(spans), keys.show(spans[0]))
         leader.propose(Entry(leader.term, shard=retired, children=children, filled=filled))
 
+    def _ask_to_retire(self, replica: Replica, shard: Shard) -> None:
+        self._note_who_has_split(replica, shard)
+        replica.store.uplink.call("GetDestroying", partial(self._retire, replica), id=shard.id)
+
+    def _note_who_has_split(self, replica: Replica, shard: Shard) -> None:
+        known = replica.seen_to_split
+        replica.seen_to_split += tuple(
+            id_ for id_, each in replica.progress.items() if each.commit >= shard.retired_at and id_ not in known
+        )
+
     def _retire(self, replica: Replica, response: rpcpb.Response) -> None:
         shard, call = replica.shard, replica.store.uplink.call
         if replica.deleted or not shard:
             return
+        self._note_who_has_split(replica, shard)
         if response.getDestroying.HasField("status"):
             call("ReportDestroyed", partial(self._reported, replica), id=shard.id, replicaID=replica.me.id)
-        elif replica.may_change and all(each.commit >= shard.retired_at for each in replica.progress.values()):
+        elif replica.may_change and all(id_ in replica.seen_to_split for id_ in replica.progress):
             members = [member.id for member in shard.members]
             call(
                 "CreateDestroying",
