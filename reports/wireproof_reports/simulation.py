@@ -29,6 +29,8 @@ class Figure(_Model):
     unit: Unit = "count"
     note: str = ""
     world: str = ""
+    applies: bool = True
+    """False if what it measures never began, such as a drain in a run without one."""
 
 
 class Chart(_Model):

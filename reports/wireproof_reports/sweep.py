@@ -35,9 +35,13 @@ class RunResult(_Model):
     simulated_seconds: float = 0.0
     wall_seconds: float = 0.0
 
+    @property
+    def is_comparable(self) -> bool:
+        """Not if a violation or an error cut it short."""
+        return bool(self.figures) and not any(cause.kind == "safety" for cause in self.causes)
+
     def has(self, name: str) -> bool:
-        """Not if a violation cut the run short, since its figures then do not compare with the others."""
-        return name in self.figures and not any(cause.kind == "safety" for cause in self.causes)
+        return name in self.figures and self.is_comparable
 
     def figure(self, name: str) -> float | None:
         return self.figures[name] if self.has(name) else None

@@ -118,7 +118,7 @@ def measured(sweep: SweepSummary) -> list[FigureHeading]:
 
 
 def has_value_in_all(sweep: SweepSummary, figure: FigureHeading) -> bool:
-    return all(run.figure(figure.name) is not None for run in sweep.runs if run.has(figure.name))
+    return all(run.figure(figure.name) is not None for run in sweep.runs if run.is_comparable)
 
 
 def print_sweep(sweep: SweepSummary, console: Console) -> None:

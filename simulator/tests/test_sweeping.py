@@ -13,9 +13,9 @@ import yaml
 
 import wireproof_reference
 from wireproof_protos.errors import InputError
-from wireproof_reports.sweep import Cause, FigureHeading, RunResult, VariantResult
+from wireproof_reports.sweep import Cause, FigureHeading, RunResult, SweepSummary, VariantResult
 from wireproof_reports.sweep_files import write_sweep
-from wireproof_reports.sweep_text import median
+from wireproof_reports.sweep_text import has_value_in_all, median
 from wireproof_simulator.scenario.load import built_in_scenarios, load_scenario
 from wireproof_simulator.sweep import job as jobs
 from wireproof_simulator.sweep.case import Case
@@ -262,6 +262,50 @@ def test_a_time_that_never_came_ranks_last():
     assert (found.min, found.min_seed, found.median, found.max, found.mean) == (60, 4, None, None, None)
     variant = VariantResult(label="", command="", verdicts={"passed": 10}, outcomes={}, distributions={"x": found})
     assert median(variant, X) == "never (1 of 10 runs have a value)"
+
+
+@pytest.mark.parametrize(
+    ("name", "with_it", "without_it"),
+    [
+        ("time_to_drain", "chaos.operations_per_hour=3000", "chaos.operations_per_hour=0.001"),
+        ("time_to_balance", "prophet.balance=true", "prophet.balance=false"),
+        ("read_latency_p99", "faults=[]", "faults=[{at: 0s, crash: {zone: 0}, for: 30s}]"),
+    ],
+)
+def test_a_run_in_which_something_never_began_is_not_one_in_which_it_never_ended(name, with_it, without_it):
+    small = [
+        *("duration=20s", "machines={count: 8, zones: 4}"),
+        "prophet={shards: 4, reads: {rate: 10/s}, clients: {zones: [0]}}",
+        "chaos={faults_per_hour: 0, operations: [drain]}",
+    ]
+    had, lacked = (run_job(Job(load_scenario("steady-state", [*small, each]), 1)) for each in (with_it, without_it))
+
+    found = distribution(X.model_copy(update={"name": name}), [had.result, lacked.result])
+
+    assert [each.value for each in lacked.figures if each.name == name] == [None]
+    assert (found.count, found.without_value) == (1, 0)
+    assert found.max == found.mean == had.result.figures[name]
+
+
+def test_a_figure_that_only_some_runs_have_is_not_the_same_in_every_run():
+    def has_value_throughout(*others):
+        runs = [RunResult(seed=1, verdict="passed", figures={"x": 5}), *others]
+        summary = SweepSummary(
+            scenario="", verdict="passed", first_seed=1, seeds=2, wall_seconds=1, variants=[], runs=runs
+        )
+        return has_value_in_all(summary, X)
+
+    assert not has_value_throughout(RunResult(seed=2, verdict="passed", figures={"y": 1}))
+    assert has_value_throughout(RunResult(seed=2, verdict="failed", figures={"y": 1}, causes=[BUG]))
+    assert has_value_throughout(RunResult(seed=2, verdict="lost"))
+
+
+def test_a_drain_that_cannot_finish_counts_as_never():
+    stuck = ["duration=20s", "settle=1m", "machines={count: 3}", "operations=[{at: 1s, drain: {machine: 0}}]"]
+
+    result = run_job(Job(load_scenario("steady-state", [*stuck, "prophet={shards: 4}"]), 1)).result
+
+    assert (result.has("time_to_drain"), result.figure("time_to_drain")) == (True, None)
 
 
 def test_the_release_of_a_job_follows_the_code(monkeypatch, tmp_path):

@@ -54,8 +54,10 @@ class Plot:
     """While all such plots of a run stand still, nothing much happens, and the page squeezes that time."""
 
 
-def figure(name: str, label: str, value: float | None, unit: Unit = "count", note: str = "") -> Figure:
-    return Figure(name=name, label=label, value=value, unit=unit, note=note)
+def figure(
+    name: str, label: str, value: float | None, unit: Unit = "count", note: str = "", *, applies: bool = True
+) -> Figure:
+    return Figure(name=name, label=label, value=value, unit=unit, note=note, applies=applies)
 
 
 class World:

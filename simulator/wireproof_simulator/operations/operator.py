@@ -71,7 +71,7 @@ class Operator(World):
         if stuck := next((job for job in jobs if job.finished_at is None), None):
             return figure(name, label, None, "seconds", f"{stuck.text} did not finish")
         if not jobs:
-            return figure(name, label, None, "seconds", f"there was no {kind}")
+            return figure(name, label, None, "seconds", f"there was no {kind}", applies=False)
         longest = max(jobs, key=_seconds)
         return figure(name, label, _seconds(longest), "seconds", longest.text)
 

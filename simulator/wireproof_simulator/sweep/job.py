@@ -70,7 +70,7 @@ def run_job(job: Job) -> Finished:
         trace_hash=summary.trace_hash,
         outcome=summary.outcome.kind,
         causes=_causes(summary),
-        figures={figure.name: figure.value for figure in summary.figures},
+        figures={figure.name: figure.value for figure in summary.figures if figure.applies},
         simulated_seconds=summary.simulated_seconds,
         wall_seconds=summary.wall_seconds,
     )

@@ -36,12 +36,9 @@ class Experience:
     def _figures(self, kind: str, name: str, label: str) -> list[Figure]:
         waits, failed = sorted(self._waits[kind]), self._simulation.counters[f"{kind}s_failed"]
         note = f"of {len(waits):,} sampled {kind}s, {failed:,} failed" if waits else f"no {kind} was sampled"
-        figures = [figure(name, label, 1 - failed / len(waits) if waits else None, "share", note)]
+        figures = [figure(name, label, 1 - failed / len(waits) if waits else None, "share", note, applies=bool(waits))]
         for ending, words, share in (("median", "median", 0.5), ("p99", "99th percentile", 0.99)):
             value = waits[math.ceil(share * len(waits)) - 1] if waits else None
-            figures.append(
-                figure(
-                    f"{kind}_latency_{ending}", f"{kind.title()} latency, {words}", value, "seconds", note * (not waits)
-                )
-            )
+            name, label = f"{kind}_latency_{ending}", f"{kind.title()} latency, {words}"
+            figures.append(figure(name, label, value, "seconds", note * (not waits), applies=bool(waits)))
         return figures

@@ -38,14 +38,14 @@ class Moves:
     def figure(self, quiet_for: float) -> Figure:
         """Balancing is over once there has been none for `quiet_for`."""
         cluster, last = self._cluster, self._balanced_at
-        value, note = None, "Prophet was still balancing"
+        value, note, applies = None, "Prophet was still balancing", True
         if "unknown" in self._by_reason:
-            note = "an outside Prophet does not say why it moves a replica"
+            note, applies = "an outside Prophet does not say why it moves a replica", False
         elif last is None and not cluster.section.balance:
-            note = "`balance` is off"
+            note, applies = "`balance` is off", False
         elif last is None or last + quiet_for <= cluster.simulation.now or not cluster.section.balance:
             value, note = self._longest_balancing, "from a change in the cluster to the last move for balance after it"
-        return figure("time_to_balance", "Time to balance", value, "seconds", note)
+        return figure("time_to_balance", "Time to balance", value, "seconds", note, applies=applies)
 
     def tables(self) -> list[Table]:
         ordered = sorted(self._by_reason.items(), key=lambda item: -item[1]["commands"])
