@@ -103,21 +103,26 @@ LOSING_A_SPLIT_PARENT = """
     duration: 3m
     machines: {count: 4}
     prophet: {stores: 3, shards: 1, shard_size: 150MiB, max_down_time: 1m, balance: false, join: [{at: 1s, stores: 1}]}
-    faults: [{at: 1s, crash: {machine: 2}, for: %s}, {at: 66s, disk_loss: {machine: 0}}, %s]"""
+    faults: [{at: 1s, %s: {machine: 2}, for: %s}, {at: 66s, disk_loss: {machine: 0}}, %s]"""
 
 
-@pytest.mark.parametrize("away", ["76s", "90s"], ids=["in its last tick", "in a later term"])
-def test_a_parent_retires_though_its_leader_removes_the_last_member_that_answers(run, away):
-    split = run(LOSING_A_SPLIT_PARENT % (away, ""))
+@pytest.mark.parametrize(
+    ("fault", "away", "elections"),
+    [("pause", "76s", 1), ("crash", "90s", 2)],
+    ids=["just before it steps down", "in a later term"],
+)
+def test_a_parent_retires_though_its_leader_removes_the_last_member_that_answers(run, fault, away, elections):
+    split = run(LOSING_A_SPLIT_PARENT % (fault, away, ""))
 
     [event] = split.events("split")
     [members] = [each["details"][0] for each in split.events("changed") if each["subject"] == event["subject"]]
     assert members.endswith("replicas 6 on machine-1, 7 on machine-0's lost disk")
+    assert sum(each["subject"] == event["subject"] for each in split.events("elected")) == elections
     assert (split.failed, len(split.events("destroying"))) == ([], 1)
 
 
 def test_a_parent_is_left_behind_if_a_restart_makes_its_leader_forget_who_has_split(run):
-    split = run(LOSING_A_SPLIT_PARENT % ("90s", "{at: 80s, crash: {machine: 1}, for: 2s}"))
+    split = run(LOSING_A_SPLIT_PARENT % ("crash", "90s", "{at: 80s, crash: {machine: 1}, for: 2s}"))
 
     assert split.failed == ["retired-shards-gone"]
     assert "its old replicas need a leader" in split.outcome.detail
