@@ -97,7 +97,7 @@ class World:
 
     def change(self, values: Mapping[str, Any]) -> str:
         """Take on new values for keys of its section, or say why that has to wait."""
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} has keys under `changing`, so it must define `change`")
 
     def active_until(self) -> float:
         """The time to settle counts from then, if that is after load and faults have ended."""
