@@ -228,6 +228,9 @@ def test_resend(stage: Stage) -> Script:
 def test_repeats_are_the_same(stage: Stage) -> Script:
     shard = yield from _ignored(stage)
     yield from stage.witness(lambda: len(shard.additions) > 1, "a repeated command to add a replica")
+    # Early repeats answer heartbeats. A server that plans anew does so when its own timer runs out.
+    span = 2 * stage.session.settings.resend_interval
+    yield Wait(2 * span, lambda: shard.orders[-1].at - shard.orders[0].at > span)
     named = list(dict.fromkeys(map(replica_text, shard.additions)))
     expect(named, "The replicas that the repeats name").to_be(named[:1])
 
