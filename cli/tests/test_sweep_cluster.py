@@ -15,14 +15,29 @@ pytest.importorskip("distributed", reason="the extra `cluster` is not installed"
 # Even without a dashboard, Dask serves HTTP, and by default on every interface.
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
+FAULTY_SCHEDULER = """
+import signal
+
+def dask_setup(scheduler):
+    answer, calls = scheduler.handlers["{request}"], []
+
+    async def faulty(comm, **arguments):
+        calls.append(comm)
+        if len(calls) == {call}:
+            {fault}
+        return await answer(**arguments)
+
+    scheduler.handlers["{request}"] = faulty
+"""
+
 
 class Cluster:
     """Its processes run in a folder of their own, where the scenario's files are not."""
 
-    def __init__(self, folder, stack):
+    def __init__(self, folder, stack, *options):
         self._folder, self._stack, self._log = folder, stack, folder / "log"
         file = folder / "scheduler.json"
-        self.scheduler = self._start("scheduler", "--port", "0", "--scheduler-file", file)
+        self.scheduler = self._start("scheduler", "--port", "0", "--scheduler-file", file, *options)
         assert wait_for(lambda: file.exists() and file.read_text().endswith("}"), PATIENCE)
         self.address = json.loads(file.read_text())["address"]
 
@@ -45,6 +60,15 @@ def cluster(tmp_path, tmp_path_factory):
     write_scenario(tmp_path)
     with ExitStack() as stack:
         yield Cluster(tmp_path_factory.mktemp("cluster"), stack)
+
+
+def sweep_on_faulty_cluster(folder, cluster_folder, **fault):
+    write_scenario(folder)
+    (cluster_folder / "fault.py").write_text(FAULTY_SCHEDULER.format(**fault))
+    with ExitStack() as stack:
+        cluster = Cluster(cluster_folder, stack, "--preload", cluster_folder / "fault.py")
+        cluster.add_workers(1)
+        return wireproof(folder, "sweep", "small.yaml", "--seeds", 8, "--scheduler", cluster.address, "--wait", 20)
 
 
 @pytest.mark.thorough
@@ -74,6 +98,30 @@ def test_a_cluster_finds_what_local_processes_do_and_is_survived_piece_by_piece(
     assert (process.returncode, sweep["runs"][0]["verdict"]) == (2, "passed")
     assert "the scheduler no longer answers" in sweep["stopped"]
     assert "Traceback" not in errors
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    ("asked", "call", "sent"), [("broadcast", 1, "SIGSTOP"), ("gather", 1, "SIGKILL"), ("gather", 3, "SIGKILL")]
+)
+def test_a_scheduler_that_fails_while_it_answers_gets_one_line(tmp_path, tmp_path_factory, asked, call, sent):
+    folder, fault = tmp_path_factory.mktemp("cluster"), f"signal.raise_signal(signal.{sent})"
+
+    ran = sweep_on_faulty_cluster(tmp_path, folder, request=asked, call=call, fault=fault)
+
+    assert ran.returncode == 2
+    assert "the scheduler no longer answers" in ran.stdout + ran.stderr
+    assert [line for line in ran.stderr.splitlines() if not line.startswith("[") and "--scheduler" not in line] == []
+
+
+@pytest.mark.thorough
+def test_a_result_whose_connection_drops_is_fetched_again(tmp_path, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cluster")
+
+    ran = sweep_on_faulty_cluster(tmp_path, folder, request="gather", call=2, fault="comm.abort()")
+
+    assert ran.returncode == 0, ran.stderr
+    assert [run["seed"] for run in sweep_in(tmp_path / "wireproof-report")["runs"]] == list(range(1, 9))
 
 
 @pytest.mark.waits

@@ -1,9 +1,11 @@
 """Workers of a Dask cluster. Its scheduler gives the job of a lost worker to another."""
 
+import asyncio
 import contextlib
 import logging
 import re
 import time
+from collections.abc import Awaitable
 from concurrent.futures import CancelledError, Future
 from importlib.metadata import version
 from typing import Any
@@ -13,6 +15,7 @@ from wireproof_simulator.sweep.job import Finished, Job, run_job
 from wireproof_simulator.sweep.workers import WorkerLostError
 
 COUNT_EVERY = 1.0
+FETCH_RETRIES = 3
 _WHICH_ADDRESS = "Give the tcp://HOST:PORT that `dask scheduler` prints."
 
 
@@ -22,6 +25,7 @@ class ClusterWorkers:
         if not re.fullmatch(r"((tcp|tls|wss?)://)?[^/\s]+:\d+", address):
             raise InputError(f"--scheduler: {address!r} is not an address. {_WHICH_ADDRESS}")
         try:
+            import dask.config
             import distributed
         except ImportError:
             remedy = "Install wireproof with its extra `cluster`, or run `pip install distributed`."
@@ -29,6 +33,7 @@ class ClusterWorkers:
         # Dask logs tracebacks for what is reported here in one line.
         for name in ("distributed", "distributed.client"):
             logging.getLogger(name).setLevel(logging.CRITICAL)
+        dask.config.set({"distributed.comm.retry.count": FETCH_RETRIES})
         self._dask: Any = distributed
         self._name = f"--scheduler {address}"
         self._patience = patience
@@ -38,7 +43,6 @@ class ClusterWorkers:
             self._client = client_class(address, timeout=patience, set_as_default=False)
         except Exception as error:
             raise InputError(f"{self._name}: cannot connect: {str(error).rstrip('.')}. {_WHICH_ADDRESS}") from None
-        self._executor = self._client.get_executor(pure=False)
         self._threads: dict[str, int] = {}
         self._ever_seen: set[str] = set()
         self._counted_at = -COUNT_EVERY
@@ -62,12 +66,13 @@ class ClusterWorkers:
 
     def submit(self, job: Job) -> Future[Finished]:
         try:
-            future: Future[Finished] = self._executor.submit(run_job, job)
+            remote = self._client.submit(run_job, job, pure=False)
+            # Not Dask's executor, whose future stays pending for good if fetching the result fails.
+            return asyncio.run_coroutine_threadsafe(_fetched(remote), self._client.loop.asyncio_loop)
         except Exception:
             if self._client.status == "running":
                 raise
             raise self._scheduler_gone() from None
-        return future
 
     def result(self, done: Future[Finished]) -> Finished:
         try:
@@ -99,7 +104,9 @@ class ClusterWorkers:
     def _check_installed(self, workers: list[str]) -> None:
         """Dask ends a worker that cannot unpickle its job, so ask first, with a function that every Python has."""
         try:
-            answers = self._client.run(version, "wireproof", workers=workers, on_error="return")
+            answers = self._client.run(
+                version, "wireproof", workers=workers, on_error="return", callback_timeout=self._patience
+            )
         except OSError:
             return  # Whoever went away is missed at the next count.
         for worker, answer in answers.items():
@@ -108,3 +115,7 @@ class ClusterWorkers:
 
     def _scheduler_gone(self) -> InputError:
         return InputError(f"{self._name}: the scheduler no longer answers. Start it, and sweep again.")
+
+
+async def _fetched(remote: Awaitable[Finished]) -> Finished:
+    return await remote
