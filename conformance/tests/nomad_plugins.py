@@ -17,6 +17,7 @@ from wireproof_protos.nomad.specs import attr, default, literal, object_
 from wireproof_protos.pb.nomad_driver import FingerprintResponse
 from wireproof_protos.pb.nomad_hclspec import Spec
 from wireproof_reference.nomad.plugin.core import PluginCore
+from wireproof_reference.nomad.plugin.defects.task_recovery import RecoveryStarts
 from wireproof_reference.nomad.plugin.driver import DriverCore
 from wireproof_reference.nomad.plugin.server import PluginServer
 from wireproof_reference.nomad.plugin.settings import Refusal
@@ -196,6 +197,14 @@ class RunsModules(DriverCore):
         return replace(command, argv=["/bin/sh", "-c", 'echo "$0 is no module"; exit 1', command.argv[0]])
 
 
+class RestartsSlowly(RecoveryStarts):
+    """Answers RecoverTask before the task that it starts again is up, as a container driver may."""
+
+    def restored(self, config, state):
+        command = super().restored(config, state)
+        return replace(command, argv=["/bin/sh", "-c", 'sleep 2.5; exec "$@"', "sh", *command.argv])
+
+
 def serving(core):
     return partial(PluginServer, make_core=core)
 
@@ -220,6 +229,7 @@ PLUGINS = {
     "has-no-daemon": serving(HasNoDaemon),
     "needs-root": serving(NeedsRoot),
     "runs-modules": serving(RunsModules),
+    "restarts-slowly": serving(RestartsSlowly),
 }
 
 if __name__ == "__main__":

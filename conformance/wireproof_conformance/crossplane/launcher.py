@@ -55,7 +55,6 @@ class Launcher:
         self.mode = INSECURE
         """The one in which it serves most checks."""
         self.endpoint = Endpoint(target.address)
-        self._startup_seconds = 0.0
 
     @cached_property
     def certificates(self) -> tuple[Path, ClientIdentity]:
@@ -89,19 +88,16 @@ class Launcher:
         return stopped
 
     @contextlib.contextmanager
-    def trial(
-        self, mode: Mode, *, default_address: Address | None = None, should_refuse: bool = False
-    ) -> Iterator[str | None]:
+    def trial(self, mode: Mode, *, default_address: Address | None = None) -> Iterator[str | None]:
         """Runs it in another mode, in place of the usual one. Yields why it is not listening, if it is not."""
         target = self.target
         target.vacate()
         words = _without_address(target.words) if default_address else target.words
         process = target.launch([*words, *mode.flags], mode.environment)
-        seconds = 2 + 3 * self._startup_seconds if should_refuse else target.wait
         try:
             problem = None
             try:
-                target.await_listener(process, default_address or target.address, seconds)
+                target.await_listener(process, default_address or target.address)
             except NotListening as error:
                 problem = "it" + str(error).removeprefix(f"`{process.command}`").removesuffix(".")
             yield problem
@@ -109,12 +105,10 @@ class Launcher:
             target.end(process)
 
     def _try(self, mode: Mode, endpoint: Endpoint, seconds: float = GREETING_SECONDS) -> str | None:
-        began = time.monotonic()
         try:
             self.target.start(mode.flags, mode.environment)
         except NotListening as error:
             return str(error)
-        self._startup_seconds = time.monotonic() - began
         if silence := silence_at(endpoint, seconds):
             return f"`{self.target.launched[-1].command}` {silence}. It should serve gRPC at {endpoint.address}."
         self.mode, self.endpoint = mode, endpoint

@@ -1,7 +1,7 @@
 """A check's own corner of the server: its connections, and ids, a group, a key range and labels that no other has."""
 
 import contextlib
-import time
+import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, Self
@@ -234,17 +234,17 @@ class Sandbox:
         """What the leader's store is told about the shard when it sends this heartbeat. Ends at a destroyDirectly."""
         store = self.connect(f"store {leader_of(report).containerID}")
         store.register(leader_of(report).containerID)
-        deadline = time.monotonic() + seconds
 
         def told() -> list[rpc.ResourceHeartbeatRsp]:
             return [command for command in store.connection.commands if command.resourceID == report.shard.id]
 
         with contextlib.closing(store):
-            # More than once, since a registration takes effect in its own time.
-            while time.monotonic() < deadline and not any(command.destroyDirectly for command in told()):
+            # More than once, however long the first takes, since a registration takes effect in its own time.
+            for _ in range(math.ceil(seconds / 0.25)):
                 store.offer(report)
                 with store.minding("ResourceHeartbeat"):
-                    store.connection.wait(lambda: any(command.destroyDirectly for command in told()), 0.25)
+                    if store.connection.wait(lambda: any(command.destroyDirectly for command in told()), 0.25):
+                        break
             return told()
 
     # Rules

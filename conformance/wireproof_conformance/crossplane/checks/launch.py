@@ -259,7 +259,7 @@ def test_no_plaintext_unasked(session: FunctionSession) -> None:
         (f"an empty {launcher.tls_flag}", Mode((launcher.tls_flag, ""))),
     ):
         session.run.transcript.start_exchange()
-        with launcher.trial(mode, should_refuse=True) as problem:
+        with launcher.trial(mode) as problem:
             if (
                 not problem
                 and (visit := serving.visit(Endpoint(launcher.target.address), "a call in plaintext")).served

@@ -24,7 +24,7 @@ from wireproof_protos.nomad.methods import DEVICE_FINGERPRINT, DEVICE_STATS, FIN
 from wireproof_protos.pb import nomad_device as pb
 
 WATCH_SECONDS = 4.0
-"""The longest wait for a second fingerprint, and for each of two samples."""
+"""The longest wait for a second fingerprint, and for a second sample."""
 MOST_RESERVED = 8
 _MARKS = {"impact": Impact.STATEFUL, "needs": ("NOM-DEV-002",)}
 
@@ -44,8 +44,9 @@ def _watched(session: PluginSession) -> _Watched:
         request = pb.StatsRequest()
         request.collection_interval.seconds = round(STATS_SECONDS)
         stats = plugin.open(DEVICE_STATS, request)
-        for stream, count in ((stats, 1), (stats, 2), (fingerprints, 2)):
-            stream.await_message(WATCH_SECONDS if stream.messages or count == 1 else 0, count)
+        stats.await_message(session.run.timeout)
+        for stream in (stats, fingerprints):
+            stream.await_message(WATCH_SECONDS if stream.messages else 0, 2)
         if ending := fingerprints.ending:
             if not ending.ok and session.configuring.accepted.invented:
                 died = plugin.connection.knock(session.run.timeout).code == "UNAVAILABLE"
@@ -158,12 +159,13 @@ def test_stats_match(session: PluginSession) -> None:
     watched = _watched(session)
     if watched.stats_ending:
         raise Failed("The Stats stream", expected="it to stay open", received=watched.stats_ending.text)
+    if not watched.samples:
+        raise Unsupported(f"The plugin sent no statistics within {session.run.timeout:g} s.")
     known = set[str]().union(*map(_listed, watched.fingerprints))
     for group in (group for sample in watched.samples for group in sample.groups):
         for name in sorted(f"{group.vendor}/{group.type}/{group.name}/{id_}" for id_ in group.instance_stats):
             if name not in known:
                 raise Failed("A device in Stats", expected=f"one of {', '.join(sorted(known)[:5])}", received=name)
-    session.run.remark = "" if watched.samples else f"The plugin sent no statistics within {WATCH_SECONDS:g} s."
 
 
 @check(

@@ -14,6 +14,8 @@ from wireproof_protos.pb import nomad_driver as pb
 from wireproof_protos.rpc import Method
 from wireproof_reference.nomad.host.tasks import TaskSpec
 
+START_SECONDS = 5.0
+"""How long to watch for a task that should not have been started."""
 WATCH_SECONDS = 0.5
 """For something that must not happen."""
 KILL_TIMEOUT = 5
@@ -126,7 +128,7 @@ class Task:
         self._link.require_life()
         return not self.probe.ends(WATCH_SECONDS) and self.probe.answers()
 
-    def starts_again(self, seconds: float = 2 * WATCH_SECONDS) -> bool:
+    def starts_again(self, seconds: float) -> bool:
         self._link.require_life()
         return self.probe.until(lambda: len(self.probe.pids) > 1, seconds)
 

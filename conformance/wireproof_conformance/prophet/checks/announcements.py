@@ -18,15 +18,22 @@ def _await_repeat(stage: Stage, watch: Watch, unique: str) -> Generator[Wait, No
     interval = stage.settings.announce_interval
     if interval > 120:
         raise NotRun(f"This check would have to wait for an announce_interval of {interval:g} s.", option="--settings")
-    first = watch.creations(unique)[0]
+    last_creation = stage.link.last_creation
 
-    def repeats() -> list[ShardEvent]:
+    def announced() -> list[ShardEvent]:
         watch.wait(lambda: False, 0)
-        quiet_from = max(first.at, stage.link.last_creation) + min(1.0, interval / 2)
-        return [event for event in watch.creations(unique) if event.at > quiet_from]
+        return watch.creations(unique)
 
-    yield Wait(2 * interval + 4, repeats)
-    return repeats()
+    def disturbed() -> bool:
+        return stage.link.last_creation != last_creation
+
+    # By count and not by time, since an event may be read long after it came.
+    yield Wait(min(1.0, interval / 2))
+    explained = len(announced())
+    yield Wait(2 * interval + 4, lambda: disturbed() or announced()[explained:])
+    if disturbed():
+        return (yield from _await_repeat(stage, watch, unique))
+    return announced()[explained:]
 
 
 @requirement(

@@ -34,7 +34,7 @@ _CHANGES = (growth, surplus, replacement)
     "It is sent on the connection that the shard leader's store registered.",
     impact=Impact.STATEFUL,
     needs=SHARDS,
-    consequence="The shard's leader never gets the command, so no shard is ever repaired.",
+    consequence="A command that goes to another connection never reaches the shard's leader, and its repair stalls.",
 )
 @scene
 def test_delivery(stage: Stage) -> Script:
@@ -228,11 +228,16 @@ def test_resend(stage: Stage) -> Script:
 def test_repeats_are_the_same(stage: Stage) -> Script:
     shard = yield from _ignored(stage)
     yield from stage.witness(lambda: len(shard.additions) > 1, "a repeated command to add a replica")
+
+    def named() -> list[str]:
+        return list(dict.fromkeys(map(replica_text, shard.additions)))
+
     # Early repeats answer heartbeats. A server that plans anew does so when its own timer runs out.
-    span = 2 * stage.session.settings.resend_interval
-    yield Wait(2 * span, lambda: shard.orders[-1].at - shard.orders[0].at > span)
-    named = list(dict.fromkeys(map(replica_text, shard.additions)))
-    expect(named, "The replicas that the repeats name").to_be(named[:1])
+    yield Wait(2 * stage.session.settings.resend_interval, lambda: named()[1:])
+    early = len(shard.additions)
+    # Two, since the first may have been on its way.
+    yield from stage.witness(lambda: named()[1:] or shard.additions[early + 1 :], "later repeats of the command")
+    expect(named(), "The replicas that the repeats name").to_be(named()[:1])
 
 
 @requirement(
@@ -250,9 +255,12 @@ def test_surplus(stage: Stage) -> Script:
     yield from stage.require(
         lambda: len(shard.report.shard.replicas) <= due, f"commands that leave {due} of {due + 1} replicas"
     )
-    yield Wait(1.0)
-    counts = [len(report.shard.replicas) for report in shard.history]
-    expect(min(counts), "The fewest replicas that the shard was left with").to_be(due)
+
+    def fewest() -> int:
+        return min(len(report.shard.replicas) for report in shard.history)
+
+    yield from stage.scheduler_pass(unless=lambda: fewest() < due)
+    expect(fewest(), "The fewest replicas that the shard was left with").to_be(due)
 
 
 @requirement(

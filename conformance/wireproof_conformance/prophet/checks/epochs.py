@@ -132,7 +132,7 @@ def test_higher_epoch(box: Sandbox) -> None:
     "A new shard that overlaps a higher-version shard of its group is not recorded.",
     impact=Impact.STATEFUL,
     needs=SHARDS,
-    consequence="After a split, a late heartbeat of the parent shard replaces the new shards in Prophet's records.",
+    consequence="A late heartbeat of a split's parent that Prophet no longer knows replaces the new shards' records.",
 )
 def test_overlap_with_a_higher_version(box: Sandbox) -> None:
     newer = box.running_shard("f", "m")

@@ -87,7 +87,7 @@ def test_unhealthy_stores(stage: Stage) -> Script:
 
     limit = stage.settings.disconnect_time
     _require_short(limit, "disconnect_time")
-    yield Wait(fell_silent + limit + 1 - time.monotonic())
+    yield Wait(limit + 1, lambda: time.monotonic() > fell_silent + limit + 1)
     unfit = {silent: f"has been silent for over {limit:g} s"}
     yield from _expect_passed_over(stage, _short_of_one(stage, "-later"), unfit, "-later")
 
@@ -265,6 +265,7 @@ def test_no_split_at_rule_boundaries(stage: Stage) -> Script:
         splits = (order.command.splitResource for order in shard.orders if order.command.HasField("splitResource"))
         return [split for split in splits if split.policy == metapb.USEKEY]
 
+    yield from stage.scheduler_pass(unless=told)
     yield Wait(_PATROL_SECONDS, told)
     expect(told()[:1], "The splits that a shard with two rule boundaries was sent").to_be([])
 

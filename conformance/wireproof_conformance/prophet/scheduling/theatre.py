@@ -12,7 +12,7 @@ from wireproof_conformance.engine import Failed, Inconclusive, NotRun, TargetLos
 from wireproof_conformance.engine.authoring.outcomes import Outcome
 from wireproof_conformance.engine.authoring.requirements import requirement_of
 from wireproof_conformance.prophet.link import NeedsAnEmptyServer
-from wireproof_conformance.prophet.scheduling.cast import Cast, Order
+from wireproof_conformance.prophet.scheduling.cast import HEARTBEAT_SECONDS, Cast, Order
 from wireproof_conformance.prophet.scheduling.stage import Script, Stage, Wait
 from wireproof_conformance.prophet.session import ProphetSession
 
@@ -20,6 +20,8 @@ Scene = Callable[[Stage], Script]
 Check = Callable[[ProphetSession], None]
 
 _STEP_SECONDS = 0.03
+_LONGEST_TURN = 2 * HEARTBEAT_SECONDS
+"""No more of one turn counts as waiting. The rest was the suite's own stall, in which the server heard nothing."""
 
 _SCENES_OF: dict[Check, tuple[Scene, ...]] = {}
 
@@ -31,7 +33,8 @@ class _Performance:
     stage: Stage
     script: Script
     wait: Wait = field(default_factory=lambda: Wait(0))
-    since: float = 0.0
+    waited: float = 0.0
+    last_turn: float = 0.0
     over: bool = False
     error: Exception | None = None
 
@@ -115,7 +118,10 @@ def _play_all(session: ProphetSession) -> dict[Scene, _Performance]:
 
 def _go_on(performance: _Performance, cast: Cast) -> None:
     try:
-        timed_out = time.monotonic() - performance.since >= performance.wait.seconds
+        now = time.monotonic()
+        performance.waited += min(now - performance.last_turn, _LONGEST_TURN)
+        performance.last_turn = now
+        timed_out = performance.waited >= performance.wait.seconds
         if timed_out:
             # So that what has come while other scenes took their turn counts.
             cast.step()
@@ -123,7 +129,7 @@ def _go_on(performance: _Performance, cast: Cast) -> None:
             raise Inconclusive(f"The server sent shard {busy[0]} more commands than the suite follows.")
         if timed_out or performance.wait.until():
             performance.wait = next(performance.script)
-            performance.since = time.monotonic()
+            performance.waited, performance.last_turn = 0.0, time.monotonic()
     except TargetLost:
         raise
     except Exception as error:

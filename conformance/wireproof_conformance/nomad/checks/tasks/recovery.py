@@ -10,7 +10,7 @@ from wireproof_conformance.nomad.checks.tasks.stopping import expect_stop
 from wireproof_conformance.nomad.tasks import consequences as harm
 from wireproof_conformance.nomad.tasks.bench import Bench
 from wireproof_conformance.nomad.tasks.outcomes import described, expect_outcome
-from wireproof_conformance.nomad.tasks.task import WATCH_SECONDS, Task
+from wireproof_conformance.nomad.tasks.task import START_SECONDS, WATCH_SECONDS, Task
 from wireproof_protos.nomad.methods import DRIVER_SHUTDOWN, DRIVER_SHUTDOWN_SECONDS, RECOVER_TASK
 from wireproof_protos.pb.nomad_driver import RecoverTaskRequest, ShutdownRequest
 
@@ -102,7 +102,10 @@ def test_recovers_in_new_process(bench: Bench) -> None:
 
 @task_check(30, MUST, "RecoverTask never runs a finished task again.", harm.RUNS_AGAIN, needs=(8, 15, 22))
 def test_finished_stays_finished(bench: Bench) -> None:
+    began = time.monotonic()
     destroyed, exited = bench.start(), bench.start()
+    # A driver may answer before the task is up, and a container takes its time.
+    coming_up = START_SECONDS + time.monotonic() - began
     for task in (destroyed, exited):
         task.finish()
     destroyed.destroy()
@@ -111,7 +114,7 @@ def test_finished_stays_finished(bench: Bench) -> None:
         for task, state in ((destroyed, "was destroyed"), (exited, "has exited")):
             task.reopen_logs()
             answer = task.recover()
-            if task.starts_again() if answer.ok else len(task.probe.pids) > 1:
+            if task.starts_again(coming_up) if answer.ok else len(task.probe.pids) > 1:
                 subject = f"RecoverTask in {'a new' if anew else 'the same'} process, for a task that {state}"
                 raise Failed(subject, expected="no new start", received=f"{answer.text}, and the task runs again")
         destroyed.destroy()

@@ -8,7 +8,7 @@ from wireproof_conformance.nomad.tasks import consequences as harm
 from wireproof_conformance.nomad.tasks.bench import Bench, hidden_failure
 from wireproof_conformance.nomad.tasks.harmless import WORD
 from wireproof_conformance.nomad.tasks.probe import SHELL
-from wireproof_conformance.nomad.tasks.task import Task
+from wireproof_conformance.nomad.tasks.task import START_SECONDS, Task
 from wireproof_protos.nomad.errors import is_recoverable
 from wireproof_protos.nomad.methods import DRIVER_INIT
 from wireproof_protos.pb import nomad_driver as pb
@@ -143,7 +143,7 @@ def test_handle_version(bench: Bench) -> None:
 def test_second_start(bench: Bench) -> None:
     task = bench.start()
     answer = task.start(usual=False)
-    if task.starts_again(5.0 if answer.ok else 1.0):
+    if task.starts_again(START_SECONDS if answer.ok else 1.0):
         raise Failed(
             "The same StartTask again", expected="no second copy of the task", received=f"one, and {answer.text}"
         )

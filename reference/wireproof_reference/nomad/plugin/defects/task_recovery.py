@@ -7,7 +7,7 @@ from typing import Any
 from google.protobuf.message import Message
 
 from wireproof_protos.pb import nomad_driver as pb
-from wireproof_reference.core import Event, Send, SetTimer, TimerFired
+from wireproof_reference.core import Send
 from wireproof_reference.nomad.plugin import system
 from wireproof_reference.nomad.plugin.callers import Caller, Refused
 from wireproof_reference.nomad.plugin.defects.registry import core_defect, processes_defect
@@ -63,18 +63,8 @@ class _RecoversByTaskId(DriverCore):
 
 
 @core_defect("recovery-starts-what-is-gone", "NOM-TASK-030")
-class _RecoveryStarts(DriverCore):
-    """A driver that starts a task anew when it finds nothing of it to recover, and gives it a moment to come up."""
-
-    def handle(self, event: Event, now: float) -> Effects:
-        if isinstance(event, TimerFired) and isinstance(event.key, system.Spawned):
-            return super().spawned(self.tasks[event.key.task_id], event.key.trace)
-        return super().handle(event, now)
-
-    def spawned(self, task: Task, trace: bytes) -> Effects:
-        if task.recoveries and task.trace == b"":
-            return [SetTimer(system.Spawned(task.id, trace), 2.0)]
-        return super().spawned(task, trace)
+class RecoveryStarts(DriverCore):
+    """A driver that starts a task anew when it finds nothing of it to recover."""
 
     def state_of(self, task: Task) -> dict[str, Any]:
         return super().state_of(task) | {"argv": task.command.argv}
