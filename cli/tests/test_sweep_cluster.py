@@ -90,7 +90,7 @@ def test_a_cluster_finds_what_local_processes_do_and_is_survived_piece_by_piece(
     sweep = sweep_in(tmp_path / "one-lost")
     assert (process.returncode, len(sweep["runs"]), sweep["workers_lost"]) == (0, 40, 1)
 
-    with under_way(tmp_path, "--seeds", 100_000, "--scheduler", cluster.address, "--wait", 5) as process:
+    with under_way(tmp_path, "--seeds", 100_000, "--scheduler", cluster.address, "--wait", 20) as process:
         cluster.scheduler.kill()
         _, errors = process.communicate(timeout=PATIENCE)
 

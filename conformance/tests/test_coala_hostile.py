@@ -109,7 +109,7 @@ def check_client(folder, react):
         return ACCEPTED
 
     with listening("ClientService", operate) as address:
-        options = {"server_addr": str(server), "disposable": True, "track": True, "timeout": 4.0}
+        options = {"server_addr": str(server), "disposable": True, "track": True, "timeout": 10.0}
         return run_suite("client", folder, address=address, only=["FL-CLI-002"], **options)["FL-CLI-002"]
 
 

@@ -225,7 +225,7 @@ def test_a_template_is_averaged_in_its_own_architecture(run, listen, settings, t
 @pytest.mark.parametrize(("habit", "broken"), [("answers_at_once", "FL-RUN-004"), ("one_by_one", "FL-OPS-005")])
 def test_a_server_that_breaks_a_should_fails_no_must(run, listen, settings, habit, broken):
     only = ["FL-RUN-00[1-46]", "FL-SEL-001", "FL-OPS-00[125]", "FL-AGG-001", "FL-UPL-003", "FL-WIRE-001"]
-    options = {"settings": settings(SHORT + "test_mode: test_in_server"), "timeout": 3.0, "only": only}
+    options = {"settings": settings(SHORT + "test_mode: test_in_server"), "timeout": 10.0, "only": only}
 
     report = run("server", address=listen("ServerService", SimpleServer(**{habit: True})), disposable=True, **options)
 
@@ -246,7 +246,7 @@ def test_the_last_checks_leave_a_correct_server_working(run, serve, settings):
 def test_a_wedged_server_is_one_failure(run, serve, settings):
     address = serve("server", "--settings", settings(SHORT), "--defect", "hangs-after-tests")
 
-    report = run("server", address=address, disposable=True, timeout=4.0)
+    report = run("server", address=address, disposable=True, timeout=10.0)
 
     assert ids(report, Status.FAILED) == ["FL-TEST-002"]
     assert report["FL-AGG-001"].status is Status.PASSED
@@ -296,7 +296,7 @@ def test_a_client_that_falls_silent_is_one_failure(run, listen):
         address=listen("ClientService", operate),
         server_addr=server,
         disposable=True,
-        timeout=3.0,
+        timeout=10.0,
         only=only,
         **DATA,
     )

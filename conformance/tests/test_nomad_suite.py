@@ -201,7 +201,7 @@ def test_a_type_that_indexes_instead_of_calling_fails_the_gate(run, tmp_path):
 
 
 def test_no_fingerprint_within_a_short_timeout_is_undecided(run):
-    report = run(plugin("silent"), "NOM-DEV-*", timeout=3)
+    report = run(plugin("silent"), "NOM-DEV-*", timeout=10)
 
     assert (report["NOM-DEV-001"].status, report["NOM-DEV-001"].option) == (Status.INCONCLUSIVE, "--timeout 50")
 

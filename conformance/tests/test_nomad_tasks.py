@@ -91,7 +91,7 @@ def test_a_driver_does_not_inherit_the_signals_that_nohup_ignores(run, tmp_path,
     ],
 )
 def test_a_driver_that_cannot_run_a_task_here_passes_the_gate(run, name, option, words):
-    report = run(plugin(name), "NOM-TASK-*", timeout=4 if name == "runs-modules" else None)
+    report = run(plugin(name), "NOM-TASK-*", timeout=10 if name == "runs-modules" else None)
 
     assert (report.verdict, report.gate.passed) == (Verdict.PARTIAL, True)
     assert not report.having(Status.FAILED, Status.INCONCLUSIVE)

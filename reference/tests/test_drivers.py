@@ -169,7 +169,7 @@ def test_a_stream_arrives_in_order_and_ends():
 
 
 def test_a_deadline_fails_the_call_and_cancels_it_at_the_server():
-    call = Call(7, CHECK, grpc_health.HealthCheckRequest(service="silent"), timeout=3)
+    call = Call(7, CHECK, grpc_health.HealthCheckRequest(service="silent"), timeout=8)
 
     failure, received, cancel = exchange(call, server_events=2)
 

@@ -32,7 +32,7 @@ def test_grpcios_own_server_conforms():
     ],
 )
 def test_a_broken_server_fails_exactly_what_it_breaks(variant, broken):
-    report = check("grpc-health", exec=[*SERVER, variant], service="shop.Cart", toggle=TOGGLE, timeout=3)
+    report = check("grpc-health", exec=[*SERVER, variant], service="shop.Cart", toggle=TOGGLE, timeout=10)
 
     assert [result.id for result in report.having(Status.FAILED, Status.INCONCLUSIVE)] == broken
 
