@@ -148,7 +148,7 @@ def test_uploads_that_never_finish_hold_up_nothing(tmp_path):
                 each.response()
 
     try:
-        assert check_client(tmp_path, begin_uploads).failure.received == "none within 4 s"
+        assert check_client(tmp_path, begin_uploads).failure.received == "none within 10 s"
     finally:
         over.set()
 
