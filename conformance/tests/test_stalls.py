@@ -127,3 +127,17 @@ def test_a_function_that_is_slow_to_fall_back_to_plaintext_is_seen(check):
     """
 
     assert check("crossplane", "XFN-TLS-001", exec=["sh", "-c", script, sys.executable], wait=90) is Status.FAILED
+
+
+@pytest.mark.parametrize("earlier_uploads", [0, 2])
+def test_a_stalled_server_is_seen_to_count_a_damaged_upload(check, stall, freeze_target, earlier_uploads):
+    remarks = []
+
+    def is_due(_, request, remark=""):
+        if remark or remarks:
+            remarks.append(remark)
+        return len(remarks) > earlier_uploads
+
+    stall(Training, "send", is_due, lambda: freeze_target(5))
+
+    assert check("coala-server", "FL-UPL-009", reference=True, defect="counts-before-decoding") is Status.FAILED

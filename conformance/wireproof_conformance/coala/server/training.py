@@ -1,7 +1,7 @@
 """One Run, with the suite as its driver and its clients."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from wireproof_conformance.coala.calls import SILENCE, Caller, OpenCall, Reply
@@ -129,7 +129,7 @@ class Training:
         """Waits a little for the answer, to keep the order. A server may hold it back until the phase is full."""
         title = f"Upload from {request.client_id} for round {request.round_id}{remark}"
         call = self._setup.caller.begin("Upload", request, title, 2 * self._setup.run.timeout, self.stage.wake)
-        self.stage.wait(lambda: call.reply, 1.0)
+        self._watch(lambda: call.reply, 1.0)
         return call
 
     def answer_to(self, call: OpenCall) -> Reply:
@@ -162,7 +162,7 @@ class Training:
             ended = self.reply is not None and not self.answered_early and not self._detached
             return ended or any(not self._continues(phase, operation) for operation in self.stage.inbox)
 
-        return self.stage.wait(left, seconds)
+        return self._watch(left, seconds) if seconds else self.stage.wait(left, 0)
 
     def play_out(self) -> None:
         """To the end of the run, which is asked to stop if it is long."""
@@ -251,7 +251,7 @@ class Training:
             if self._detached or (reply.ok and (self.answered_early or not self.phases)):
                 stage.wait(lambda: stage.inbox, patience.seconds(step) if unfinished or not self.phases else 2 * QUIET)
             elif reply.ok and not self.reached_its_end:
-                stage.wait(lambda: stage.inbox, QUIET)
+                self._watch(lambda: stage.inbox, QUIET)
         return bool(stage.inbox)
 
     def _gather(self, phase: Phase) -> None:
@@ -261,7 +261,7 @@ class Training:
 
         expected = None if self._came_short else self._expected_size(phase)
         if expected is None:
-            while not has(len(self.roster)) and self.stage.wait(lambda: self.stage.inbox, QUIET):
+            while not has(len(self.roster)) and self._watch(lambda: self.stage.inbox, QUIET):
                 pass
         elif not self._setup.patience.wait("distribute", self.stage.changed, lambda: has(expected)):
             self._came_short = True
@@ -285,6 +285,13 @@ class Training:
     @staticmethod
     def _continues(phase: Phase, operation: Operation) -> bool:
         return operation.key == phase.operations[0].key and operation.position not in phase.positions
+
+    def _watch(self, seen: Callable[[], object], seconds: float) -> bool:
+        """For what may never come. With a round trip halfway, no stall of either side can use up all of the time."""
+        if self.stage.wait(seen, seconds / 2):
+            return True
+        self._setup.caller.require_alive()
+        return self.stage.wait(seen, seconds / 2)
 
     def _pause(self) -> None:
         """The round trip makes sure that a busy machine has given the server some time too."""

@@ -37,9 +37,7 @@ def test_early_upload_counts(session: ServerSession) -> None:
             upload = operation.upload = training.author.upload(operation.request, client_id, 0, operation.position)
 
             def answer() -> pb.Status:
-                if not training.send(upload.request(), ", before Operate is answered").reply:
-                    # A server that holds the answer back answers a knock. One that has stalled first has to wake up.
-                    session.caller.connection.knock(session.run.timeout)
+                training.send(upload.request(), ", before Operate is answered")
                 # Upstream answers an upload first and counts it afterwards.
                 time.sleep(QUIET)
                 return accept()
