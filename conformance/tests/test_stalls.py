@@ -82,6 +82,20 @@ def test_a_stalled_server_still_shows_that_it_plans_each_repeat_anew(check, stal
     assert check("prophet", "PRO-SCH-008", reference=True, defect="plans-each-repeat-anew") is Status.FAILED
 
 
+@pytest.mark.parametrize("stalled", ["suite", "server"])
+@pytest.mark.parametrize(
+    ("requirement", "defect", "status"),
+    [("PRO-SCH-007", "sends-commands-once", Status.FAILED), ("PRO-SCH-008", None, Status.PASSED)],
+)
+def test_a_new_plan_for_stores_that_seemed_dead_is_no_repeat(
+    check, stall, freeze_target, stalled, requirement, defect, status
+):
+    pause = time.sleep if stalled == "suite" else freeze_target
+    stall(Cast, "step", lambda cast: any(shard.additions for shard in played(cast)), lambda: pause(5))
+
+    assert check("prophet", requirement, reference=True, defect=defect) is status
+
+
 def test_a_stall_of_the_suite_is_not_held_against_the_server(check, stall):
     stall(Cast, "step", lambda cast: any(shard.report.pending for shard in played(cast)), lambda: time.sleep(7))
 

@@ -1,11 +1,23 @@
 """How commands are delivered and worded, and the order of steps that keeps a shard safe."""
 
-from collections.abc import Generator
+import time
+from collections.abc import Callable, Generator
+from functools import partial
 
-from wireproof_conformance.engine import MUST, SHOULD, Failed, Impact, Unsupported, expect, requirement, show
+from wireproof_conformance.engine import (
+    MUST,
+    SHOULD,
+    Failed,
+    Impact,
+    Inconclusive,
+    Unsupported,
+    expect,
+    requirement,
+    show,
+)
 from wireproof_conformance.prophet.checks.foundations import COMMANDS, CREATION, REPAIR, SHARDS
 from wireproof_conformance.prophet.describe import actions_of
-from wireproof_conformance.prophet.scheduling.cast import Order, PlayedShard
+from wireproof_conformance.prophet.scheduling.cast import HEARTBEAT_SECONDS, Order, PlayedShard
 from wireproof_conformance.prophet.scheduling.honest import VOTING, find, voters
 from wireproof_conformance.prophet.scheduling.scenes import growth, rebalancing, replacement, surplus
 from wireproof_conformance.prophet.scheduling.stage import Script, Stage, Wait
@@ -25,6 +37,9 @@ from wireproof_protos.pb import prophet_rpcpb as rpc
 from wireproof_protos.prophet.events import EventType
 
 _CHANGES = (growth, surplus, replacement)
+_ATTEMPTS = 4
+_SLACK = 2 * HEARTBEAT_SECONDS
+"""By how much a silence may look longer to the server than to the suite."""
 
 
 @requirement(
@@ -193,12 +208,21 @@ def test_roles_in_changes(stage: Stage, order: Order) -> bool:
     return True
 
 
-def _ignored(stage: Stage) -> Generator[Wait, None, PlayedShard]:
-    """A shard whose leader loses its first commands."""
-    shard = stage.lone_replica(obedient=False)
-    yield from stage.witness(lambda: shard.orders, "a command for a shard with too few replicas")
-    yield Wait(1.0)
-    return shard
+def _named(shard: PlayedShard) -> list[str]:
+    return list(dict.fromkeys(map(replica_text, shard.additions)))
+
+
+def _ignored(stage: Stage, await_repeats: Callable[[PlayedShard], Script]) -> Generator[Wait, None, PlayedShard]:
+    """A shard whose leader loses its commands. A server rightly plans anew once a stall has made stores seem dead."""
+    for _ in range(_ATTEMPTS):
+        began, shard = time.monotonic(), stage.lone_replica(obedient=False)
+        yield from stage.witness(partial(len, shard.orders), "a command for a shard with too few replicas")
+        yield Wait(1.0)
+        yield from await_repeats(shard)
+        lapse = stage.cast.longest_silence(since=began)
+        if not _named(shard)[1:] or lapse < max(stage.settings.disconnect_time - _SLACK, _SLACK):
+            return shard
+    raise Inconclusive(f"The server or this machine kept stalling, last for {lapse:.1f} s, so stores seemed dead.")
 
 
 @requirement(
@@ -211,9 +235,11 @@ def _ignored(stage: Stage) -> Generator[Wait, None, PlayedShard]:
 )
 @scene
 def test_resend(stage: Stage) -> Script:
-    shard = yield from _ignored(stage)
-    lost = len(shard.orders)
-    yield from stage.require(lambda: len(shard.orders) > lost, "the command again, since it was not carried out")
+    def await_repeat(shard: PlayedShard) -> Script:
+        lost = len(shard.orders)
+        yield from stage.require(lambda: len(shard.orders) > lost, "the command again, since it was not carried out")
+
+    yield from _ignored(stage, await_repeat)
 
 
 @requirement(
@@ -226,18 +252,16 @@ def test_resend(stage: Stage) -> Script:
 )
 @scene
 def test_repeats_are_the_same(stage: Stage) -> Script:
-    shard = yield from _ignored(stage)
-    yield from stage.witness(lambda: len(shard.additions) > 1, "a repeated command to add a replica")
+    def await_repeats(shard: PlayedShard) -> Script:
+        yield from stage.witness(lambda: len(shard.additions) > 1, "a repeated command to add a replica")
+        # Early repeats answer heartbeats. A server that plans anew does so when its own timer runs out.
+        yield Wait(2 * stage.settings.resend_interval, lambda: _named(shard)[1:])
+        early = len(shard.additions)
+        # Two, since the first may have been on its way.
+        yield from stage.witness(lambda: _named(shard)[1:] or shard.additions[early + 1 :], "later repeats")
 
-    def named() -> list[str]:
-        return list(dict.fromkeys(map(replica_text, shard.additions)))
-
-    # Early repeats answer heartbeats. A server that plans anew does so when its own timer runs out.
-    yield Wait(2 * stage.session.settings.resend_interval, lambda: named()[1:])
-    early = len(shard.additions)
-    # Two, since the first may have been on its way.
-    yield from stage.witness(lambda: named()[1:] or shard.additions[early + 1 :], "later repeats of the command")
-    expect(named(), "The replicas that the repeats name").to_be(named()[:1])
+    named = _named((yield from _ignored(stage, await_repeats)))
+    expect(named, "The replicas that the repeats name").to_be(named[:1])
 
 
 @requirement(

@@ -1,6 +1,7 @@
 """The stores and shards that are being played: they send heartbeats, take commands and keep a record of them."""
 
 import dataclasses
+import itertools
 import time
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -123,6 +124,16 @@ class Cast:
         shard.transcript.sent(
             f"[store {leader_of(report).containerID}] ResourceHeartbeat", lambda: described(sent, adapter.unjudged)
         )
+
+    def longest_silence(self, since: float) -> float:
+        """Between the answers to a shared store's heartbeats. It grows whichever side stalls."""
+        longest = 0.0
+        for host in self.hosts:
+            arrivals = self.stores[host].peer.arrivals
+            times = [each.at for each in arrivals if each.response.type == rpc.TypeContainerHeartbeatRsp]
+            gaps = itertools.pairwise([since, *(at for at in times if at > since), time.monotonic()])
+            longest = max(longest, *(later - earlier for earlier, later in gaps))
+        return longest
 
     def dismiss(self, peers: list[Peer], shards: list[PlayedShard]) -> None:
         for peer in peers:
