@@ -155,3 +155,19 @@ def test_a_stalled_server_is_seen_to_count_a_damaged_upload(check, stall, freeze
     stall(Training, "send", is_due, lambda: freeze_target(5))
 
     assert check("coala-server", "FL-UPL-009", reference=True, defect="counts-before-decoding") is Status.FAILED
+
+
+def test_a_round_that_timed_out_in_a_stall_was_not_left_early(stall, tmp_path):
+    (tmp_path / "settings.yaml").write_text("server: {rounds: 2, clients_per_round: 3, round_timeout: 4}")
+
+    def before_the_last_upload(training, phase, seconds):
+        return phase.is_training and len(phase.uploads) == 2
+
+    stall(Training, "moves_on", before_the_last_upload, lambda: time.sleep(5))
+    options = {"reference": True, "settings": tmp_path / "settings.yaml", "out": tmp_path / "out"}
+
+    report = wireproof.check("coala-server", only=["FL-AGG-001", "FL-UPL-002"], **options)
+
+    assert report.having(Status.FAILED) == []
+    assert report["FL-AGG-001"].status is Status.INCONCLUSIVE
+    assert "round_timeout" in report["FL-AGG-001"].message

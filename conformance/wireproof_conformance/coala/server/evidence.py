@@ -9,7 +9,7 @@ from wireproof_conformance.coala.server.stage import Operation, Phase
 from wireproof_conformance.coala.server.training import Training
 from wireproof_conformance.coala.session import CoalaSession
 from wireproof_conformance.coala.specimens import Specimen, Tensors, difference, layout_failure, shapes
-from wireproof_conformance.engine import Failed, NotRun
+from wireproof_conformance.engine import Failed, Inconclusive, NotRun
 from wireproof_protos.coala.models import Model
 
 
@@ -116,6 +116,9 @@ def first_aggregate(session: CoalaSession, training: Training) -> Aggregate:
 
 
 def left_early(phase: Phase, following: Phase | None) -> Failed:
+    """Raises Inconclusive if the server may have had the right to."""
+    if phase.may_have_timed_out:
+        raise Inconclusive(f"The server's round_timeout may have ended {phase} before the last upload. Raise it.")
     return Failed(
         f"The server after uploads from {len(phase.uploads)} of the {len(phase.operations)} clients in {phase}",
         expected="the server to wait for the other uploads",

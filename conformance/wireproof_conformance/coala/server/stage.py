@@ -57,6 +57,8 @@ class Phase:
     """The run up to these operations."""
     in_instalments: bool = False
     """Some operations came only after an upload."""
+    may_have_timed_out: bool = False
+    """The run was older than the server's round_timeout when this phase was seen to be over."""
 
     @property
     def is_training(self) -> bool:

@@ -1,12 +1,21 @@
 """One Run, with the suite as its driver and its clients."""
 
 import contextlib
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from wireproof_conformance.coala.calls import SILENCE, Caller, OpenCall, Reply
 from wireproof_conformance.coala.patience import QUIET, Patience
-from wireproof_conformance.coala.server.knowledge import IN_SERVER, PER_ROUND, ROUNDS, TEST_ALL, TEST_MODE, Knowledge
+from wireproof_conformance.coala.server.knowledge import (
+    IN_SERVER,
+    PER_ROUND,
+    ROUND_TIMEOUT,
+    ROUNDS,
+    TEST_ALL,
+    TEST_MODE,
+    Knowledge,
+)
 from wireproof_conformance.coala.server.stage import Operation, Phase, Stage
 from wireproof_conformance.coala.server.tracker import Reports
 from wireproof_conformance.coala.server.uploads import Author, Habits, Upload
@@ -50,12 +59,13 @@ class Training:
         self.stopped = self.stalled = self.over = False
         self._setup, self._knowledge, self._reverse = setup, setup.knowledge, habits.reverse
         self._came_short = False
+        self._began = 0.0
         self._call: OpenCall | None = None
 
     def begin(self, model: bytes | None = None, deadline: float | None = None) -> None:
         request = pb.RunRequest(model=self.initial.pickle if model is None else model, clients=self.roster)
         self.stage.expect_models(len(self.initial.pickle))
-        title = f"Run with {len(self.roster)} clients"
+        title, self._began = f"Run with {len(self.roster)} clients", time.monotonic()
         self._call = self._setup.caller.begin("Run", request, title, deadline, self.stage.wake)
 
     @property
@@ -243,6 +253,8 @@ class Training:
         if not self.await_reply_or_operation(step):
             self._setup.caller.require_alive()
             raise self._stall(f"nothing within {patience.seconds(step):.0f} s")
+        if self.phases and (limit := self._knowledge.get(ROUND_TIMEOUT)):
+            self.phases[-1].may_have_timed_out = time.monotonic() - self._began >= limit
         if (reply := self.reply) and not stage.inbox:
             if reply.response.code in SILENCE:
                 self._setup.caller.require_alive()
