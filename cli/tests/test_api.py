@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import wireproof
+from wireproof import api
 from wireproof_reports.files import load_report
 
 PAIR = ["XFN-DES-001", "XFN-DES-005"]
@@ -37,6 +38,30 @@ def test_checks_from_several_threads_take_turns(function):
         reports = list(pool.map(lambda id_: wireproof.check("crossplane", function.address, only=id_), PAIR))
 
     assert [report.gate.passed for report in reports] == [True, False]
+
+
+def test_no_thread_reads_its_options_while_another_runs(function, monkeypatch):
+    """typer changes the environment as it parses, which a run is reading."""
+    steps, second_parsed = [], threading.Event()
+    parse, run = api.parse_options, api.runner.check
+
+    def parse_options(*arguments):
+        steps.append("parse")
+        if steps.count("parse") == 2:
+            second_parsed.set()
+        second_parsed.wait(1)
+        return parse(*arguments)
+
+    def check(*arguments):
+        steps.append("run")
+        return run(*arguments)
+
+    monkeypatch.setattr(api, "parse_options", parse_options)
+    monkeypatch.setattr(api.runner, "check", check)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda id_: wireproof.check("crossplane", function.address, only=id_), PAIR))
+
+    assert steps == ["parse", "run"] * 2
 
 
 def test_a_command_is_a_list_and_options_are_the_flags(tmp_path):

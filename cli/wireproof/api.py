@@ -39,6 +39,7 @@ __all__ = [
 ]
 
 # A run is a pytest session, of which a process can have one under way besides the caller's own.
+# Reading options takes its turn too, since typer changes the environment meanwhile.
 _ONE_AT_A_TIME = threading.Lock()
 
 
@@ -59,13 +60,12 @@ def check(
     Further options are the flags of `wireproof check SUITE`, with underscores. Files are written only with `out`.
     """
     chosen = load_suite(suite) if isinstance(suite, str) else suite
-    with tempfile.TemporaryDirectory(prefix="wireproof-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="wireproof-") as scratch, _ONE_AT_A_TIME:
         named = {"exec": _one_line(exec), "image": _one_line(image), "only": only, "skip": skip, "seed": seed}
         flags = as_flags({**named, "out": out or scratch, **options})
         words = address if isinstance(address, Sequence) and not isinstance(address, str) else [address]
         parsed = parse_options(chosen.options, flags if address is None else [*flags, "--", *map(str, words)])
-        with _ONE_AT_A_TIME:
-            report = runner.check(chosen, parsed)
+        report = runner.check(chosen, parsed)
     return _finished(report)
 
 
@@ -73,8 +73,8 @@ def check_project(
     file: str | Path | None = None, *, cases: Sequence[str] = (), out: str | Path | None = None
 ) -> Report:
     """Check the cases of a wireproof.yaml, by default all of the nearest one. Files are written only with `out`."""
-    project = load_project(Path(file) if file else find_project())
     with tempfile.TemporaryDirectory(prefix="wireproof-") as scratch, _ONE_AT_A_TIME:
+        project = load_project(Path(file) if file else find_project())
         report = project_run.check_project(project, {"out": Path(out or scratch).absolute()}, cases=cases)
     return _finished(report)
 
