@@ -142,7 +142,7 @@ class Connection:
         closing.join(CLOSE_SECONDS)
 
 
-def what_answers(address: Address, seconds: float = 2.0) -> str:
+def what_answers(address: Address, seconds: float = 5.0) -> str:
     """Why a server that accepts connections is not a plaintext gRPC server, in words."""
     preface = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes.fromhex("000000040000000000")
     try:
